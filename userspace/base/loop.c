@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/helpers.h"
+#include "base/loop.h"
+
+#define RING_ENTRIES 1024
+#define MAX_PINNED 64
+/* The longest run of waits that go straight to sleep after spins in vain. */
+#define MAX_SPIN_PAUSE 64
+
+struct loop {
+	struct io_uring ring;
+	struct sched sched;
+	struct list pollers;
+
+	struct helpers *helpers;
+	struct loop_op jobs_op;
+	u64 jobs_count;
+
+	/* io_uring_prep_*() may clear user_data, so it is set afterwards. */
+	struct io_uring_sqe *open_sqe;
+	struct loop_op *open_op;
+
+	u64 spin;
+	u32 spin_pause;
+	u32 spin_skips;
+
+	struct iovec pinned[MAX_PINNED];
+	u32 nr_pinned; /* no slot from here on is in use */
+};
+
+static u64 loop_now(struct sched *sched)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * SEC + now.tv_nsec;
+}
+
+static void loop_start_job(struct sched *sched, enum lane lane, struct job *job)
+{
+	helpers_start(container_of(sched, struct loop, sched)->helpers, lane,
+		      job);
+}
+
+static void seal_sqe(struct loop *loop)
+{
+	if (loop->open_sqe)
+		io_uring_sqe_set_data(loop->open_sqe, loop->open_op);
+	loop->open_sqe = NULL;
+}
+
+/* What the kernel did not take stays in the ring for the next call. */
+static void check_enter(int result)
+{
+	if (result >= 0 || result == -EINTR || result == -ETIME ||
+	    result == -EAGAIN || result == -EBUSY || result == -ENOMEM)
+		return;
+	report(REPORT_ERROR, "io_uring failed: %s", strerror(-result));
+	abort();
+}
+
+struct io_uring_sqe *loop_sqe(struct loop *loop, struct loop_op *op)
+{
+	seal_sqe(loop);
+	while (!(loop->open_sqe = io_uring_get_sqe(&loop->ring)))
+		check_enter(io_uring_submit(&loop->ring));
+	loop->open_op = op;
+	return loop->open_sqe;
+}
+
+void loop_cancel(struct loop *loop, struct loop_op *op)
+{
+	io_uring_prep_cancel(loop_sqe(loop, NULL), op, 0);
+}
+
+static void watch_jobs(struct loop *loop)
+{
+	io_uring_prep_read(loop_sqe(loop, &loop->jobs_op),
+			   helpers_fd(loop->helpers), &loop->jobs_count,
+			   sizeof(loop->jobs_count), 0);
+}
+
+static void jobs_done(struct loop_op *op, int result)
+{
+	struct loop *loop = container_of(op, struct loop, jobs_op);
+
+	watch_jobs(loop);
+	helpers_finish(loop->helpers);
+}
+
+int loop_create(u64 spin, struct loop **out, struct error *error)
+{
+	struct loop *loop = xzalloc(sizeof(*loop));
+	struct io_uring_params params = {
+		.flags = IORING_SETUP_SUBMIT_ALL | IORING_SETUP_SINGLE_ISSUER |
+			 IORING_SETUP_DEFER_TASKRUN |
+			 IORING_SETUP_TASKRUN_FLAG | IORING_SETUP_CQSIZE,
+		.cq_entries = 4 * RING_ENTRIES,
+	};
+	cpu_set_t cpus;
+	int err;
+
+	err = io_uring_queue_init_params(RING_ENTRIES, &loop->ring, &params);
+	if (err) {
+		fail(error, err,
+		     "cannot use io_uring: %s. urbd needs Linux 6.1 or later, with io_uring allowed (see the sysctl kernel.io_uring_disabled, and a container's seccomp profile)",
+		     strerror(-err));
+		goto free_loop;
+	}
+	err = helpers_create(&loop->helpers, error);
+	if (err)
+		goto exit_ring;
+	/* Without the table, loop_pin() fails and I/O goes unpinned. */
+	io_uring_register_buffers_sparse(&loop->ring, MAX_PINNED);
+
+	/* On one CPU a spin only keeps the client from running. */
+	if (sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > 1)
+		loop->spin = spin;
+	sched_init(&loop->sched);
+	loop->sched.now = loop_now;
+	loop->sched.start_job = loop_start_job;
+	list_init(&loop->pollers);
+	loop->jobs_op.done = jobs_done;
+	watch_jobs(loop);
+	*out = loop;
+	return 0;
+
+exit_ring:
+	io_uring_queue_exit(&loop->ring);
+free_loop:
+	free(loop);
+	return err;
+}
+
+void loop_destroy(struct loop *loop)
+{
+	io_uring_queue_exit(&loop->ring);
+	helpers_destroy(loop->helpers);
+	free(loop);
+}
+
+struct sched *loop_sched(struct loop *loop)
+{
+	return &loop->sched;
+}
+
+static bool has_events(struct loop *loop)
+{
+	const u32 flags = IO_URING_READ_ONCE(*loop->ring.sq.kflags);
+
+	if (flags & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW))
+		check_enter(io_uring_get_events(&loop->ring));
+	return io_uring_cq_ready(&loop->ring);
+}
+
+static bool poll_sources(struct loop *loop)
+{
+	struct loop_poller *poller, *next;
+	bool found = false;
+
+	list_for_each_entry_safe(poller, next, &loop->pollers, link)
+		found |= poller->poll(poller);
+	return found;
+}
+
+/*
+ * Waking a sleeping CPU costs as much as a fast device's read, so look for the
+ * next event for a moment first. Each spin in vain doubles the number of waits
+ * that skip it, so slow devices and idle clients cost next to no CPU.
+ */
+static bool spin(struct loop *loop)
+{
+	u64 until;
+
+	if (!loop->spin)
+		return false;
+	if (loop->spin_skips) {
+		loop->spin_skips--;
+		return false;
+	}
+	if (io_uring_sq_ready(&loop->ring))
+		check_enter(io_uring_submit_and_get_events(&loop->ring));
+	until = loop_now(&loop->sched) + loop->spin;
+	while (!has_events(loop) && !poll_sources(loop)) {
+		if (loop_now(&loop->sched) < until)
+			continue;
+		loop->spin_skips = loop->spin_pause;
+		loop->spin_pause =
+			MIN(2 * loop->spin_pause + 1, MAX_SPIN_PAUSE);
+		return false;
+	}
+	loop->spin_pause = 0;
+	return true;
+}
+
+static void sleep_for_event(struct loop *loop)
+{
+	const u64 due = sched_next_due(&loop->sched);
+	struct __kernel_timespec timeout;
+	struct io_uring_cqe *cqe;
+	u64 left;
+
+	if (due == UINT64_MAX) {
+		check_enter(io_uring_submit_and_wait(&loop->ring, 1));
+		return;
+	}
+	left = loop_now(&loop->sched);
+	left = due > left ? due - left : 0;
+	timeout.tv_sec = (s64)(left / SEC);
+	timeout.tv_nsec = (s64)(left % SEC);
+	check_enter(io_uring_submit_and_wait_timeout(&loop->ring, &cqe, 1,
+						     &timeout, NULL));
+}
+
+static void dispatch(struct loop *loop)
+{
+	for (u32 left = io_uring_cq_ready(&loop->ring); left; left--) {
+		const struct io_uring_cq *cq = &loop->ring.cq;
+		const struct io_uring_cqe *cqe =
+			&cq->cqes[*cq->khead & cq->ring_mask];
+		struct loop_op *op = io_uring_cqe_get_data(cqe);
+		const int result = cqe->res;
+
+		io_uring_cq_advance(&loop->ring, 1);
+		if (op)
+			op->done(op, result);
+	}
+}
+
+void loop_turn(struct loop *loop)
+{
+	/* Tasks queued between turns may be all that the caller waits for. */
+	if (list_empty(&loop->sched.tasks)) {
+		seal_sqe(loop);
+		if (!spin(loop))
+			sleep_for_event(loop);
+		dispatch(loop);
+		if (!list_empty(&loop->sched.timers))
+			sched_run_timers(&loop->sched, loop_now(&loop->sched));
+	}
+	sched_run_tasks(&loop->sched);
+}
+
+void loop_add_poller(struct loop *loop, struct loop_poller *poller)
+{
+	list_add_tail(&loop->pollers, &poller->link);
+}
+
+void loop_remove_poller(struct loop_poller *poller)
+{
+	list_del(&poller->link);
+}
+
+static void set_pinned(struct loop *loop, u32 slot, struct iovec range)
+{
+	const __u64 tag = 0;
+
+	if (io_uring_register_buffers_update_tag(&loop->ring, slot, &range,
+						 &tag, 1) != 1)
+		range = (struct iovec){ 0 };
+	loop->pinned[slot] = range;
+	loop->nr_pinned = MAX(loop->nr_pinned, slot + 1);
+}
+
+void loop_pin(struct loop *loop, void *memory, size_t len)
+{
+	for (u32 slot = 0; slot < MAX_PINNED; slot++) {
+		if (!loop->pinned[slot].iov_base) {
+			set_pinned(loop, slot, (struct iovec){ memory, len });
+			return;
+		}
+	}
+}
+
+void loop_unpin(struct loop *loop, void *memory)
+{
+	const int slot = loop_pinned(loop, memory, 1);
+
+	if (slot >= 0)
+		set_pinned(loop, slot, (struct iovec){ 0 });
+}
+
+int loop_pinned(const struct loop *loop, const void *memory, size_t len)
+{
+	for (u32 slot = 0; slot < loop->nr_pinned; slot++) {
+		const struct iovec *range = &loop->pinned[slot];
+		const uintptr_t inside =
+			(uintptr_t)memory - (uintptr_t)range->iov_base;
+
+		if (inside < range->iov_len && len <= range->iov_len - inside)
+			return (int)slot;
+	}
+	return -1;
+}

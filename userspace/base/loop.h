@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The I/O thread's event loop: one io_uring for sockets and devices, so that
+ * one system call carries both. Only the thread that created it may call.
+ */
+#ifndef BASE_LOOP_H
+#define BASE_LOOP_H
+
+#include <liburing.h>
+
+#include "base/report.h"
+#include "base/sched.h"
+
+struct loop;
+
+/* One operation in the ring. It and its buffers must live until done(). */
+struct loop_op {
+	void (*done)(struct loop_op *op, int result);
+};
+
+/*
+ * A source of work that can be checked without a system call. While the loop
+ * spins it calls poll(), which returns whether it found work.
+ */
+struct loop_poller {
+	bool (*poll)(struct loop_poller *poller);
+	struct list link;
+};
+
+/* @spin bounds how long the loop polls for an event before it sleeps. */
+int loop_create(u64 spin, struct loop **out, struct error *error);
+/* No operation or job may be in flight. */
+void loop_destroy(struct loop *loop);
+
+struct sched *loop_sched(struct loop *loop);
+
+/* Runs tasks, submits, waits for at least one event and handles all it has. */
+void loop_turn(struct loop *loop);
+
+/*
+ * Gives an entry to fill with an io_uring_prep_*() call; it goes to the kernel
+ * with all others at the end of this turn. Leave its user_data alone.
+ */
+struct io_uring_sqe *loop_sqe(struct loop *loop, struct loop_op *op);
+
+/* Hastens the end of @op, whose done() is still called. */
+void loop_cancel(struct loop *loop, struct loop_op *op);
+
+void loop_add_poller(struct loop *loop, struct loop_poller *poller);
+void loop_remove_poller(struct loop_poller *poller);
+
+/*
+ * Pins memory that device I/O uses again and again. Only a hint: I/O works
+ * without it, as when the locked-memory limit is low. Unpin before unmapping.
+ */
+void loop_pin(struct loop *loop, void *memory, size_t len);
+void loop_unpin(struct loop *loop, void *memory);
+/* The ring's index for pinned memory that holds the range, or -1. */
+int loop_pinned(const struct loop *loop, const void *memory, size_t len);
+
+#endif

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The device under a store. Offsets, lengths and buffers are multiples of
+ * BLOCK_BYTES. This layer continues short transfers and makes a failed barrier
+ * stick, so that back ends (a file, the simulator) only move bytes.
+ */
+#ifndef DEVICE_DEV_H
+#define DEVICE_DEV_H
+
+#include <stdatomic.h>
+#include <sys/uio.h>
+
+#include "base/loop.h"
+
+enum dev_op {
+	DEV_READ,
+	DEV_WRITE,
+	DEV_BARRIER, /* makes durable each write that finished before it began
+		      */
+};
+
+struct dev_io {
+	enum dev_op op;
+	u32 nr_iov; /* at most IOV_MAX */
+	struct iovec *iov; /* consumed: the entries may be changed */
+	u64 offset;
+	/* Called with 0 or a negative errno, never from within dev_submit(). */
+	void (*done)(struct dev_io *io, int err);
+
+	/* Private to the device. */
+	struct dev *dev;
+	struct loop_op ring;
+};
+
+struct dev_ops {
+	/* Starts @io, and later calls dev_io_end(). On the I/O thread. */
+	void (*submit)(struct dev *dev, struct dev_io *io);
+	/* One blocking transfer; gives bytes moved or -errno. Any thread. */
+	ssize_t (*transfer)(struct dev *dev, enum dev_op op, void *buf,
+			    size_t len, u64 offset);
+	/*
+	 * Makes at least @size bytes usable, durably, and updates dev->size;
+	 * with 0, takes what there is now. Blocks. Any thread.
+	 */
+	int (*grow)(struct dev *dev, u64 size, struct error *error);
+	void (*close)(struct dev *dev);
+};
+
+struct dev {
+	const struct dev_ops *ops;
+	const char *name; /* for messages */
+	_Atomic u64 size;
+	_Atomic u64 bytes_read;
+	_Atomic u64 bytes_written;
+	_Atomic u64 barriers;
+	/* Once a barrier has failed, so do all later ones. */
+	_Atomic int barrier_error;
+};
+
+/* On the I/O thread. The caller owns @io and keeps it until done(). */
+void dev_submit(struct dev *dev, struct dev_io *io);
+/* For back ends: @result is the bytes moved or a negative errno. */
+void dev_io_end(struct dev_io *io, int result);
+
+/* These block, on any thread, and return 0 or a negative errno. */
+int dev_read(struct dev *dev, void *buf, size_t len, u64 offset);
+int dev_write(struct dev *dev, const void *buf, size_t len, u64 offset);
+int dev_barrier(struct dev *dev);
+
+#endif

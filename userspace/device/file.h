@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A file or block device, through O_DIRECT. All I/O uses the one open file
+ * description that holds the lock, so a killed process keeps the lock until its
+ * last write has landed. Opening waits for such a holder and refuses a live
+ * one.
+ */
+#ifndef DEVICE_FILE_H
+#define DEVICE_FILE_H
+
+#include "device/dev.h"
+
+/* Without a @loop, only the blocking calls work. Release with ops->close(). */
+int dev_file_open(const char *path, struct loop *loop, struct dev **out,
+		  struct error *error);
+
+/*
+ * Opens @path for a new store of @size bytes (0: all of what exists), creating
+ * and allocating a file if need be. Refuses what is in use or holds data,
+ * unless @force overrides the latter. Sets @created if it made the file.
+ */
+int dev_file_create(const char *path, u64 size, bool force, bool *created,
+		    struct dev **out, struct error *error);
+
+#endif

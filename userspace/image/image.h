@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Open images, as front ends use them. Only the I/O thread may call, and
+ * callbacks never run from within the call that was given them.
+ */
+#ifndef IMAGE_IMAGE_H
+#define IMAGE_IMAGE_H
+
+#include <sys/types.h>
+#include <urbd/stripe.h>
+
+#include "base/report.h"
+#include "store/io.h"
+
+struct catalog;
+struct image;
+struct opener;
+
+/* The longest pool, namespace, image or snapshot name, in bytes. */
+#define NAME_MAX_BYTES 255
+
+/* The catalog owns it; it is valid while the image is open. */
+struct image_info {
+	u8 store_uuid[16];
+	u8 uuid[16];
+	const char *pool;
+	const char *namespace; /* "" for none */
+	const char *name;
+	u64 size;
+	struct urbd_layout layout;
+	u64 features; /* rbd's bits */
+	u64 created; /* seconds since 1970 */
+};
+
+enum opener_kind {
+	OPENER_DEVICE, /* a mapping through the module */
+	OPENER_NBD,
+	OPENER_DAEMON, /* the daemon's own work, such as a scrub */
+};
+
+struct opener_ops {
+	/*
+	 * Optional. The image's size has changed. Call @done, now or later,
+	 * once users see the new size.
+	 */
+	void (*resized)(struct opener *opener, void (*done)(void *arg),
+			void *arg);
+	/*
+	 * Optional. Whether the client has gone, so that this opener will close
+	 * once its requests are finished. Others then wait and are not refused.
+	 */
+	bool (*leaving)(struct opener *opener);
+};
+
+/* One user of an image. The front end owns it and fills the first part. */
+struct opener {
+	const struct opener_ops *ops;
+	enum opener_kind kind;
+	bool read_only;
+	/* Openers with the same @client, if not 0, count as one writer. */
+	u64 client;
+	pid_t pid; /* to show; 0 if there is none */
+	char name[32]; /* to show, such as "/dev/urbd0" */
+
+	/* Private to the image. */
+	struct image *image;
+	struct list link;
+};
+
+/* @spec is [pool/[namespace/]]image[@snap]. */
+int image_open(struct catalog *catalog, const char *spec, struct opener *opener,
+	       struct error *error);
+/* Gives -EXDEV if @store_uuid is not this store's. */
+int image_open_uuid(struct catalog *catalog, const u8 store_uuid[16],
+		    const u8 uuid[16], struct opener *opener,
+		    struct error *error);
+/* Nothing of this opener's may be in flight. May be called from done(). */
+void image_close(struct opener *opener);
+
+const struct image_info *image_info(const struct opener *opener);
+
+/*
+ * With the exclusive-lock feature an image has one writer: the client that
+ * locked or wrote first, until its last opener closes. This takes the lock
+ * ahead of any write, and ends with 0 or -EBUSY. @error must last until @done.
+ */
+void image_lock(struct opener *opener, struct error *error,
+		void (*done)(void *arg, int err), void *arg);
+
+struct image_io {
+	struct io io; /* but for io.done, which is the image's */
+	void (*done)(struct image_io *io, int err);
+
+	/* Private to the image. */
+	struct opener *opener;
+	struct task task;
+	int err;
+};
+
+/*
+ * Checks and runs an object request, which the caller keeps until done(). It
+ * fails with -EINVAL if it is malformed or not wholly within the image, -EROFS
+ * if it writes through a read-only opener, and -EPERM if another holds the
+ * lock.
+ */
+void image_submit(struct opener *opener, struct image_io *io);
+
+/*
+ * Visits the spec of every image, in order, starting after @after (or NULL).
+ * A non-zero result ends the walk and is returned.
+ */
+int image_for_each_spec(struct catalog *catalog, const char *after,
+			int (*visit)(void *arg, const char *spec), void *arg);
+
+#endif

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* An object request, as it travels from a front end down to the store. */
+#ifndef STORE_IO_H
+#define STORE_IO_H
+
+#include "base/sched.h"
+
+enum io_op {
+	IO_READ,
+	IO_WRITE,
+	/* Discard and write-zeroes: exactly the range reads as zeros after. */
+	IO_ZERO,
+	/* Makes durable every write to the store that has completed. */
+	IO_FLUSH,
+	/* Tells whether the range starts with data or a hole, and how much. */
+	IO_EXTENT,
+};
+
+/* The longest read or write. Front ends split longer ones. */
+#define IO_MAX_BYTES (1 * MiB)
+
+struct io {
+	enum io_op op;
+	bool fua; /* a write or zero that is durable when it completes */
+	u64 object;
+	u32 offset;
+	/*
+	 * Not 0, but for a flush. Reads and writes stay within the object; zero
+	 * and extent may run on through any number of following ones.
+	 */
+	u64 length;
+	/*
+	 * Must not change during a write. Data is not copied if the address,
+	 * offset and length are multiples of BLOCK_BYTES.
+	 */
+	void *buf;
+	/* Called with 0 or a negative errno, never from within the submit. */
+	void (*done)(struct io *io, int err);
+
+	/* The result of IO_EXTENT. The next run may be of the same kind. */
+	struct {
+		u64 length; /* from 1 to the length asked for */
+		bool hole;
+	} run;
+};
+
+#endif

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The store's metadata: RocksDB, with its files on the store's own device.
+ * Calls block and may come from any thread, but for those marked otherwise.
+ * Errors are negative errnos; damage is -EUCLEAN.
+ */
+#ifndef STORE_KV_KV_H
+#define STORE_KV_KV_H
+
+#include "store/super.h"
+
+struct kv;
+struct kv_batch;
+
+enum kv_table {
+	KV_STATE, /* the checkpoint, and layers that wait to be reclaimed */
+	KV_CATALOG,
+	KV_INDEX,
+	KV_USED, /* which blocks the index references */
+	KV_TABLES,
+};
+
+#define KV_MERGE_MAX 1024
+
+/*
+ * Applies @operand to the @len bytes at @value, which has room for KV_MERGE_MAX
+ * and starts empty. A stored value is passed as the first operand, and the
+ * result must be valid as an operand too. Returns the new length, or -EUCLEAN.
+ */
+typedef int kv_merge_fn(u8 *value, size_t len, struct slice operand);
+
+struct kv_config {
+	u64 memory; /* for caches and write buffers together */
+	kv_merge_fn *merge[KV_TABLES];
+	/*
+	 * Start no threads: flushes and compactions run inside kv_commit(), so
+	 * the same calls give the same I/O.
+	 */
+	bool single_threaded;
+};
+
+/* Makes an empty database, which takes the device's first chunks. */
+int kv_create(struct dev *dev, const struct super *super,
+	      const struct kv_config *config, struct kv **out,
+	      struct error *error);
+int kv_open(struct dev *dev, const struct super *super,
+	    const struct kv_config *config, struct kv **out,
+	    struct error *error);
+void kv_close(struct kv *kv);
+
+/* A visitor's non-zero result ends the walk and is returned. */
+typedef int kv_found_fn(void *arg, size_t i, struct slice value);
+typedef int kv_visit_fn(void *arg, struct slice key, struct slice value);
+
+/* Reads @keys at one instant, and visits those that exist, in the same order.
+ */
+int kv_get(struct kv *kv, enum kv_table table, const struct slice *keys,
+	   size_t count, kv_found_fn *found, void *arg);
+
+/* Visits the keys in [@from, @to), ascending. An empty @to is no bound. */
+int kv_scan(struct kv *kv, enum kv_table table, struct slice from,
+	    struct slice to, kv_visit_fn *visit, void *arg);
+
+/* Building a batch does not block. It copies what it is given. */
+struct kv_batch *kv_batch_new(struct kv *kv);
+void kv_put(struct kv_batch *batch, enum kv_table table, struct slice key,
+	    struct slice value);
+void kv_merge(struct kv_batch *batch, enum kv_table table, struct slice key,
+	      struct slice operand);
+void kv_delete(struct kv_batch *batch, enum kv_table table, struct slice key);
+void kv_batch_free(struct kv_batch *batch);
+
+/*
+ * Applies @batch wholly and durably, and frees it. After an error it may or may
+ * not be there at the next open.
+ */
+int kv_commit(struct kv_batch *batch);
+
+struct kv_space {
+	u64 total; /* bytes in the database's chunks */
+	u64 used;
+	/* The most that one batch may hold. Fixed while the database is open.
+	 */
+	u64 batch_limit;
+	bool wants_chunk; /* more room is advisable */
+	/* What remains is needed to compact and reopen: let nothing grow. */
+	bool full;
+};
+
+/* Does not block. */
+struct kv_space kv_space(struct kv *kv);
+
+/* Durably adds the unused chunk at @offset, a multiple of CHUNK_BYTES. */
+int kv_add_chunk(struct kv *kv, u64 offset);
+
+/* Visits the device ranges that belong to the database. */
+void kv_for_each_range(struct kv *kv,
+		       void (*visit)(void *arg, u64 offset, u64 len),
+		       void *arg);
+
+#endif

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A store: layers of checksummed blocks and a catalog, on one device.
+ *
+ * Only the I/O thread may call. Calls that say they block are for start-up,
+ * shutdown and offline tools. Callbacks never run from within the call that
+ * was given them.
+ */
+#ifndef STORE_STORE_H
+#define STORE_STORE_H
+
+#include "device/dev.h"
+#include "store/io.h"
+
+struct store;
+struct volume;
+struct txn;
+
+#define STORE_MIN_MEMORY (1 * MiB)
+
+struct store_config {
+	u64 memory; /* for the index's cache and changes, and for RocksDB */
+	bool single_threaded; /* see struct kv_config */
+};
+
+struct catalog_record {
+	struct slice key;
+	struct slice value;
+};
+
+/* Makes a store of the first @size bytes of @dev, with these records. Blocks.
+ */
+int store_format(struct dev *dev, u64 size,
+		 const struct catalog_record *records, size_t count,
+		 struct error *error);
+
+/* Opens and recovers the store on @dev, which stays the caller's. Blocks. */
+int store_open(struct dev *dev, struct sched *sched,
+	       const struct store_config *config, struct store **out,
+	       struct error *error);
+
+/*
+ * Closing takes two steps. Once the caller has nothing in flight, it runs the
+ * thread's events until store_stop() says that background work has ended. Then
+ * store_close() blocks to checkpoint, and frees the store even if that fails.
+ */
+bool store_stop(struct store *store);
+int store_close(struct store *store);
+
+struct store_stats {
+	u8 uuid[16];
+	/* total = data + metadata + reserve + avail, all in bytes. */
+	u64 total;
+	u64 data; /* with replaced blocks, until store_settle() */
+	u64 metadata;
+	u64 reserve;
+	u64 avail;
+	u64 metadata_used; /* the part of @metadata that is filled */
+	bool metadata_full;
+	bool reclaiming; /* dropped layers still hold space */
+	u64 read_retries;
+	u64 bad_reads; /* blocks that stayed bad after their retries */
+	u64 checkpoints;
+	u64 index_bytes; /* memory in the index's cache and changes */
+	/* Why the store refuses all writes, or NULL. The store owns it. */
+	const char *failure;
+};
+
+void store_stats(struct store *store, struct store_stats *stats);
+
+typedef void store_done_fn(void *arg, int err);
+
+/*
+ * Calls @done once all completed I/O is in a checkpoint, which makes the space
+ * figures exact. With @reclaim it also waits for dropped layers to be freed.
+ */
+void store_settle(struct store *store, bool reclaim, store_done_fn *done,
+		  void *arg);
+
+/* Grows to @size bytes; with 0, to the device's size. @error must last. */
+void store_grow(struct store *store, u64 size, struct error *error,
+		store_done_fn *done, void *arg);
+
+/* The catalog: the images' own records, which the store does not interpret. */
+
+/* Visits all records in key order until a non-zero result. Blocks. */
+int store_read_catalog(struct store *store,
+		       int (*visit)(void *arg, struct slice key,
+				    struct slice value),
+		       void *arg);
+
+/* A set of changes that happens wholly or not at all. It copies its input. */
+struct txn *txn_begin(struct store *store);
+void txn_put(struct txn *txn, struct slice key, struct slice value);
+void txn_delete(struct txn *txn, struct slice key);
+/* Frees a layer's blocks in the background. No open volume may use it. */
+void txn_drop_layer(struct txn *txn, u64 layer);
+/* Marks @txn as adding records, so that full metadata fails it with ENOSPC. */
+void txn_grows(struct txn *txn);
+/* Frees @txn and calls @done once it is durable. Commits are not ordered. */
+void txn_commit(struct txn *txn, store_done_fn *done, void *arg);
+
+/* Layers and volumes */
+
+/* The id of a new, empty layer: never 0, and never given twice. */
+u64 store_new_layer(struct store *store);
+
+/*
+ * A volume is a stack of layers with objects of 2^@order bytes. Writes go to
+ * @layers[0]; what a layer never wrote shows through from the next. Only one
+ * volume may have a layer that is being written. The cache serves a volume
+ * for as long as it is open, and an idle one costs next to nothing.
+ */
+struct volume *volume_open(struct store *store, u32 order, const u64 *layers,
+			   size_t count);
+/* Nothing may be in flight. */
+void volume_close(struct volume *volume);
+
+/* The caller owns @io and keeps it, and its buffer, until done(). */
+void volume_submit(struct volume *volume, struct io *io);
+
+#endif
