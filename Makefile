@@ -21,7 +21,7 @@ CC := clang
 CXX := clang++
 endif
 
-packages := blkid inih json-c libisal libkmod libnbd libnl-genl-3 liburing \
+packages := blkid inih json-c libisal libkmod libnbd libnl-genl-3.0 liburing \
 	libxxhash mount smartcols uuid
 includes := -Iinclude -Iuserspace -D_GNU_SOURCE -DURBD_VERSION='"$(VERSION)"' \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(packages)))
