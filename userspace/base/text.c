@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static const char unit_letters[] = "BKMGTPE";
+
+static const char *skip_spaces(const char *text)
+{
+	return text + strspn(text, " \t\r\n");
+}
+
+/* Appends the digits at *@text to *@value, and moves past them. */
+static int take_digits(const char **text, u64 *value)
+{
+	int err = isdigit((u8)(**text)) ? 0 : -EINVAL;
+
+	for (; isdigit((u8)(**text)); ++*text) {
+		if (__builtin_mul_overflow(*value, 10, value) ||
+		    __builtin_add_overflow(*value, **text - '0', value))
+			err = -ERANGE;
+	}
+	return err;
+}
+
+int parse_number(const char *text, u64 *out, struct error *error)
+{
+	const char *at = skip_spaces(text);
+	u64 value = 0;
+	const int err = take_digits(&at, &value);
+
+	if (err == -EINVAL || *skip_spaces(at))
+		return fail(error, -EINVAL, "'%s' is not a whole number", text);
+	if (err)
+		return fail(error, err, "'%s' is too large", text);
+	*out = value;
+	return 0;
+}
+
+/* Reads a suffix such as G, Gi, GB or GiB, if that is all there is. */
+static bool take_unit(const char *at, u64 *unit)
+{
+	const char *letter =
+		*at ? strchr(unit_letters, toupper((u8)*at)) : NULL;
+
+	if (letter) {
+		*unit = 1ULL << 10 * (letter - unit_letters);
+		at++;
+		at += *unit > 1 && toupper((u8)*at) == 'I';
+		at += *unit > 1 && toupper((u8)*at) == 'B';
+	}
+	return !*skip_spaces(at);
+}
+
+int parse_size(const char *text, u64 unit, u64 *out, struct error *error)
+{
+	const char *at = skip_spaces(text);
+	unsigned __int128 bytes;
+	size_t decimals = 0;
+	u64 digits = 0;
+	int err = take_digits(&at, &digits);
+
+	if (!err && *at == '.') {
+		decimals = strspn(++at, "0123456789");
+		err = take_digits(&at, &digits);
+	}
+	if (err == -EINVAL || (!err && !take_unit(skip_spaces(at), &unit)))
+		return fail(
+			error, -EINVAL,
+			"'%s' is not a size: write a number and a unit, such as 512K, 100M or 10G",
+			text);
+	bytes = (unsigned __int128)digits * unit;
+	while (decimals--)
+		bytes /= 10;
+	if (err || bytes > UINT64_MAX)
+		return fail(error, -ERANGE, "the size '%s' is too large", text);
+	*out = (u64)bytes;
+	return 0;
+}
+
+struct size_text size_text(u64 bytes)
+{
+	struct size_text out;
+	u32 power = 0;
+	int decimals;
+	double value;
+
+	while (power < 6 && bytes >> 10 * (power + 1))
+		power++;
+	value = (double)bytes / (double)(1ULL << 10 * power);
+	decimals = bytes % (1ULL << 10 * power) && value < 9.95;
+	snprintf(out.text, sizeof(out.text), "%.*f %c%s", decimals, value,
+		 unit_letters[power], power ? "iB" : "");
+	return out;
+}
+
+size_t printable_length(const char *text)
+{
+	/* Below these are overlong forms and, for two bytes, C1 controls. */
+	static const u32 least[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
+	const u8 *bytes = (const u8 *)text;
+	size_t len;
+	u32 code;
+
+	if (bytes[0] < 0x80)
+		return bytes[0] >= ' ' && bytes[0] != 0x7f;
+	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+		return 0;
+	len = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+	code = bytes[0] & (0x7f >> len);
+	for (size_t i = 1; i < len; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (bytes[i] & 0x3f);
+	}
+	if (code < least[len] || code > 0x10ffff ||
+	    (code >= 0xd800 && code < 0xe000))
+		return 0;
+	return len;
+}
+
+char *escape_text(const char *text)
+{
+	char *const copy = xzalloc(4 * strlen(text) + 1);
+
+	for (char *to = copy; *text;) {
+		const size_t len = printable_length(text);
+
+		if (len)
+			to = mempcpy(to, text, len);
+		else
+			to += snprintf(to, 5, "\\x%02x", (u8)*text);
+		text += len ?: 1;
+	}
+	return copy;
+}
+
+char *format_text(const char *format, ...)
+{
+	va_list args;
+	size_t size;
+	char *text;
+
+	va_start(args, format);
+	size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+	va_end(args);
+	text = xzalloc(size);
+	va_start(args, format);
+	vsnprintf(text, size, format, args);
+	va_end(args);
+	return text;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Numbers and names as people type and read them. Any thread may call. */
+#ifndef BASE_TEXT_H
+#define BASE_TEXT_H
+
+#include "base/report.h"
+
+/* A whole decimal number. Gives -EINVAL or -ERANGE. */
+int parse_number(const char *text, u64 *out, struct error *error);
+
+/*
+ * A size such as 10G, 10GiB, "10 gb" or 1.5T, all in powers of 1024. A bare
+ * number counts @unit bytes. Gives -EINVAL or -ERANGE.
+ */
+int parse_size(const char *text, u64 unit, u64 *out, struct error *error);
+
+struct size_text {
+	char text[24];
+};
+
+/* "4 MiB" or "1.5 GiB", rounded as rbd does. Use as size_text(n).text. */
+struct size_text size_text(u64 bytes);
+
+/*
+ * How many bytes the character at @text takes, or 0 if it is a control
+ * character (as the string's end is) or not UTF-8.
+ */
+size_t printable_length(const char *text);
+
+/* A copy to free(), with each byte that is not printable as \xNN. */
+char *escape_text(const char *text);
+
+/* Formats into a new string to free(). */
+char *format_text(const char *format, ...) __printf(1, 2);
+
+#endif

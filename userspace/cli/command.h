@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The commands of urbd. One table drives parsing and help. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include "base/report.h"
+
+struct flag {
+	const char *name; /* without the dashes */
+	char letter; /* or 0 */
+	const char *value; /* what help calls the value; NULL for a switch */
+	const char *help; /* NULL hides it from help */
+	bool repeats; /* given twice, its values are joined with commas */
+	bool unsupported; /* rbd has it; urbd refuses it by name */
+};
+
+#define MAX_FLAGS 32
+#define FLAGS(...) ((const struct flag[]){ __VA_ARGS__, { 0 } })
+
+/* clang-format off */
+#define FLAG(name_, letter_, value_, ...) \
+	{ .name = name_, .letter = letter_, .value = value_, .help = __VA_ARGS__ }
+
+#define POOL_FLAGS                              \
+	FLAG("pool", 'p', "NAME", "pool name"), \
+	FLAG("namespace", 0, "NAME", "namespace name")
+/* For args_spec(). */
+#define IMAGE_FLAGS POOL_FLAGS, FLAG("image", 0, "NAME", "image name")
+#define SNAP_FLAG FLAG("snap", 0, "NAME", "snapshot name")
+/* For cli/output.h. */
+#define FORMAT_FLAGS                                                \
+	FLAG("format", 0, "FORMAT", "plain (the default) or json"), \
+	FLAG("pretty-format", 0, NULL, "indent the JSON")
+#define PROGRESS_FLAG FLAG("no-progress", 0, NULL, "show no progress")
+/* clang-format on */
+
+#define MAX_OPERANDS 4
+
+struct args {
+	const struct command *command;
+	const char *operands[MAX_OPERANDS]; /* NULL where none was given */
+	u32 nr_operands;
+	char *values[MAX_FLAGS]; /* private */
+};
+
+/* Tables of commands end with an empty entry. */
+struct command {
+	const char *name; /* such as "device map" */
+	const char *aliases[3];
+	const char *operands; /* for help, such as "SPEC" */
+	u32 max_operands; /* run() checks for those that it needs */
+	const char *summary;
+	const char *example; /* a whole command line */
+	const struct flag *flags;
+	/*
+	 * Gives 0, or a negative errno whose number is the exit code. The text
+	 * of @error, if there is one, is printed.
+	 */
+	int (*run)(const struct args *args, struct error *error);
+};
+
+extern const struct command image_commands[];
+extern const struct command device_commands[];
+extern const struct command bench_commands[];
+extern const struct command store_commands[];
+
+/* Runs the command line against a NULL-terminated list of tables. */
+int command_run(const struct command *const *tables, int argc, char **argv,
+		struct error *error);
+
+/* The value of the flag @name: "" for a switch, and NULL if not given. */
+const char *args_value(const struct args *args, const char *name);
+
+/* These leave *@out alone if the flag is absent. A bare size counts @unit. */
+int args_number(const struct args *args, const char *name, u64 *out,
+		struct error *error);
+int args_size(const struct args *args, const char *name, u64 unit, u64 *out,
+	      struct error *error);
+
+/*
+ * The image that the first operand and IMAGE_FLAGS (and SNAP_FLAG) name, as
+ * pool/[namespace/]image[@snap], to free().
+ */
+int args_spec(const struct args *args, char **spec, struct error *error);
+
+#endif

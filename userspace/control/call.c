@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <string.h>
+
+#include "control/call.h"
+
+static const char *const type_names[] = {
+	[PARAM_STRING] = "a string",
+	[PARAM_U64] = "a whole number",
+	[PARAM_BOOL] = "true or false",
+};
+
+static bool has_type(json_object *value, enum param_type type)
+{
+	switch (type) {
+	case PARAM_STRING:
+		return json_object_is_type(value, json_type_string) &&
+		       strlen(json_object_get_string(value)) ==
+			       (size_t)json_object_get_string_len(value);
+	case PARAM_U64:
+		return json_object_is_type(value, json_type_int) &&
+		       json_object_get_int64(value) >= 0;
+	default:
+		return json_object_is_type(value, json_type_boolean);
+	}
+}
+
+static const struct param *find_param(const struct method *method,
+				      const char *name)
+{
+	for (const struct param *p = method->params; p && p->name; p++) {
+		if (!strcmp(p->name, name))
+			return p;
+	}
+	return NULL;
+}
+
+static int check_params(struct call *call, const struct method *method)
+{
+	if (!json_object_is_type(call->params, json_type_object))
+		return fail(&call->error, -EINVAL,
+			    "the parameters must be an object");
+	json_object_object_foreach(call->params, key, value) {
+		const struct param *param = find_param(method, key);
+
+		if (!param)
+			return fail(&call->error, -EINVAL,
+				    "%s has no parameter '%s'", method->name,
+				    key);
+		if (!has_type(value, param->type))
+			return fail(&call->error, -EINVAL,
+				    "the parameter '%s' must be %s",
+				    param->name, type_names[param->type]);
+	}
+	for (const struct param *p = method->params; p && p->name; p++) {
+		if (p->required && !json_get(call->params, p->name))
+			return fail(&call->error, -EINVAL,
+				    "%s needs the parameter '%s'", method->name,
+				    p->name);
+	}
+	return 0;
+}
+
+/* Gives an error only if no method has taken the call. */
+static int dispatch(struct call *call, const struct service *service)
+{
+	const char *name = json_get_string(call->request, "method");
+
+	if (!has_type(json_get(call->request, "method"), PARAM_STRING))
+		return fail(&call->error, -EBADMSG,
+			    "a call must be a JSON object that names a method");
+	if (!json_get(call->request, "parameters"))
+		json_set(call->request, "parameters", json_object_new_object());
+	call->params = json_get(call->request, "parameters");
+	for (; service->methods; service++) {
+		for (const struct method *m = service->methods; m->name; m++) {
+			if (strcmp(m->name, name) != 0)
+				continue;
+			if (check_params(call, m))
+				return -EINVAL;
+			m->run(call, service->context);
+			return 0;
+		}
+	}
+	return fail(&call->error, -EOPNOTSUPP,
+		    "urbdd " URBD_VERSION
+		    " has no method '%s': restart it if it was upgraded",
+		    name);
+}
+
+void call_start(struct call *call, const struct call_ops *ops,
+		const struct service *services, const char *text, size_t len)
+{
+	int err;
+
+	*call = (struct call){
+		.result = json_object_new_object(),
+		.ops = ops,
+		.request = message_parse(text, len),
+	};
+	err = dispatch(call, services);
+	if (err)
+		call_finish(call, err);
+}
+
+void call_finish(struct call *call, int err)
+{
+	json_object *reply = json_object_new_object();
+
+	if (err) {
+		json_object_put(call->result);
+		call->result = json_object_new_object();
+		json_set_u64(call->result, "errno", -err);
+		json_set_string(call->result, "message",
+				*call->error.text ? call->error.text :
+						    strerror(-err));
+		json_set_string(reply, "error", "urbd.Refused");
+	}
+	json_set(reply, "parameters", call->result);
+	json_object_put(call->request);
+	call->ops->send(call, reply, true);
+}
+
+void call_done(void *call, int err)
+{
+	call_finish(call, err);
+}
+
+void call_progress(struct call *call, json_object *progress)
+{
+	json_object *reply = json_object_new_object();
+
+	json_set(reply, "parameters", progress);
+	json_set_bool(reply, "continues", true);
+	if (json_get_bool(call->request, "more"))
+		call->ops->send(call, reply, false);
+	else
+		json_object_put(reply);
+}
+
+bool call_abandoned(struct call *call)
+{
+	return call->ops->abandoned(call);
+}

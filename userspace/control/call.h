@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Methods of control.sock, and their calls. Only the I/O thread may call. */
+#ifndef CONTROL_CALL_H
+#define CONTROL_CALL_H
+
+#include "control/message.h"
+
+struct call;
+
+enum param_type {
+	PARAM_STRING, /* with no zero byte */
+	PARAM_U64,
+	PARAM_BOOL,
+};
+
+struct param {
+	const char *name;
+	enum param_type type;
+	bool required;
+};
+
+#define PARAMS(...) ((const struct param[]){ __VA_ARGS__, { 0 } })
+
+/* Tables of methods end with an empty entry. */
+struct method {
+	const char *name; /* such as "urbd.image.Create" */
+	/* Must lead to one call_finish(), at once or later. */
+	void (*run)(struct call *call, void *context);
+	/* Calls with other, missing or mistyped ones never get to run(). */
+	const struct param *params;
+};
+
+/* A table, and the context that its methods get. */
+struct service {
+	const struct method *methods;
+	void *context;
+};
+
+/* A method reads @params, and fills @result or @error. The call owns them. */
+struct call {
+	json_object *params;
+	json_object *result; /* an object, empty at first */
+	struct error error;
+
+	/* Private. */
+	const struct call_ops *ops;
+	json_object *request;
+};
+
+/* Replies with the result or, if @err is a negative errno, the error. */
+void call_finish(struct call *call, int err);
+/* The same, as the callback of an operation whose argument is the call. */
+void call_done(void *call, int err);
+
+/* Takes over @progress, and drops it if the client is not keeping up. */
+void call_progress(struct call *call, json_object *progress);
+
+/* Whether the client has gone or the daemon is stopping: long work may end. */
+bool call_abandoned(struct call *call);
+
+/* For transports. */
+
+struct call_ops {
+	/* Takes over @message. After the @last one, @call may be reused. */
+	void (*send)(struct call *call, json_object *message, bool last);
+	bool (*abandoned)(struct call *call);
+};
+
+/* Runs the call in @text. @services ends with an empty entry. */
+void call_start(struct call *call, const struct call_ops *ops,
+		const struct service *services, const char *text, size_t len);
+
+#endif

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "control/client.h"
+#include "control/paths.h"
+
+#define MAX_ERRNO 255
+
+static int explain(const char *path, int err, struct error *error)
+{
+	if (err == -ENOENT || err == -ECONNREFUSED)
+		return fail(
+			error, -ECONNREFUSED,
+			"no daemon is listening on %s: start one with 'urbdd --store PATH --daemon', or set URBD_RUN_DIR to the run folder of yours",
+			path);
+	if (err == -EACCES)
+		return fail(
+			error, err,
+			"no permission to use %s: run this as the daemon's user, for example with sudo",
+			path);
+	return fail(error, err, "cannot connect to %s: %s", path,
+		    strerror(-err));
+}
+
+int client_connect(const char *name, struct error *error)
+{
+	struct sockaddr_un address;
+	char *run_dir = run_dir_path();
+	int fd, err = socket_address(run_dir, name, &address, error);
+
+	free(run_dir);
+	if (err)
+		return err;
+	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return explain(address.sun_path, -errno, error);
+	if (!connect(fd, (const struct sockaddr *)&address, sizeof(address)))
+		return fd;
+	err = -errno;
+	close(fd);
+	return explain(address.sun_path, err, error);
+}
+
+static int lost(struct error *error)
+{
+	return fail(
+		error, -ECONNRESET,
+		"the daemon stopped before it answered: the command took effect wholly or not at all");
+}
+
+static int send_call(int fd, json_object *call, struct error *error)
+{
+	size_t len;
+	const char *text = message_text(call, &len);
+
+	if (len > CALL_MAX_BYTES)
+		return fail(error, -E2BIG, "the arguments exceed %llu bytes",
+			    CALL_MAX_BYTES);
+	while (len) {
+		const ssize_t sent = send(fd, text, len, MSG_NOSIGNAL);
+
+		if (sent < 0)
+			return lost(error);
+		text += sent;
+		len -= sent;
+	}
+	return 0;
+}
+
+static int receive(FILE *stream, json_object **reply, struct error *error)
+{
+	char *text = NULL;
+	size_t room = 0;
+	const ssize_t len = getdelim(&text, &room, '\0', stream);
+	const bool whole = len > 0 && !text[len - 1];
+
+	*reply = whole ? message_parse(text, len - 1) : NULL;
+	free(text);
+	if (!whole)
+		return lost(error);
+	if (!json_object_is_type(json_get(*reply, "parameters"),
+				 json_type_object))
+		return fail(error, -EBADMSG, "the daemon's reply is malformed");
+	return 0;
+}
+
+static int take_result(json_object *reply, json_object **result,
+		       struct error *error)
+{
+	json_object *params = json_get(reply, "parameters");
+
+	if (json_get(reply, "error"))
+		return fail(error,
+			    -(int)CLAMP(json_get_u64(params, "errno"), 1,
+					MAX_ERRNO),
+			    "%s", json_get_string(params, "message") ?: "");
+	if (result)
+		*result = json_object_get(params);
+	return 0;
+}
+
+int client_stream(const char *method, json_object *params,
+		  void (*progress)(void *arg, json_object *report), void *arg,
+		  json_object **result, struct error *error)
+{
+	json_object *call = json_object_new_object(), *reply = NULL;
+	const int fd = client_connect(CONTROL_SOCKET, error);
+	FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
+	int err = fd < 0 ? fd : fail(error, -ENOMEM, "out of memory");
+
+	json_set_string(call, "method", method);
+	json_set(call, "parameters", params);
+	json_set_bool(call, "more", progress);
+	if (!stream)
+		goto put_call;
+	err = send_call(fd, call, error);
+	while (!err) {
+		json_object_put(reply);
+		err = receive(stream, &reply, error);
+		if (err || !progress || !json_get_bool(reply, "continues"))
+			break;
+		progress(arg, json_get(reply, "parameters"));
+	}
+	if (!err)
+		err = take_result(reply, result, error);
+	json_object_put(reply);
+	fclose(stream);
+put_call:
+	json_object_put(call);
+	return err;
+}
+
+int client_call(const char *method, json_object *params, json_object **result,
+		struct error *error)
+{
+	return client_stream(method, params, NULL, NULL, result, error);
+}

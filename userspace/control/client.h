@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The blocking client of control.sock. */
+#ifndef CONTROL_CLIENT_H
+#define CONTROL_CLIENT_H
+
+#include "control/message.h"
+
+/*
+ * Connects to the socket @name in the run folder and gives its descriptor. With
+ * no daemon that is -ECONNREFUSED, and @error says what to do.
+ */
+int client_connect(const char *name, struct error *error);
+
+/*
+ * Makes one call on a connection of its own. Takes over @params, which may be
+ * NULL. On success *@result, if wanted, is a reference for the caller to put.
+ */
+int client_call(const char *method, json_object *params, json_object **result,
+		struct error *error);
+
+/* The same, and lends each report of progress to @progress. */
+int client_stream(const char *method, json_object *params,
+		  void (*progress)(void *arg, json_object *report), void *arg,
+		  json_object **result, struct error *error);
+
+#endif

@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <ctype.h>
+#include <grp.h>
+#include <ini.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "control/listener.h"
+#include "control/settings.h"
+
+struct setting {
+	const char *name;
+	int (*parse)(const struct setting *setting, const char *text,
+		     void *field, struct error *error);
+	size_t offset;
+	const char *initial;
+	u64 least, most;
+	const char *help;
+};
+
+static int set_size(const struct setting *setting, const char *text,
+		    void *field, struct error *error)
+{
+	u64 value;
+
+	if (parse_size(text, 1, &value, error))
+		return -EINVAL;
+	if (value < setting->least || value > setting->most)
+		return fail(error, -EINVAL, "%s is not between %s and %s",
+			    size_text(value).text,
+			    size_text(setting->least).text,
+			    size_text(setting->most).text);
+	*(u64 *)field = value;
+	return 0;
+}
+
+static int set_number(const struct setting *setting, const char *text,
+		      void *field, struct error *error)
+{
+	u64 value;
+
+	if (parse_number(text, &value, error))
+		return -EINVAL;
+	if (value < setting->least || value > setting->most)
+		return fail(error, -EINVAL, "%llu is not between %llu and %llu",
+			    value, setting->least, setting->most);
+	*(u64 *)field = value;
+	return 0;
+}
+
+static int set_group(const struct setting *setting, const char *text,
+		     void *field, struct error *error)
+{
+	const struct group *group = *text ? getgrnam(text) : NULL;
+	u64 id = group ? group->gr_gid : NO_GROUP;
+
+	if (*text && !group &&
+	    (parse_number(text, &id, error) || id >= NO_GROUP))
+		return fail(error, -EINVAL, "there is no group '%s'", text);
+	*(gid_t *)field = (gid_t)id;
+	return 0;
+}
+
+#define FIELD(member) \
+	.name = #member, .offset = offsetof(struct settings, member)
+
+static const struct setting table[] = {
+	{
+		FIELD(memory_target),
+		.parse = set_size,
+		.initial = "512M",
+		.least = 128 * MiB,
+		.most = 1024 * GiB,
+		.help = "memory for the whole daemon",
+	},
+	{
+		FIELD(nbd_group),
+		.parse = set_group,
+		.initial = "",
+		.help = "a group that may use nbd.sock",
+	},
+	{
+		FIELD(scrub_rate),
+		.parse = set_size,
+		.initial = "200M",
+		.least = 1 * MiB,
+		.most = 1024 * GiB,
+		.help = "the most bytes that a scrub reads in a second",
+	},
+	{
+		FIELD(spin_us),
+		.parse = set_number,
+		.initial = "50",
+		.most = 10000,
+		.help = "microseconds to poll for work before sleeping",
+	},
+};
+
+void settings_init(struct settings *settings)
+{
+	struct error error;
+
+	for (const struct setting *s = table; s < table + ARRAY_SIZE(table);
+	     s++)
+		s->parse(s, s->initial, (char *)settings + s->offset, &error);
+}
+
+void settings_describe(FILE *out)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		fprintf(out, "  %-15s %s (default: %s)\n", table[i].name,
+			table[i].help,
+			*table[i].initial ? table[i].initial : "none");
+}
+
+/* As in ceph.conf, spaces and dashes may stand for underscores. */
+static bool names_match(const char *name, const char *typed)
+{
+	for (; *name && *typed; name++, typed++) {
+		if (*name != (strchr(" -", *typed) ? '_' : tolower((u8)*typed)))
+			return false;
+	}
+	return *name == *typed;
+}
+
+static int unknown_key(const char *key, struct error *error)
+{
+	char names[256] = "";
+
+	for (size_t i = 0, len = 0; i < ARRAY_SIZE(table); i++)
+		len += snprintf(names + len, sizeof(names) - len, "%s%s",
+				i ? ", " : "", table[i].name);
+	return fail(error, -EINVAL, "unknown setting '%s': there are %s", key,
+		    names);
+}
+
+/* Cuts off spaces, then a pair of quotes. */
+static char *unwrap(char *text)
+{
+	char *end;
+
+	text += strspn(text, " \t");
+	end = text + strlen(text);
+	while (end > text && isspace((u8)end[-1]))
+		end--;
+	if (end - text >= 2 && strchr("\"'", *text) && end[-1] == *text) {
+		text++;
+		end--;
+	}
+	*end = '\0';
+	return text;
+}
+
+static int set(struct settings *settings, const char *key, char *value,
+	       struct error *error)
+{
+	struct error why;
+
+	for (const struct setting *s = table; s < table + ARRAY_SIZE(table);
+	     s++) {
+		if (!names_match(s->name, key))
+			continue;
+		if (s->parse(s, unwrap(value), (char *)settings + s->offset,
+			     &why))
+			return fail(error, -EINVAL, "%s: %s", s->name,
+				    why.text);
+		return 0;
+	}
+	return unknown_key(key, error);
+}
+
+int settings_assign(struct settings *settings, const char *assignment,
+		    struct error *error)
+{
+	char *const copy = xstrdup(assignment);
+	char *value = copy;
+	char *key = strsep(&value, "=");
+	const int err = value ? set(settings, unwrap(key), value, error) :
+				fail(error, -EINVAL, "'%s' is not KEY=VALUE",
+				     assignment);
+
+	free(copy);
+	return err;
+}
+
+#define CONFIG_MAX_LINES 10000
+
+struct loader {
+	struct settings *settings;
+	FILE *file;
+	int line;
+	bool failed;
+	struct error why;
+};
+
+/* Reads a line without its indent, which inih would take for a continuation. */
+static char *read_line(char *line, int room, void *arg)
+{
+	struct loader *loader = arg;
+	bool comment = false;
+	int len = 0, c = 0;
+
+	if (loader->failed || feof(loader->file) || ferror(loader->file))
+		return NULL;
+	if (++loader->line > CONFIG_MAX_LINES)
+		loader->failed = fail(&loader->why, -EFBIG, "too many lines");
+	while (!loader->failed && (c = getc(loader->file)) != EOF &&
+	       c != '\n') {
+		comment |= c == '#' || c == ';';
+		if (!c)
+			loader->failed =
+				fail(&loader->why, -EINVAL,
+				     "not plain text: save the file as UTF-8");
+		else if (comment || (!len && isspace(c)))
+			continue;
+		else if (len + 3 < room)
+			line[len++] = (char)c;
+		else
+			loader->failed = fail(&loader->why, -EINVAL,
+					      "the line is too long");
+	}
+	line[len] = '\0';
+	return loader->failed ? NULL : line;
+}
+
+static int take_pair(void *arg, const char *section, const char *key,
+		     const char *value)
+{
+	struct loader *loader = arg;
+	char *copy = xstrdup(value);
+
+	if (*section && !names_match("global", section) &&
+	    !names_match("urbdd", section))
+		loader->failed = fail(
+			&loader->why, -EINVAL,
+			"unknown section [%s]: use [global] or none", section);
+	else
+		loader->failed = set(loader->settings, key, copy, &loader->why);
+	free(copy);
+	return true;
+}
+
+int settings_load(struct settings *settings, const char *path,
+		  struct error *error)
+{
+	struct loader loader = { .settings = settings,
+				 .file = fopen(path, "re") };
+	int bad_line = 0, err = -errno;
+
+	if (loader.file) {
+		bad_line = ini_parse_stream(read_line, &loader, take_pair,
+					    &loader);
+		err = ferror(loader.file) ? -errno : 0;
+		fclose(loader.file);
+	}
+	if (err)
+		return fail(error, err, "cannot read %s: %s", path,
+			    strerror(-err));
+	if (bad_line)
+		return fail(error, -EINVAL, "%s:%d: expected KEY = VALUE", path,
+			    bad_line);
+	if (loader.failed)
+		return fail(error, -EINVAL, "%s:%d: %s", path, loader.line,
+			    loader.why.text);
+	return 0;
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The catalog: a store's pools and images, all held in memory. Only the I/O
+ * thread may call, and callbacks never run from within the call that was given
+ * them. Each @error must last until its callback; a @spec need not.
+ */
+#ifndef IMAGE_CATALOG_H
+#define IMAGE_CATALOG_H
+
+#include "image/image.h"
+#include "store/store.h"
+
+#define CATALOG_MAX_IMAGES 100000
+
+/* Makes a store of @size bytes on @dev, with the default pool. Blocks. */
+int catalog_format(struct dev *dev, u64 size, struct error *error);
+
+/*
+ * Loads the catalog of @store, which stays the caller's, and resumes the
+ * shrinks that were interrupted. Blocks.
+ */
+int catalog_open(struct store *store, struct sched *sched, struct catalog **out,
+		 struct error *error);
+
+/* Whether no change is under way. Run the thread's events until it is so. */
+bool catalog_idle(const struct catalog *catalog);
+/*
+ * Frees the catalog. Unless the store's callbacks will never run again, it must
+ * be idle and have no image open.
+ */
+void catalog_close(struct catalog *catalog);
+
+struct image_options {
+	u64 size;
+	struct urbd_layout layout;
+	u64 features; /* see image/features.h */
+	/* The caller's, so that the catalog needs no clock or randomness. */
+	u8 uuid[16];
+	u64 created;
+};
+
+/*
+ * These are durable when they call @done with 0. Changes to one image run in
+ * the order in which they were asked for.
+ */
+void image_create(struct catalog *catalog, const char *spec,
+		  const struct image_options *options, struct error *error,
+		  store_done_fn *done, void *arg);
+/* Works while the image is open. Space that it gains reads as zeros. */
+void image_resize(struct catalog *catalog, const char *spec, u64 size,
+		  bool allow_shrink, struct error *error, store_done_fn *done,
+		  void *arg);
+/* Gives -EBUSY while the image is open. */
+void image_remove(struct catalog *catalog, const char *spec,
+		  struct error *error, store_done_fn *done, void *arg);
+
+#endif

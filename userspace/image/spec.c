@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "image/spec.h"
+
+int name_check(const char *name, const char *what, struct error *error)
+{
+	if (!*name)
+		return fail(error, -EINVAL, "the %s name is empty", what);
+	if (strlen(name) > NAME_MAX_BYTES)
+		return fail(error, -ENAMETOOLONG,
+			    "the %s name is longer than %d bytes", what,
+			    NAME_MAX_BYTES);
+	if (strpbrk(name, "/@"))
+		return fail(
+			error, -EINVAL,
+			"the %s name '%s' contains '/' or '@': a spec is [pool/[namespace/]]image[@snap]",
+			what, name);
+	for (const char *at = name; *at; at += printable_length(at)) {
+		if (!printable_length(at))
+			return fail(
+				error, -EINVAL,
+				"the %s name contains the byte 0x%02x, which is a control character or not UTF-8",
+				what, (u8)*at);
+	}
+	return 0;
+}
+
+/* Copies @name to @part; NULL makes it empty. */
+static int take(char *part, const char *name, const char *what,
+		struct error *error)
+{
+	const int err = name ? name_check(name, what, error) : 0;
+
+	*part = '\0';
+	if (name && !err)
+		memcpy(part, name, strlen(name) + 1);
+	return err;
+}
+
+static const char *unless_empty(const char *text)
+{
+	return text && *text ? text : NULL;
+}
+
+int spec_parse(const char *text, const struct spec_defaults *defaults,
+	       struct spec *spec, struct error *error)
+{
+	struct spec_defaults parts = { 0 };
+	char *const copy = xstrdup(text);
+	char *snap = copy;
+	char *image = strsep(&snap, "@");
+	int err;
+
+	if (defaults)
+		parts = *defaults;
+	parts.pool = unless_empty(parts.pool) ?: DEFAULT_POOL;
+	parts.namespace = unless_empty(parts.namespace);
+	if (strchr(image, '/'))
+		parts.pool = strsep(&image, "/");
+	if (strchr(image, '/'))
+		parts.namespace = strsep(&image, "/");
+	err = take(spec->pool, parts.pool, "pool", error);
+	err = err ?: take(spec->namespace, parts.namespace, "namespace", error);
+	err = err ?: take(spec->image, image, "image", error);
+	err = err ?: take(spec->snap, snap ?: parts.snap, "snapshot", error);
+	free(copy);
+	return err;
+}
+
+char *spec_text(const struct spec *spec)
+{
+	return format_text("%s/%s%s%s%s%s", spec->pool, spec->namespace,
+			   *spec->namespace ? "/" : "", spec->image,
+			   *spec->snap ? "@" : "", spec->snap);
+}

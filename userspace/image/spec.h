@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Names of images: [pool/[namespace/]]image[@snap]. Any thread may call. */
+#ifndef IMAGE_SPEC_H
+#define IMAGE_SPEC_H
+
+#include "image/image.h"
+
+#define DEFAULT_POOL "rbd"
+
+/* Only the namespace and the snapshot may be empty. */
+struct spec {
+	char pool[NAME_MAX_BYTES + 1];
+	char namespace[NAME_MAX_BYTES + 1];
+	char image[NAME_MAX_BYTES + 1];
+	char snap[NAME_MAX_BYTES + 1];
+};
+
+/* For the parts that a text leaves out. Each may be NULL. */
+struct spec_defaults {
+	const char *pool;
+	const char *namespace;
+	const char *snap;
+};
+
+/* Names are printable UTF-8 without '/' or '@'. @what is for the message. */
+int name_check(const char *name, const char *what, struct error *error);
+
+/* @defaults may be NULL. */
+int spec_parse(const char *text, const struct spec_defaults *defaults,
+	       struct spec *spec, struct error *error);
+
+/* The full form, to free(). */
+char *spec_text(const struct spec *spec);
+
+#endif
