@@ -16,6 +16,7 @@
 /* Offsets and sizes are bytes, and multiples of BLOCK_BYTES. */
 struct super {
 	u8 uuid[16];
+	u64 compat; /* feature bits that are kept, known or not */
 	u64 generation; /* the higher of two valid copies wins */
 	u64 size;
 	u64 table_offset; /* two copies of table_size each */

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "device/dev.h"
+
+static bool interrupted(ssize_t result)
+{
+	return result == -EINTR || result == -EAGAIN;
+}
+
+/*
+ * A device that fails a barrier may have dropped its cache, and the next
+ * barrier would then succeed for writes that are gone.
+ */
+static int barrier_ended(struct dev *dev, int result)
+{
+	int none = 0;
+
+	dev->barriers++;
+	if (result < 0)
+		atomic_compare_exchange_strong(&dev->barrier_error, &none,
+					       result);
+	return dev->barrier_error;
+}
+
+/* Moving nothing means that the device ends early, and would never finish. */
+static int transfer_ended(struct dev *dev, enum dev_op op, ssize_t result)
+{
+	if (result <= 0)
+		return result ? (int)result : -EIO;
+	atomic_fetch_add_explicit(op == DEV_READ ? &dev->bytes_read :
+						   &dev->bytes_written,
+				  result, memory_order_relaxed);
+	return 0;
+}
+
+static void advance(struct dev_io *io, size_t bytes)
+{
+	io->offset += bytes;
+	while (io->nr_iov && bytes >= io->iov->iov_len) {
+		bytes -= io->iov->iov_len;
+		io->iov++;
+		io->nr_iov--;
+	}
+	if (io->nr_iov) {
+		io->iov->iov_base = (u8 *)io->iov->iov_base + bytes;
+		io->iov->iov_len -= bytes;
+	}
+}
+
+void dev_submit(struct dev *dev, struct dev_io *io)
+{
+	io->dev = dev;
+	dev->ops->submit(dev, io);
+}
+
+void dev_io_end(struct dev_io *io, int result)
+{
+	struct dev *dev = io->dev;
+	int err;
+
+	if (interrupted(result)) {
+		dev->ops->submit(dev, io);
+		return;
+	}
+	if (io->op == DEV_BARRIER) {
+		io->done(io, barrier_ended(dev, result));
+		return;
+	}
+	err = transfer_ended(dev, io->op, result);
+	if (!err)
+		advance(io, result);
+	if (err || !io->nr_iov)
+		io->done(io, err);
+	else
+		dev->ops->submit(dev, io);
+}
+
+static ssize_t transfer_some(struct dev *dev, enum dev_op op, void *buf,
+			     size_t len, u64 offset)
+{
+	ssize_t result;
+
+	do
+		result = dev->ops->transfer(dev, op, buf, len, offset);
+	while (interrupted(result));
+	return result;
+}
+
+static int transfer_all(struct dev *dev, enum dev_op op, u8 *buf, size_t len,
+			u64 offset)
+{
+	for (size_t at = 0; at < len;) {
+		const ssize_t moved =
+			transfer_some(dev, op, buf + at, len - at, offset + at);
+		const int err = transfer_ended(dev, op, moved);
+
+		if (err)
+			return err;
+		at += moved;
+	}
+	return 0;
+}
+
+int dev_read(struct dev *dev, void *buf, size_t len, u64 offset)
+{
+	return transfer_all(dev, DEV_READ, buf, len, offset);
+}
+
+int dev_write(struct dev *dev, const void *buf, size_t len, u64 offset)
+{
+	return transfer_all(dev, DEV_WRITE, (u8 *)buf, len, offset);
+}
+
+int dev_barrier(struct dev *dev)
+{
+	return barrier_ended(dev,
+			     (int)transfer_some(dev, DEV_BARRIER, NULL, 0, 0));
+}

@@ -1,0 +1,377 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A submitted request takes effect at one seeded moment and completes at a
+ * later one. A barrier covers no more than dev.h promises.
+ */
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "tests/sim/medium.h"
+#include "tests/sim/sim.h"
+
+struct sim_dev {
+	struct dev dev;
+	struct sim *sim;
+	pthread_mutex_t lock; /* for all below */
+	struct medium medium;
+	struct rng rng;
+	struct sim_faults submitted;
+	struct sim_faults blocking;
+	struct list waiting; /* requests that have had no effect yet */
+	u64 freeze_at;
+	bool frozen;
+	struct sim_dev_stats stats;
+};
+
+struct request {
+	struct timer timer;
+	struct list link;
+	struct sim_dev *disk;
+	struct dev_io *io;
+	u64 began; /* on the medium's clock */
+	int result;
+};
+
+static struct sim_dev *lock(struct dev *dev)
+{
+	struct sim_dev *disk = container_of(dev, struct sim_dev, dev);
+
+	pthread_mutex_lock(&disk->lock);
+	return disk;
+}
+
+static void unlock(struct sim_dev *disk)
+{
+	pthread_mutex_unlock(&disk->lock);
+}
+
+static size_t io_bytes(const struct dev_io *io)
+{
+	size_t bytes = 0;
+
+	for (u32 i = 0; i < io->nr_iov; i++)
+		bytes += io->iov[i].iov_len;
+	return bytes;
+}
+
+/* Sectors and not blocks, since the rest of a short transfer comes here too. */
+static void check_request(const struct dev *dev, const struct dev_io *io)
+{
+	if (io->op == DEV_BARRIER)
+		return;
+	assert(io->nr_iov && io->nr_iov <= IOV_MAX);
+	assert(!(io->offset % SECTOR_BYTES));
+	assert(io->offset < dev->size &&
+	       io_bytes(io) <= dev->size - io->offset);
+	for (u32 i = 0; i < io->nr_iov; i++) {
+		assert(!((uintptr_t)io->iov[i].iov_base % SECTOR_BYTES));
+		assert(io->iov[i].iov_len &&
+		       !(io->iov[i].iov_len % SECTOR_BYTES));
+	}
+}
+
+/* Moves bytes @from to @to of the request. */
+static void move(struct sim_dev *disk, const struct dev_io *io, size_t from,
+		 size_t to, const void *owner)
+{
+	size_t at = 0;
+
+	for (const struct iovec *iov = io->iov; at < to; at += iov++->iov_len) {
+		const size_t start = MAX(at, from);
+		const size_t end = MIN(at + iov->iov_len, to);
+		u8 *buf = iov->iov_base;
+
+		if (start >= end)
+			continue;
+		if (io->op == DEV_READ)
+			medium_read(&disk->medium, buf + (start - at),
+				    end - start, io->offset + start);
+		else
+			medium_write(&disk->medium, buf + (start - at),
+				     end - start, io->offset + start, owner);
+	}
+}
+
+/* What is left of a write that did not complete: nothing, all, or a part. */
+static void land_somehow(struct sim_dev *disk, const struct dev_io *io)
+{
+	u64 sectors, from;
+
+	if (io->op != DEV_WRITE || rng_one_in(&disk->rng, 3))
+		return;
+	sectors = io_bytes(io) / SECTOR_BYTES;
+	from = rng_one_in(&disk->rng, 4) ? rng_below(&disk->rng, sectors) : 0;
+	if (rng_one_in(&disk->rng, 4))
+		sectors = rng_range(&disk->rng, from + 1, sectors);
+	move(disk, io, from * SECTOR_BYTES, sectors * SECTOR_BYTES, NULL);
+}
+
+static void freeze(struct sim_dev *disk)
+{
+	struct request *request;
+
+	if (disk->frozen)
+		return;
+	disk->frozen = true;
+	list_for_each_entry(request, &disk->waiting, link)
+		land_somehow(disk, request->io);
+}
+
+static bool strikes(struct sim_dev *disk, u32 one_in)
+{
+	const bool struck = rng_one_in(&disk->rng, one_in);
+
+	disk->stats.faults += struck;
+	return struck;
+}
+
+static bool fails(struct sim_dev *disk, enum dev_op op,
+		  const struct sim_faults *faults)
+{
+	if (op == DEV_READ)
+		return strikes(disk, faults->fail_read);
+	if (++disk->stats.changes == disk->freeze_at) {
+		freeze(disk);
+		return true;
+	}
+	return strikes(disk, op == DEV_WRITE ? faults->fail_write :
+					       faults->fail_barrier);
+}
+
+static void flip_in_buffer(struct sim_dev *disk, const struct dev_io *io,
+			   size_t len)
+{
+	const struct iovec *iov = io->iov;
+	size_t at = rng_below(&disk->rng, len);
+
+	while (at >= iov->iov_len)
+		at -= iov++->iov_len;
+	((u8 *)iov->iov_base)[at] ^= 1 << rng_below(&disk->rng, CHAR_BIT);
+}
+
+static void trace(struct sim_dev *disk, u64 value)
+{
+	struct rng mixer = { disk->stats.trace ^ value };
+
+	disk->stats.trace = rng_next(&mixer);
+}
+
+static int transfer(struct sim_dev *disk, const struct dev_io *io,
+		    const struct sim_faults *faults, const void *owner)
+{
+	size_t len = io_bytes(io);
+
+	trace(disk, io->offset);
+	trace(disk, len);
+	if (rng_one_in(&disk->rng, faults->shorten))
+		len = rng_below(&disk->rng, len / SECTOR_BYTES) * SECTOR_BYTES;
+	if (!len)
+		return rng_one_in(&disk->rng, 2) ? -EINTR : -EAGAIN;
+	move(disk, io, 0, len, owner);
+	if (io->op == DEV_READ && strikes(disk, faults->flip_read))
+		flip_in_buffer(disk, io, len);
+	return (int)len;
+}
+
+static int execute(const struct request *request,
+		   const struct sim_faults *faults, const void *owner)
+{
+	struct sim_dev *disk = request->disk;
+	const struct dev_io *io = request->io;
+
+	if (disk->frozen)
+		return -EIO;
+	trace(disk, io->op);
+	if (fails(disk, io->op, faults)) {
+		land_somehow(disk, io);
+		return -EIO;
+	}
+	if (io->op != DEV_BARRIER)
+		return transfer(disk, io, faults, owner);
+	if (rng_one_in(&disk->rng, faults->shorten))
+		return -EINTR;
+	medium_flush(&disk->medium, request->began);
+	return 0;
+}
+
+static void complete_request(struct timer *timer)
+{
+	struct request *request = container_of(timer, struct request, timer);
+	struct dev_io *io = request->io;
+	struct sim_dev *disk = lock(io->dev);
+	const int result = disk->frozen ? -EIO : request->result;
+
+	if (io->op == DEV_WRITE && request->result > 0)
+		medium_acknowledge(&disk->medium, request);
+	unlock(disk);
+	disk->sim->pending--;
+	free(request);
+	dev_io_end(io, result);
+}
+
+static void execute_request(struct timer *timer)
+{
+	struct request *request = container_of(timer, struct request, timer);
+	struct sim_dev *disk = lock(request->io->dev);
+
+	list_del(&request->link);
+	request->result = execute(request, &disk->submitted, request);
+	unlock(disk);
+	timer->fire = complete_request;
+	sched_timer(&disk->sim->sched, timer, sim_latency(disk->sim));
+}
+
+static void sim_submit(struct dev *dev, struct dev_io *io)
+{
+	struct request *request = xzalloc(sizeof(*request));
+	struct sim_dev *disk = lock(dev);
+
+	check_request(dev, io);
+	request->timer.fire = execute_request;
+	request->disk = disk;
+	request->io = io;
+	request->began = disk->medium.clock;
+	list_add_tail(&disk->waiting, &request->link);
+	unlock(disk);
+	disk->sim->pending++;
+	sched_timer(&disk->sim->sched, &request->timer, sim_latency(disk->sim));
+}
+
+static ssize_t sim_transfer(struct dev *dev, enum dev_op op, void *buf,
+			    size_t len, u64 offset)
+{
+	struct iovec iov = { buf, len };
+	struct dev_io io = {
+		.op = op, .nr_iov = 1, .iov = &iov, .offset = offset
+	};
+	struct sim_dev *disk = lock(dev);
+	const struct request request = {
+		.disk = disk,
+		.io = &io,
+		.began = disk->medium.clock,
+	};
+	int result;
+
+	check_request(dev, &io);
+	unlock(disk);
+	sim_yield(disk->sim);
+	lock(dev);
+	result = execute(&request, &disk->blocking, NULL);
+	unlock(disk);
+	return result;
+}
+
+static int sim_grow(struct dev *dev, u64 size, struct error *error)
+{
+	if (sim_dev_frozen(dev))
+		return fail(error, -EIO, "%s has stopped", dev->name);
+	dev->size = MAX(dev->size, size);
+	return 0;
+}
+
+static void sim_close(struct dev *dev)
+{
+	struct sim_dev *disk = container_of(dev, struct sim_dev, dev);
+
+	medium_free(&disk->medium);
+	pthread_mutex_destroy(&disk->lock);
+	free(disk);
+}
+
+static const struct dev_ops sim_ops = {
+	.submit = sim_submit,
+	.transfer = sim_transfer,
+	.grow = sim_grow,
+	.close = sim_close,
+};
+
+struct dev *sim_dev_new(struct sim *sim, u64 size)
+{
+	struct sim_dev *disk = xzalloc(sizeof(*disk));
+
+	disk->dev.ops = &sim_ops;
+	disk->dev.name = "the simulated device";
+	disk->dev.size = size;
+	disk->sim = sim;
+	disk->rng.state = rng_next(&sim->rng);
+	pthread_mutex_init(&disk->lock, NULL);
+	medium_init(&disk->medium);
+	list_init(&disk->waiting);
+	return &disk->dev;
+}
+
+void sim_dev_faults(struct dev *dev, const struct sim_faults *submitted,
+		    const struct sim_faults *blocking)
+{
+	static const struct sim_faults none;
+	struct sim_dev *disk = lock(dev);
+
+	disk->submitted = *(submitted ?: &none);
+	disk->blocking = *(blocking ?: &none);
+	unlock(disk);
+}
+
+void sim_dev_freeze(struct dev *dev)
+{
+	struct sim_dev *disk = lock(dev);
+
+	freeze(disk);
+	unlock(disk);
+}
+
+void sim_dev_freeze_after(struct dev *dev, u64 count)
+{
+	struct sim_dev *disk = lock(dev);
+
+	disk->freeze_at = disk->stats.changes + count;
+	unlock(disk);
+}
+
+bool sim_dev_frozen(struct dev *dev)
+{
+	struct sim_dev *disk = lock(dev);
+	const bool frozen = disk->frozen;
+
+	unlock(disk);
+	return frozen;
+}
+
+void sim_dev_restart(struct dev *dev, enum sim_crash crash)
+{
+	struct sim_dev *disk = lock(dev);
+
+	assert(list_empty(&disk->waiting));
+	if (crash == SIM_POWER_CUT)
+		medium_cut_power(&disk->medium, &disk->rng);
+	disk->frozen = false;
+	disk->freeze_at = 0;
+	dev->barrier_error = 0;
+	unlock(disk);
+}
+
+void sim_dev_flip(struct dev *dev, u64 offset, u32 bit)
+{
+	struct sim_dev *disk = lock(dev);
+
+	medium_flip(&disk->medium, offset, bit);
+	unlock(disk);
+}
+
+bool sim_dev_find(struct dev *dev, const void *block, u64 *offset)
+{
+	struct sim_dev *disk = lock(dev);
+	const bool found = medium_find(&disk->medium, block, offset);
+
+	unlock(disk);
+	return found;
+}
+
+struct sim_dev_stats sim_dev_stats(struct dev *dev)
+{
+	struct sim_dev *disk = lock(dev);
+	const struct sim_dev_stats stats = disk->stats;
+
+	unlock(disk);
+	return stats;
+}
