@@ -37,6 +37,7 @@ struct kv_config {
 	 * the same calls give the same I/O.
 	 */
 	bool single_threaded;
+	bool read_only; /* write nothing to the device */
 };
 
 /* Makes an empty database, which takes the device's first chunks. */
@@ -52,8 +53,7 @@ void kv_close(struct kv *kv);
 typedef int kv_found_fn(void *arg, size_t i, struct slice value);
 typedef int kv_visit_fn(void *arg, struct slice key, struct slice value);
 
-/* Reads @keys at one instant, and visits those that exist, in the same order.
- */
+/* Reads @keys at one instant, and visits those that exist, in that order. */
 int kv_get(struct kv *kv, enum kv_table table, const struct slice *keys,
 	   size_t count, kv_found_fn *found, void *arg);
 
@@ -72,15 +72,16 @@ void kv_batch_free(struct kv_batch *batch);
 
 /*
  * Applies @batch wholly and durably, and frees it. After an error it may or may
- * not be there at the next open.
+ * not be there at the next open, and all later commits fail; reads go on. But
+ * -E2BIG (past batch_limit) and -ENOSPC (growth long after @full) change
+ * nothing.
  */
 int kv_commit(struct kv_batch *batch);
 
 struct kv_space {
 	u64 total; /* bytes in the database's chunks */
 	u64 used;
-	/* The most that one batch may hold. Fixed while the database is open.
-	 */
+	/* The most bytes of keys and values in a batch. Fixed while open. */
 	u64 batch_limit;
 	bool wants_chunk; /* more room is advisable */
 	/* What remains is needed to compact and reopen: let nothing grow. */
@@ -93,7 +94,7 @@ struct kv_space kv_space(struct kv *kv);
 /* Durably adds the unused chunk at @offset, a multiple of CHUNK_BYTES. */
 int kv_add_chunk(struct kv *kv, u64 offset);
 
-/* Visits the device ranges that belong to the database. */
+/* Visits the database's device ranges. @visit must not call back. */
 void kv_for_each_range(struct kv *kv,
 		       void (*visit)(void *arg, u64 offset, u64 len),
 		       void *arg);

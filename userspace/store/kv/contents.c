@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Reading and appending to files. RocksDB's own checksums do not do: it takes a
+ * zeroed stretch of a log for padding, cannot tell a stale block from its own,
+ * and stops for good when a compaction's read goes wrong once.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/checksum.h"
+#include "store/kv/fs.h"
+
+#define TRANSFER_BLOCKS 32
+
+struct file_block {
+	u8 payload[FILE_BLOCK_PAYLOAD];
+	__le32 crc; /* once the block is full */
+};
+
+/* A file's synced length at one instant, with the checksum that goes with it.
+ */
+struct file_end {
+	u64 size;
+	u32 tail_crc;
+};
+
+struct fs_writer {
+	struct fs *fs;
+	struct fs_file *file;
+	u64 size; /* with what is not yet synced */
+	u64 units; /* in the file's runs */
+	u64 base; /* which of the file's blocks is @buffer[0] */
+	struct file_block *buffer;
+};
+
+static u32 block_crc(const struct fs_file *file, u64 index,
+		     const struct file_block *block, size_t len)
+{
+	return crc32c(file->seed + (u32)index, block->payload, len);
+}
+
+/* Gives block @index's offset, and lowers @count to the blocks adjacent there.
+ */
+static u64 locate(struct fs *fs, const struct fs_file *file, u64 index,
+		  u64 *count)
+{
+	const struct unit_run *run;
+	u64 offset;
+
+	pthread_mutex_lock(&fs->lock);
+	for (run = file->runs; index >= run->count * UNIT_BLOCKS; run++)
+		index -= run->count * UNIT_BLOCKS;
+	*count = MIN(*count, run->count * UNIT_BLOCKS - index);
+	offset = fs->table.region.chunks[run->chunk].offset +
+		 run->first * UNIT_BYTES + index * BLOCK_BYTES;
+	pthread_mutex_unlock(&fs->lock);
+	return offset;
+}
+
+static bool block_is_sound(const struct fs_file *file, struct file_end end,
+			   u64 index, const struct file_block *block)
+{
+	const u64 left = end.size - index * FILE_BLOCK_PAYLOAD;
+
+	if (left < FILE_BLOCK_PAYLOAD)
+		return block_crc(file, index, block, left) == end.tail_crc;
+	return block_crc(file, index, block, FILE_BLOCK_PAYLOAD) ==
+	       le32_to_cpu(block->crc);
+}
+
+/* Reads up to @count blocks. Returns how many are sound, if that is any. */
+static int read_blocks(struct fs *fs, const struct fs_file *file,
+		       struct file_end end, u64 index, u64 count,
+		       struct file_block *blocks)
+{
+	const u64 offset = locate(fs, file, index, &count);
+	int err = 0;
+
+	for (int tries = 0; tries < FS_READ_TRIES; tries++) {
+		u32 sound = 0;
+
+		err = dev_read(fs->dev, blocks, count * BLOCK_BYTES, offset);
+		while (!err && sound < count &&
+		       block_is_sound(file, end, index + sound, &blocks[sound]))
+			sound++;
+		if (sound)
+			return (int)sound;
+	}
+	return err ? err : -EUCLEAN;
+}
+
+static u64 blocks_to_transfer(u64 offset, size_t len)
+{
+	return MIN(DIV_ROUND_UP(offset % FILE_BLOCK_PAYLOAD + len,
+				FILE_BLOCK_PAYLOAD),
+		   TRANSFER_BLOCKS);
+}
+
+int fs_file_read(struct fs *fs, struct fs_file *file, u64 offset, void *buf,
+		 size_t *len)
+{
+	struct file_block *blocks;
+	struct file_end end;
+	size_t left;
+	int got = 0;
+
+	pthread_mutex_lock(&fs->lock);
+	end = (struct file_end){ file->size, file->tail_crc };
+	pthread_mutex_unlock(&fs->lock);
+	left = offset < end.size ? MIN(*len, end.size - offset) : 0;
+	*len = left;
+	if (!left)
+		return 0;
+
+	blocks = xalloc_blocks(blocks_to_transfer(offset, left));
+	while (left && got >= 0) {
+		got = read_blocks(fs, file, end, offset / FILE_BLOCK_PAYLOAD,
+				  blocks_to_transfer(offset, left), blocks);
+		for (int i = 0; i < got; i++) {
+			const size_t skip = offset % FILE_BLOCK_PAYLOAD;
+			const size_t step =
+				MIN(left, FILE_BLOCK_PAYLOAD - skip);
+
+			buf = mempcpy(buf, blocks[i].payload + skip, step);
+			offset += step;
+			left -= step;
+		}
+	}
+	free(blocks);
+	return MIN(got, 0);
+}
+
+int fs_writer_open(struct fs *fs, const char *name, struct fs_writer **out)
+{
+	struct fs_file *file;
+	const int err = fs_file_create(fs, name, &file);
+
+	if (err)
+		return err;
+	*out = xzalloc(sizeof(**out));
+	(*out)->fs = fs;
+	(*out)->file = file;
+	(*out)->buffer = xalloc_blocks(TRANSFER_BLOCKS);
+	return 0;
+}
+
+void fs_writer_close(struct fs_writer *writer)
+{
+	struct fs *const fs = writer->fs;
+
+	pthread_mutex_lock(&fs->lock);
+	file_trim(&fs->table, writer->file, writer->file->size);
+	file_unref(&fs->table, writer->file);
+	pthread_mutex_unlock(&fs->lock);
+	free(writer->buffer);
+	free(writer);
+}
+
+/* Takes ahead, so that files written side by side still get long runs. */
+static bool take_units(struct fs_writer *writer, u64 needed)
+{
+	const u32 want = MIN(MAX(needed, writer->units / 2), CHUNK_UNITS);
+	struct region *const region = &writer->fs->table.region;
+	struct fs_file *const file = writer->file;
+	u32 got = 0;
+
+	pthread_mutex_lock(&writer->fs->lock);
+	if (file->nr_runs)
+		got = region_extend(region, &file->runs[file->nr_runs - 1],
+				    want);
+	if (!got) {
+		const struct unit_run run = region_take(region, want);
+
+		got = run.count;
+		if (got)
+			file_add_run(file, run);
+	}
+	pthread_mutex_unlock(&writer->fs->lock);
+	writer->units += got;
+	return got;
+}
+
+static int reserve(struct fs_writer *writer)
+{
+	while (writer->units < file_units(writer->size)) {
+		const u64 needed = file_units(writer->size) - writer->units;
+		int err;
+
+		if (take_units(writer, needed))
+			continue;
+		err = fs_sync(writer->fs); /* frees what was removed */
+		if (err)
+			return err;
+		if (!take_units(writer, needed))
+			return -ENOSPC;
+	}
+	return 0;
+}
+
+/* Writes the buffer, and keeps in it only a partly filled last block (F4). */
+static int write_buffer(struct fs_writer *writer)
+{
+	struct fs *const fs = writer->fs;
+	const u64 full = writer->size / FILE_BLOCK_PAYLOAD - writer->base;
+	const size_t tail = writer->size % FILE_BLOCK_PAYLOAD;
+	const u64 total = full + (tail > 0);
+	int err = fs_fail(fs, reserve(writer));
+
+	if (tail)
+		memset((u8 *)&writer->buffer[full] + tail, 0,
+		       BLOCK_BYTES - tail);
+	for (u64 done = 0; done < total && !err;) {
+		u64 count = total - done;
+		const u64 offset =
+			locate(fs, writer->file, writer->base + done, &count);
+
+		err = fs_fail(fs, dev_write(fs->dev, &writer->buffer[done],
+					    count * BLOCK_BYTES, offset));
+		done += count;
+	}
+	memmove(writer->buffer, &writer->buffer[full], tail);
+	writer->base += full;
+	return err;
+}
+
+int fs_writer_append(struct fs_writer *writer, const void *data, size_t len)
+{
+	int err = writer->fs->error;
+
+	while (len && !err) {
+		const u64 index = writer->size / FILE_BLOCK_PAYLOAD;
+		const size_t filled = writer->size % FILE_BLOCK_PAYLOAD;
+		const size_t step = MIN(len, FILE_BLOCK_PAYLOAD - filled);
+		struct file_block *const block =
+			&writer->buffer[index - writer->base];
+
+		memcpy(block->payload + filled, data, step);
+		data = (const u8 *)data + step;
+		len -= step;
+		writer->size += step;
+		if (filled + step < FILE_BLOCK_PAYLOAD)
+			break;
+		block->crc = cpu_to_le32(block_crc(writer->file, index, block,
+						   FILE_BLOCK_PAYLOAD));
+		if (index + 1 - writer->base == TRANSFER_BLOCKS)
+			err = write_buffer(writer);
+	}
+	return err;
+}
+
+int fs_writer_sync(struct fs_writer *writer)
+{
+	struct fs_file *const file = writer->file;
+	struct fs *const fs = writer->fs;
+
+	if (writer->size != file->size) {
+		const int err = write_buffer(writer);
+
+		if (err)
+			return err;
+		pthread_mutex_lock(&fs->lock);
+		file->size = writer->size;
+		file->tail_crc = block_crc(file, writer->base, writer->buffer,
+					   writer->size % FILE_BLOCK_PAYLOAD);
+		fs->dirty = true;
+		pthread_mutex_unlock(&fs->lock);
+	}
+	return fs_sync(fs);
+}

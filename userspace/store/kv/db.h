@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* An open database, for the files that implement kv.h. */
+#ifndef STORE_KV_DB_H
+#define STORE_KV_DB_H
+
+#include "store/kv/env.h"
+#include "store/kv/fs.h"
+#include "store/kv/kv.h"
+
+/* More than any threshold. */
+#define KV_CHURN_UNKNOWN STORE_MAX_SIZE
+
+struct kv {
+	struct kv_config config;
+	struct fs *fs;
+	struct work_queue *flushes;
+	struct work_queue *compactions;
+	rocksdb_env_t *env;
+	rocksdb_t *db;
+	rocksdb_column_family_handle_t *families[KV_TABLES];
+	rocksdb_readoptions_t *reading;
+	rocksdb_writeoptions_t *writing;
+	u64 batch_limit;
+	u64 wal_limit; /* past this, the write buffers are flushed */
+
+	/* Held for a whole commit. Background work never takes it. */
+	pthread_mutex_t commit_lock;
+	u64 unflushed; /* bytes in the WAL since the last flush began */
+	u64 flushing; /* and before that, until it is seen to have ended */
+	u64 churn; /* how much may have died since the last squeeze began */
+
+	_Atomic u32 squeezes; /* queued or running */
+	_Atomic u64 squeezed; /* what the last one left, if that still counts */
+	_Atomic u64 live; /* an estimate */
+	_Atomic bool crowded; /* the file table is */
+	_Atomic bool reported; /* why writes have stopped */
+};
+
+struct kv_batch {
+	struct kv *kv;
+	rocksdb_writebatch_t *records;
+	u64 bytes; /* of keys and values */
+	u64 churn; /* how much it may replace */
+	bool adds; /* it holds more than deletions */
+};
+
+/* Frees an error message of RocksDB's, or NULL, and gives its errno. */
+int db_errno(char *problem);
+/* The same for an error that ends all writing. Gives the first such error. */
+int db_stop_writes(struct kv *kv, char *problem);
+
+/* Opens @kv->db and its families. */
+void db_open(struct kv *kv, bool create, char **problem);
+
+/* Sets @kv's limits, before the database is opened. */
+void room_plan(struct kv *kv);
+/* Takes stock, after it is opened. */
+void room_start(struct kv *kv);
+/* Around the writing of a batch that takes @bytes of the WAL. */
+int room_before_write(struct kv *kv, const struct kv_batch *batch, u64 bytes);
+void room_after_write(struct kv *kv, const struct kv_batch *batch, u64 bytes);
+
+/* Waits for all flushes and compactions. */
+void db_settle(struct kv *kv);
+
+#endif

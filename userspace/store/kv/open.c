@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Creating, opening, growing and closing the database. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "store/kv/db.h"
+
+#define MIN_REGION (32 * MiB)
+
+/* Enough for the index of a store that is full of large writes. */
+static u32 first_chunks(u64 store_size)
+{
+	return (MIN_REGION + store_size / 80) / CHUNK_BYTES;
+}
+
+int db_errno(char *problem)
+{
+	int err;
+
+	if (!problem)
+		return 0;
+	err = strstr(problem, "IO error") == problem ? -EIO : -EUCLEAN;
+	free(problem);
+	return err;
+}
+
+int db_stop_writes(struct kv *kv, char *problem)
+{
+	if (problem && !atomic_exchange(&kv->reported, true))
+		report(REPORT_ERROR, "cannot write the metadata of %s: %s",
+		       kv->fs->dev->name, problem);
+	return fs_fail(kv->fs, db_errno(problem));
+}
+
+static int start_database(struct kv *kv, bool create, struct error *error)
+{
+	const bool threaded =
+		!kv->config.single_threaded && !kv->config.read_only;
+	char *problem = NULL;
+	int err = work_queue_create(threaded, &kv->flushes);
+
+	if (!err)
+		err = work_queue_create(threaded, &kv->compactions);
+	if (err)
+		return fail(error, err, "cannot start a thread: %s",
+			    strerror(-err));
+	kv->env = env_create(kv->fs, kv->flushes, kv->compactions);
+	room_plan(kv);
+	db_open(kv, create, &problem);
+	if (problem) {
+		fail(error, 0, "cannot open the metadata of %s: %s",
+		     kv->fs->dev->name, problem);
+		return db_errno(problem);
+	}
+	room_start(kv);
+	return 0;
+}
+
+/* Takes over @fs, even if it fails. */
+static int start(struct fs *fs, const struct kv_config *config, bool create,
+		 struct kv **out, struct error *error)
+{
+	struct kv *const kv = xzalloc(sizeof(*kv));
+	int err;
+
+	kv->config = *config;
+	kv->fs = fs;
+	pthread_mutex_init(&kv->commit_lock, NULL);
+	kv->reading = rocksdb_readoptions_create();
+	kv->writing = rocksdb_writeoptions_create();
+	rocksdb_writeoptions_set_sync(kv->writing, true);
+	err = start_database(kv, create, error);
+	if (err)
+		kv_close(kv);
+	else
+		*out = kv;
+	return err;
+}
+
+int kv_create(struct dev *dev, const struct super *super,
+	      const struct kv_config *config, struct kv **out,
+	      struct error *error)
+{
+	const u64 offset = ROUND_UP(super->data_offset, CHUNK_BYTES);
+	struct fs *fs;
+	const int err = fs_create(dev, super, offset, first_chunks(super->size),
+				  &fs, error);
+
+	return err ? err : start(fs, config, true, out, error);
+}
+
+int kv_open(struct dev *dev, const struct super *super,
+	    const struct kv_config *config, struct kv **out,
+	    struct error *error)
+{
+	struct fs *fs;
+	const int err = fs_open(dev, super, config->read_only, &fs, error);
+
+	if (err)
+		return err;
+	if (fs->degraded && !config->read_only)
+		report(REPORT_WARNING,
+		       "%s: rewrote a torn or damaged copy of the file table",
+		       dev->name);
+	return start(fs, config, false, out, error);
+}
+
+void kv_close(struct kv *kv)
+{
+	if (kv->db) {
+		rocksdb_cancel_all_background_work(kv->db, false);
+		db_settle(kv);
+		for (int i = 0; i < KV_TABLES; i++)
+			rocksdb_column_family_handle_destroy(kv->families[i]);
+		rocksdb_close(kv->db);
+	}
+	if (kv->compactions)
+		work_queue_destroy(kv->compactions);
+	if (kv->flushes)
+		work_queue_destroy(kv->flushes);
+	if (kv->env)
+		rocksdb_env_destroy(kv->env);
+	rocksdb_writeoptions_destroy(kv->writing);
+	rocksdb_readoptions_destroy(kv->reading);
+	pthread_mutex_destroy(&kv->commit_lock);
+	fs_close(kv->fs);
+	free(kv);
+}
+
+int kv_add_chunk(struct kv *kv, u64 offset)
+{
+	return fs_add_chunk(kv->fs, offset);
+}
+
+void kv_for_each_range(struct kv *kv,
+		       void (*visit)(void *arg, u64 offset, u64 len), void *arg)
+{
+	fs_for_each_chunk(kv->fs, visit, arg);
+}

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Reading and writing records. */
+#include <stdlib.h>
+
+#include "store/kv/db.h"
+
+int kv_get(struct kv *kv, enum kv_table table, const struct slice *keys,
+	   size_t count, kv_found_fn *found, void *arg)
+{
+	rocksdb_pinnableslice_t **values;
+	const char **starts;
+	char **problems;
+	size_t *lens;
+	int err = 0;
+
+	if (!count)
+		return 0;
+	starts = xreallocarray(NULL, count, sizeof(*starts));
+	lens = xreallocarray(NULL, count, sizeof(*lens));
+	values = xreallocarray(NULL, count, sizeof(void *));
+	problems = xreallocarray(NULL, count, sizeof(*problems));
+	for (size_t i = 0; i < count; i++) {
+		starts[i] = keys[i].data;
+		lens[i] = keys[i].len;
+	}
+	rocksdb_batched_multi_get_cf(kv->db, kv->reading, kv->families[table],
+				     count, starts, lens, values, problems,
+				     false);
+	for (size_t i = 0; i < count; i++) {
+		const int key_err = db_errno(problems[i]);
+		struct slice value;
+
+		err = err ? err : key_err;
+		if (!values[i])
+			continue;
+		value.data = rocksdb_pinnableslice_value(values[i], &value.len);
+		err = err ? err : found(arg, i, value);
+		rocksdb_pinnableslice_destroy(values[i]);
+	}
+	free(problems);
+	free(values);
+	free(lens);
+	free(starts);
+	return err;
+}
+
+static int walk(rocksdb_iterator_t *cursor, kv_visit_fn *visit, void *arg)
+{
+	char *problem = NULL;
+
+	for (; rocksdb_iter_valid(cursor); rocksdb_iter_next(cursor)) {
+		struct slice key, value;
+		int result;
+
+		key.data = rocksdb_iter_key(cursor, &key.len);
+		value.data = rocksdb_iter_value(cursor, &value.len);
+		result = visit(arg, key, value);
+		if (result)
+			return result;
+	}
+	rocksdb_iter_get_error(cursor, &problem);
+	return db_errno(problem);
+}
+
+int kv_scan(struct kv *kv, enum kv_table table, struct slice from,
+	    struct slice to, kv_visit_fn *visit, void *arg)
+{
+	rocksdb_readoptions_t *const options = rocksdb_readoptions_create();
+	rocksdb_iterator_t *cursor;
+	int result;
+
+	rocksdb_readoptions_set_fill_cache(options, false);
+	if (to.len)
+		rocksdb_readoptions_set_iterate_upper_bound(options, to.data,
+							    to.len);
+	cursor = rocksdb_create_iterator_cf(kv->db, options,
+					    kv->families[table]);
+	rocksdb_iter_seek(cursor, from.len ? from.data : "", from.len);
+	result = walk(cursor, visit, arg);
+	rocksdb_iter_destroy(cursor);
+	rocksdb_readoptions_destroy(options);
+	return result;
+}
+
+struct kv_batch *kv_batch_new(struct kv *kv)
+{
+	struct kv_batch *const batch = xzalloc(sizeof(*batch));
+
+	batch->kv = kv;
+	batch->records = rocksdb_writebatch_create();
+	return batch;
+}
+
+void kv_batch_free(struct kv_batch *batch)
+{
+	rocksdb_writebatch_destroy(batch->records);
+	free(batch);
+}
+
+static void count_addition(struct kv_batch *batch, size_t bytes)
+{
+	batch->bytes += bytes;
+	batch->churn += bytes;
+	batch->adds = true;
+}
+
+void kv_put(struct kv_batch *batch, enum kv_table table, struct slice key,
+	    struct slice value)
+{
+	rocksdb_writebatch_put_cf(batch->records, batch->kv->families[table],
+				  key.data, key.len, value.data, value.len);
+	count_addition(batch, key.len + value.len);
+}
+
+void kv_merge(struct kv_batch *batch, enum kv_table table, struct slice key,
+	      struct slice operand)
+{
+	rocksdb_writebatch_merge_cf(batch->records, batch->kv->families[table],
+				    key.data, key.len, operand.data,
+				    operand.len);
+	count_addition(batch, key.len + operand.len);
+}
+
+void kv_delete(struct kv_batch *batch, enum kv_table table, struct slice key)
+{
+	rocksdb_writebatch_delete_cf(batch->records, batch->kv->families[table],
+				     key.data, key.len);
+	batch->bytes += key.len;
+	/* Only the catalog's values have no bound. */
+	if (table == KV_CATALOG)
+		batch->churn = KV_CHURN_UNKNOWN;
+	else
+		batch->churn += key.len + KV_MERGE_MAX;
+}
+
+static int write_batch(struct kv *kv, const struct kv_batch *batch)
+{
+	char *problem = NULL;
+	size_t bytes;
+	int err;
+
+	if (kv->fs->error)
+		return kv->fs->error;
+	if (batch->bytes > kv->batch_limit)
+		return -E2BIG;
+	rocksdb_writebatch_data(batch->records, &bytes);
+	err = room_before_write(kv, batch, bytes);
+	if (err || kv->fs->error)
+		return kv->fs->error ? kv->fs->error : err;
+	rocksdb_write(kv->db, kv->writing, batch->records, &problem);
+	if (problem)
+		return db_stop_writes(kv, problem);
+	room_after_write(kv, batch, bytes);
+	return 0;
+}
+
+int kv_commit(struct kv_batch *batch)
+{
+	struct kv *const kv = batch->kv;
+	int err;
+
+	pthread_mutex_lock(&kv->commit_lock);
+	err = write_batch(kv, batch);
+	pthread_mutex_unlock(&kv->commit_lock);
+	kv_batch_free(batch);
+	return err;
+}

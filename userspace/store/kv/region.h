@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The chunks that hold RocksDB's files, and which of their units are taken.
+ * A region starts zeroed. The caller locks.
+ */
+#ifndef STORE_KV_REGION_H
+#define STORE_KV_REGION_H
+
+#include "store/super.h"
+
+#define UNIT_BYTES (32 * KiB)
+#define UNIT_BLOCKS (UNIT_BYTES / BLOCK_BYTES)
+#define CHUNK_UNITS (CHUNK_BYTES / UNIT_BYTES)
+
+/* Adjacent units of one chunk. */
+struct unit_run {
+	u32 chunk; /* an index into the region's chunks */
+	u16 first;
+	u16 count;
+};
+
+struct region_chunk {
+	u64 offset;
+	u32 free;
+	u8 taken[CHUNK_UNITS / NBBY];
+};
+
+struct region {
+	struct region_chunk *chunks;
+	u32 count;
+	u64 used; /* bytes */
+};
+
+void region_destroy(struct region *region);
+
+/* The caller sees to it that no chunk is added twice. */
+void region_add(struct region *region, u64 offset);
+bool region_has(const struct region *region, u64 offset);
+
+/* Takes exactly @run. Fails if any of it is taken or does not exist. */
+bool region_claim(struct region *region, struct unit_run run);
+/* Takes up to @want units. The count is 0 only if no unit is free. */
+struct unit_run region_take(struct region *region, u32 want);
+/* Lengthens @run by up to @want units, and says by how many. */
+u32 region_extend(struct region *region, struct unit_run *run, u32 want);
+void region_release(struct region *region, struct unit_run run);
+
+#endif
