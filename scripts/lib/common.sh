@@ -5,6 +5,8 @@ set -euo pipefail
 shopt -s inherit_errexit
 
 top=$(realpath "${BASH_SOURCE[0]%/*}/../..")
+# shellcheck disable=SC2034
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/urbd
 export PATH=$PATH:/usr/sbin:/sbin
 
 die() {
@@ -17,12 +19,16 @@ usage() {
 	sed -n '1,2d; /^#/!q; s/^# \?//p' "$0"
 }
 
-# debian_release SERIES: the newest Debian kernel release of a series, such as
-# 6.12, whose headers are installed.
-debian_release() {
-	local headers
-	headers=$(compgen -G "/usr/src/linux-headers-$1.*-amd64" |
-		grep -Ev -- '-(cloud|rt)-' | sort -V | tail -n 1) ||
-		die "no headers for Linux $1; run $top/scripts/install-packages"
-	echo "${headers#*/linux-headers-}"
+as_root() {
+	if ((EUID == 0)); then
+		"$@"
+	else
+		command -v sudo >/dev/null || die "run this as root first: $*"
+		sudo "$@"
+	fi
+}
+
+apt_get() {
+	as_root env DEBIAN_FRONTEND=noninteractive \
+		apt-get -q -o DPkg::Lock::Timeout=600 "$@" >&2
 }
