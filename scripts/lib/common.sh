@@ -1,11 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # What every script under scripts/ starts with.
 set -euo pipefail
 shopt -s inherit_errexit
 
 top=$(realpath "${BASH_SOURCE[0]%/*}/../..")
-# shellcheck disable=SC2034
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/urbd
 export PATH=$PATH:/usr/sbin:/sbin
 
