@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The kinds of block device that `urbd device` maps, lists and unmaps. */
+#ifndef CLI_DEVICE_H
+#define CLI_DEVICE_H
+
+#include "control/message.h"
+
+struct map_options {
+	bool read_only;
+	u32 timeout; /* seconds that I/O waits for a daemon; 0 for no limit */
+};
+
+/* All give 0, or a negative errno with its reason in @error. */
+struct device_kind {
+	const char *name; /* as -t takes it */
+	/* @spec is in its full form. *@path is the device's, to free(). */
+	int (*map)(const char *spec, const struct map_options *options,
+		   char **path, struct error *error);
+	/*
+	 * Calls device_row() for each device of urbd's. Needs no daemon and no
+	 * privilege, and finds nothing if the driver is not loaded.
+	 */
+	int (*list)(json_object *rows, struct error *error);
+	/*
+	 * Gives -EBUSY for a device in use, unless @force. The caller then
+	 * finds out who uses it, and may try again.
+	 */
+	int (*unmap)(u32 id, bool force, struct error *error);
+};
+
+extern const struct device_kind module_device_kind;
+extern const struct device_kind nbd_device_kind;
+
+struct spec;
+
+/* Adds the device @path, whose number is @id, to a listing. */
+void device_row(json_object *rows, u32 id, const struct spec *spec,
+		const char *path);
+
+/* Loads the kernel module @name unless it is loaded or built in. */
+int load_module(const char *name, struct error *error);
+
+#endif
