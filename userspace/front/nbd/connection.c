@@ -1,0 +1,365 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "front/nbd/connection.h"
+#include "front/nbd/handshake.h"
+#include "front/nbd/transmission.h"
+
+/* Socket buffers are memory too, so only this many connections get big ones. */
+#define MAX_WIDE 16
+/* A client that moves less in a pool's patience has stalled. */
+#define MIN_PROGRESS (256 * KiB)
+/* How long a stopping daemon waits for a client to read its replies. */
+#define STOP_TIME (2 * SEC)
+
+static_assert(sizeof(struct nbd_wire_option) + NBD_MAX_OPTION <= CHANNEL_BUFFER,
+	      "the channel must hold a whole option");
+
+struct connection {
+	struct connections *set;
+	struct list link;
+	struct task advance;
+	struct timer deadline;
+	struct channel channel;
+	struct account account;
+
+	struct handshake *handshake; /* NULL once transmission has started */
+	u32 handshake_sent;
+	struct transmission transmission;
+
+	/* A client of nbd.sock has an opener of its own, and no attachment. */
+	struct opener opener;
+	struct attachment *attachment;
+
+	u64 owed; /* if not 0, it has stalled unless channel.moved gets here */
+	bool wide;
+	bool dropped;
+};
+
+static struct sched *sched_of(const struct connection *connection)
+{
+	return loop_sched(connection->set->loop);
+}
+
+/* Abandons the client. Requests that have started still finish. */
+static void drop(struct connection *connection)
+{
+	if (connection->dropped)
+		return;
+	connection->dropped = true;
+	connection->set->nr_clients -= !connection->attachment;
+	channel_break(&connection->channel);
+	sched_defer(sched_of(connection), &connection->advance);
+}
+
+static void missed_deadline(struct timer *timer)
+{
+	drop(container_of(timer, struct connection, deadline));
+}
+
+static void set_deadline(struct connection *connection)
+{
+	sched_timer(sched_of(connection), &connection->deadline,
+		    connection->set->stopping ? STOP_TIME : NBD_CLIENT_TIME);
+}
+
+static void in_the_way(struct account *account)
+{
+	struct connection *connection =
+		container_of(account, struct connection, account);
+	const u64 moved = connection->channel.moved;
+
+	if (connection->dropped ||
+	    !transmission_waits_for_client(&connection->transmission)) {
+		connection->owed = 0;
+	} else if (moved >= connection->owed) {
+		connection->owed = moved + MIN_PROGRESS;
+	} else {
+		report(REPORT_WARNING,
+		       "dropped the NBD client with pid %d: it stalled while holding memory that others need",
+		       connection->transmission.opener->pid);
+		drop(connection);
+	}
+}
+
+bool connection_leaving(const struct connection *connection)
+{
+	return connection->dropped ||
+	       connection->transmission.intake == INTAKE_CLOSED ||
+	       channel_hung_up(&connection->channel);
+}
+
+static bool opener_leaving(struct opener *opener)
+{
+	return connection_leaving(
+		container_of(opener, struct connection, opener));
+}
+
+static const struct opener_ops opener_ops = { .leaving = opener_leaving };
+
+static int find_export(void *arg, const char *name, bool chosen,
+		       struct nbd_export *export, struct error *error)
+{
+	struct connection *connection = arg;
+	struct opener *opener = &connection->opener;
+	int err;
+
+	opener->read_only = strchr(name, '@');
+	err = image_open(connection->set->catalog, name, opener, error);
+	if (err)
+		return err;
+	export->size = image_info(opener)->size;
+	export->read_only = opener->read_only;
+	/* Only a known process can have several connections as one writer. */
+	export->multi_conn = opener->client;
+	if (chosen)
+		connection->transmission.opener = opener;
+	else
+		image_close(opener);
+	return 0;
+}
+
+static int list_exports(void *arg, const char *after,
+			int (*visit)(void *handshake, const char *name),
+			struct handshake *handshake)
+{
+	const struct connection *connection = arg;
+
+	return image_for_each_spec(connection->set->catalog, after, visit,
+				   handshake);
+}
+
+static const struct handshake_ops handshake_ops = {
+	.find = find_export,
+	.list = list_exports,
+};
+
+static void send_handshake(struct connection *connection)
+{
+	struct handshake *handshake = connection->handshake;
+	struct iovec rest = { handshake->out + connection->handshake_sent,
+			      handshake->out_len - connection->handshake_sent };
+
+	connection->handshake_sent +=
+		channel_send(&connection->channel, &rest, 1);
+	if (connection->handshake_sent < handshake->out_len)
+		return;
+	connection->handshake_sent = 0;
+	handshake->out_len = 0;
+	set_deadline(connection);
+}
+
+static void end_handshake(struct connection *connection)
+{
+	connection->transmission.session = connection->handshake->session;
+	if (connection->handshake->state != HANDSHAKE_DONE)
+		drop(connection);
+	free(connection->handshake);
+	connection->handshake = NULL;
+	timer_cancel(&connection->deadline);
+}
+
+/* Gives whether the next step may follow at once. */
+static bool step_handshake(struct connection *connection)
+{
+	struct handshake *handshake = connection->handshake;
+	struct channel *channel = &connection->channel;
+	size_t used;
+
+	if (channel->receiving || channel->full)
+		return false;
+	if (handshake->out_len) {
+		send_handshake(connection);
+		return true;
+	}
+	if (handshake->state >= HANDSHAKE_DONE || channel->broken ||
+	    channel->ended) {
+		end_handshake(connection);
+		return false;
+	}
+	used = handshake_step(handshake, channel_input(channel));
+	channel_consume(channel, used);
+	return used || handshake->out_len || channel_receive(channel);
+}
+
+static void destroy(struct connection *connection)
+{
+	struct attachment *attachment = connection->attachment;
+	const bool disconnected = connection->transmission.disconnected;
+	struct connections *set = connection->set;
+
+	set->nr_clients -= !attachment && !connection->dropped;
+	set->nr_wide -= connection->wide;
+	/* First, so that a client that sees the end also sees the lock free. */
+	if (connection->transmission.opener == &connection->opener)
+		image_close(&connection->opener);
+	transmission_end(&connection->transmission);
+	account_close(&connection->account);
+	channel_close(&connection->channel);
+	timer_cancel(&connection->deadline);
+	task_cancel(&connection->advance);
+	list_del(&connection->link);
+	free(connection);
+	if (attachment) {
+		attachment->connection = NULL;
+		attachment->closed(attachment, disconnected);
+	}
+}
+
+static void widen(struct connection *connection)
+{
+	if (connection->wide || connection->set->nr_wide == MAX_WIDE)
+		return;
+	connection->wide = true;
+	connection->set->nr_wide++;
+	channel_widen(&connection->channel);
+}
+
+static void advance_transmission(struct connection *connection)
+{
+	struct transmission *transmission = &connection->transmission;
+	const struct channel *channel = &connection->channel;
+	bool last_replies;
+
+	if (connection->dropped && !channel->receiving)
+		transmission_close_intake(transmission);
+	transmission_advance(transmission);
+	last_replies = transmission->intake == INTAKE_CLOSED ||
+		       connection->set->stopping;
+	if (channel->full) {
+		widen(connection);
+		if (last_replies && !timer_is_set(&connection->deadline))
+			set_deadline(connection);
+	} else if (transmission->intake == INTAKE_CLOSED &&
+		   !transmission->nr_requests) {
+		destroy(connection);
+	}
+}
+
+static void advance(struct task *task)
+{
+	struct connection *connection =
+		container_of(task, struct connection, advance);
+
+	while (connection->handshake && step_handshake(connection))
+		continue;
+	if (!connection->handshake)
+		advance_transmission(connection);
+}
+
+static struct connection *create(struct connections *set, int fd)
+{
+	struct connection *connection = xzalloc(sizeof(*connection));
+
+	connection->set = set;
+	connection->advance.run = advance;
+	connection->deadline.fire = missed_deadline;
+	channel_open(&connection->channel, set->loop, fd, &connection->advance);
+	account_open(&connection->account, &set->buffers, &connection->advance,
+		     in_the_way);
+	connection->transmission = (struct transmission){
+		.channel = &connection->channel,
+		.account = &connection->account,
+		.spares = &set->spares,
+		.sched = sched_of(connection),
+		.advance = &connection->advance,
+	};
+	transmission_start(&connection->transmission);
+	list_add_tail(&set->all, &connection->link);
+	sched_defer(sched_of(connection), &connection->advance);
+	return connection;
+}
+
+/* At the limit, the oldest unfinished handshake gives way to a new client. */
+static bool make_room(struct connections *set)
+{
+	struct connection *connection;
+
+	if (set->nr_clients < NBD_MAX_CONNECTIONS / 2)
+		set->warned_full = false;
+	if (set->nr_clients < NBD_MAX_CONNECTIONS)
+		return true;
+	if (!set->warned_full)
+		report(REPORT_WARNING,
+		       "refusing NBD clients: the limit is %d connections",
+		       NBD_MAX_CONNECTIONS);
+	set->warned_full = true;
+	list_for_each_entry(connection, &set->all, link) {
+		if (connection->handshake && !connection->dropped) {
+			drop(connection);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* 0 for a process outside the daemon's pid namespace. */
+static pid_t peer_pid(int fd)
+{
+	struct ucred peer = { 0 };
+	socklen_t len = sizeof(peer);
+
+	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &len);
+	return peer.pid;
+}
+
+void connection_accept(struct connections *set, int fd)
+{
+	struct connection *connection;
+
+	if (!make_room(set)) {
+		close(fd);
+		return;
+	}
+	set->nr_clients++;
+	connection = create(set, fd);
+	connection->opener.ops = &opener_ops;
+	connection->opener.kind = OPENER_NBD;
+	connection->opener.pid = peer_pid(fd);
+	connection->opener.client = connection->opener.pid;
+	connection->handshake = xzalloc(sizeof(*connection->handshake));
+	handshake_start(connection->handshake, &handshake_ops, connection);
+}
+
+void connection_attach(struct connections *set, int fd,
+		       struct attachment *attachment)
+{
+	attachment->connection = create(set, fd);
+	attachment->connection->attachment = attachment;
+	attachment->connection->transmission.opener = attachment->opener;
+}
+
+void connections_init(struct connections *set, struct loop *loop,
+		      struct catalog *catalog)
+{
+	set->loop = loop;
+	set->catalog = catalog;
+	buffers_init(&set->buffers, loop);
+	spare_pieces_init(&set->spares);
+	list_init(&set->all);
+}
+
+static void wind_down(struct connection *connection)
+{
+	if (connection->handshake)
+		drop(connection);
+	channel_drain(&connection->channel);
+	sched_defer(sched_of(connection), &connection->advance);
+}
+
+bool connections_stop(struct connections *set)
+{
+	struct connection *connection;
+
+	if (!set->stopping) {
+		set->stopping = true;
+		list_for_each_entry(connection, &set->all, link)
+			wind_down(connection);
+	}
+	if (!list_empty(&set->all))
+		return false;
+	buffers_destroy(&set->buffers);
+	return true;
+}

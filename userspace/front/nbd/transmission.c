@@ -1,0 +1,318 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdlib.h>
+#include <string.h>
+
+#include "front/nbd/transmission.h"
+
+#define HEADER_BYTES sizeof(struct nbd_wire_request)
+
+/* A request and its reply. A connection keeps those it has used, for reuse. */
+struct exchange {
+	struct transmission *transmission;
+	struct list link;
+	struct nbd_reply reply;
+	struct nbd_command command;
+};
+
+static void command_done(struct nbd_command *command, int err);
+
+static struct exchange *new_exchange(struct transmission *transmission)
+{
+	struct exchange *exchange =
+		list_pop(&transmission->idle, struct exchange, link);
+
+	transmission->nr_requests++;
+	if (exchange)
+		return exchange;
+	exchange = xzalloc(sizeof(*exchange));
+	exchange->transmission = transmission;
+	exchange->command.opener = transmission->opener;
+	exchange->command.spares = transmission->spares;
+	exchange->command.done = command_done;
+	return exchange;
+}
+
+static void put_buffer(struct exchange *exchange)
+{
+	struct nbd_command *command = &exchange->command;
+
+	if (command->buffer)
+		account_put(exchange->transmission->account, command->buffer,
+			    command_buffer_bytes(&command->request));
+	command->buffer = NULL;
+}
+
+static void retire(struct exchange *exchange)
+{
+	struct transmission *transmission = exchange->transmission;
+
+	put_buffer(exchange);
+	/* In front: the last one used is still in the cache. */
+	list_add_tail(transmission->idle.next, &exchange->link);
+	transmission->nr_requests--;
+}
+
+static void queue_reply(struct exchange *exchange)
+{
+	struct transmission *transmission = exchange->transmission;
+
+	list_add_tail(&transmission->replies, &exchange->link);
+	sched_defer(transmission->sched, transmission->advance);
+}
+
+static void set_failure(struct exchange *exchange, struct nbd_failure failure)
+{
+	put_buffer(exchange);
+	nbd_reply_failure(&exchange->reply, &exchange->command.request,
+			  &exchange->transmission->session, failure);
+}
+
+static void command_done(struct nbd_command *command, int err)
+{
+	struct exchange *exchange =
+		container_of(command, struct exchange, command);
+
+	if (err) {
+		set_failure(exchange, nbd_failure_of(err));
+	} else {
+		nbd_reply_success(&exchange->reply, &command->request,
+				  &exchange->transmission->session,
+				  command_result(command));
+		if (!exchange->reply.body.len)
+			put_buffer(exchange);
+	}
+	queue_reply(exchange);
+}
+
+/* Adds what is left of @bytes after *@skip. Gives the next free part. */
+static struct iovec *add_part(struct iovec *part, struct slice bytes,
+			      size_t *skip)
+{
+	const size_t skipped = MIN(*skip, bytes.len);
+
+	*skip -= skipped;
+	if (skipped == bytes.len)
+		return part;
+	*part = (struct iovec){ (u8 *)bytes.data + skipped,
+				bytes.len - skipped };
+	return part + 1;
+}
+
+static void retire_sent(struct transmission *transmission)
+{
+	struct exchange *exchange, *next;
+
+	list_for_each_entry_safe(exchange, next, &transmission->replies, link) {
+		const size_t len =
+			exchange->reply.head_len + exchange->reply.body.len;
+
+		if (transmission->sent < len)
+			break;
+		transmission->sent -= len;
+		list_del(&exchange->link);
+		retire(exchange);
+	}
+}
+
+static void send_replies(struct transmission *transmission)
+{
+	struct iovec parts[2 * NBD_MAX_REQUESTS], *end = parts;
+	size_t skip = transmission->sent;
+	const struct exchange *exchange;
+
+	list_for_each_entry(exchange, &transmission->replies, link) {
+		const struct nbd_reply *reply = &exchange->reply;
+
+		end = add_part(end,
+			       (struct slice){ &reply->head, reply->head_len },
+			       &skip);
+		end = add_part(end, reply->body, &skip);
+	}
+	transmission->sent +=
+		channel_send(transmission->channel, parts, end - parts);
+	retire_sent(transmission);
+}
+
+void transmission_close_intake(struct transmission *transmission)
+{
+	account_stop_waiting(transmission->account);
+	if (transmission->incoming)
+		retire(transmission->incoming);
+	transmission->incoming = NULL;
+	transmission->intake = INTAKE_CLOSED;
+}
+
+/* Each step of the intake gives whether the next one may follow at once. */
+
+static bool await_input(struct transmission *transmission)
+{
+	if (!transmission->channel->ended)
+		return channel_receive(transmission->channel);
+	transmission_close_intake(transmission);
+	return false;
+}
+
+static struct exchange *finish_intake(struct transmission *transmission)
+{
+	struct exchange *exchange = transmission->incoming;
+
+	transmission->incoming = NULL;
+	transmission->intake = INTAKE_HEADER;
+	return exchange;
+}
+
+static bool passes_check(struct exchange *exchange)
+{
+	const struct transmission *transmission = exchange->transmission;
+	const struct nbd_failure failure = nbd_request_check(
+		&exchange->command.request, &transmission->session,
+		image_info(transmission->opener)->size);
+
+	if (failure.err)
+		set_failure(exchange, failure);
+	return !failure.err;
+}
+
+static bool take_header(struct transmission *transmission)
+{
+	const struct slice input = channel_input(transmission->channel);
+	struct nbd_request request;
+	bool valid;
+
+	if (transmission->nr_requests == NBD_MAX_REQUESTS)
+		return false;
+	if (input.len < HEADER_BYTES)
+		return await_input(transmission);
+	valid = nbd_request_parse(input.data, &request);
+	channel_consume(transmission->channel, HEADER_BYTES);
+	if (!valid || request.type == NBD_CMD_DISC) {
+		transmission->disconnected = valid;
+		transmission_close_intake(transmission);
+		return false;
+	}
+	transmission->incoming = new_exchange(transmission);
+	transmission->incoming->command.request = request;
+	transmission->missing.iov_len =
+		request.type == NBD_CMD_WRITE ? request.length : 0;
+	transmission->intake = passes_check(transmission->incoming) ?
+				       INTAKE_BUFFER :
+				       INTAKE_SKIP;
+	return true;
+}
+
+static bool take_buffer(struct transmission *transmission)
+{
+	struct nbd_command *command = &transmission->incoming->command;
+	const u32 bytes = command_buffer_bytes(&command->request);
+
+	if (bytes) {
+		command->buffer = account_get(transmission->account, bytes);
+		if (!command->buffer)
+			return false;
+	}
+	transmission->missing.iov_base = command->buffer;
+	transmission->intake = INTAKE_DATA;
+	return true;
+}
+
+/* Consumes the input that belongs to the incoming write. */
+static struct slice consume_data(struct transmission *transmission)
+{
+	struct slice data = channel_input(transmission->channel);
+
+	data.len = MIN(data.len, transmission->missing.iov_len);
+	channel_consume(transmission->channel, data.len);
+	transmission->missing.iov_len -= data.len;
+	return data;
+}
+
+/*
+ * Short writes come many to a receive, and are copied. A long one goes straight
+ * to its buffer, with only the next header, whose data may be long too.
+ */
+static bool await_data(struct transmission *transmission)
+{
+	if (transmission->channel->ended ||
+	    transmission->incoming->command.request.length < CHANNEL_BUFFER)
+		return await_input(transmission);
+	channel_receive_into(transmission->channel, &transmission->missing,
+			     HEADER_BYTES);
+	return false;
+}
+
+static bool take_data(struct transmission *transmission)
+{
+	const struct slice data = consume_data(transmission);
+	struct iovec *missing = &transmission->missing;
+	struct exchange *exchange;
+
+	if (data.len)
+		missing->iov_base =
+			mempcpy(missing->iov_base, data.data, data.len);
+	if (missing->iov_len)
+		return await_data(transmission);
+	exchange = finish_intake(transmission);
+	/* Again, since the image may have shrunk meanwhile. */
+	if (passes_check(exchange))
+		command_start(&exchange->command);
+	else
+		queue_reply(exchange);
+	return true;
+}
+
+/* Clients expect no reply to a request that they are still sending. */
+static bool skip_data(struct transmission *transmission)
+{
+	consume_data(transmission);
+	if (transmission->missing.iov_len)
+		return await_input(transmission);
+	queue_reply(finish_intake(transmission));
+	return true;
+}
+
+static bool step_intake(struct transmission *transmission)
+{
+	switch (transmission->intake) {
+	case INTAKE_HEADER:
+		return take_header(transmission);
+	case INTAKE_BUFFER:
+		return take_buffer(transmission);
+	case INTAKE_DATA:
+		return take_data(transmission);
+	case INTAKE_SKIP:
+		return skip_data(transmission);
+	default:
+		return false;
+	}
+}
+
+void transmission_advance(struct transmission *transmission)
+{
+	const struct channel *channel = transmission->channel;
+
+	if (!channel->full && !list_empty(&transmission->replies))
+		send_replies(transmission);
+	while (!channel->receiving && step_intake(transmission))
+		continue;
+}
+
+bool transmission_waits_for_client(const struct transmission *transmission)
+{
+	return transmission->channel->full ||
+	       transmission->intake == INTAKE_DATA;
+}
+
+void transmission_start(struct transmission *transmission)
+{
+	list_init(&transmission->replies);
+	list_init(&transmission->idle);
+}
+
+void transmission_end(struct transmission *transmission)
+{
+	struct exchange *exchange;
+
+	while ((exchange =
+			list_pop(&transmission->idle, struct exchange, link)))
+		free(exchange);
+}
