@@ -30,9 +30,9 @@ struct kv {
 	u64 churn; /* how much may have died since the last squeeze began */
 
 	_Atomic u32 squeezes; /* queued or running */
-	_Atomic u64 squeezed; /* what the last one left, if that still counts */
-	_Atomic u64 live; /* an estimate */
-	_Atomic bool crowded; /* the file table is */
+	pthread_mutex_t estimate_lock; /* held to set the next two */
+	_Atomic u64 live;
+	_Atomic bool crowded; /* see fs_table_crowded() */
 	_Atomic bool reported; /* why writes have stopped */
 };
 

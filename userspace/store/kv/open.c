@@ -66,6 +66,7 @@ static int start(struct fs *fs, const struct kv_config *config, bool create,
 	kv->config = *config;
 	kv->fs = fs;
 	pthread_mutex_init(&kv->commit_lock, NULL);
+	pthread_mutex_init(&kv->estimate_lock, NULL);
 	kv->reading = rocksdb_readoptions_create();
 	kv->writing = rocksdb_writeoptions_create();
 	rocksdb_writeoptions_set_sync(kv->writing, true);
@@ -122,6 +123,7 @@ void kv_close(struct kv *kv)
 		rocksdb_env_destroy(kv->env);
 	rocksdb_writeoptions_destroy(kv->writing);
 	rocksdb_readoptions_destroy(kv->reading);
+	pthread_mutex_destroy(&kv->estimate_lock);
 	pthread_mutex_destroy(&kv->commit_lock);
 	fs_close(kv->fs);
 	free(kv);

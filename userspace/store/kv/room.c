@@ -3,12 +3,13 @@
  * Keeps RocksDB within its chunks, and its WAL short.
  *
  * A flush or a compaction needs room for a second copy of its input, so the
- * contents are held below a ceiling of somewhat less than half the region. They
- * include dead values, and only a squeeze, which compacts everything, tells how
- * much is live. One starts when the contents pass the full line, and the
- * database is full if they are still above it afterwards. Between the line and
- * the ceiling there is room for the batches already on their way, and for
- * enough overwrites that squeezes stay apart.
+ * contents are held below a ceiling of somewhat less than half the region. The
+ * database is full when what is live passes a lower line. Between the two there
+ * is room for the batch that crossed the line, one that was on its way, and one
+ * of overwrites.
+ *
+ * RocksDB's estimate of what is live misses recent changes. So when the
+ * contents pass the line, a squeeze compacts everything, which makes it exact.
  */
 #include "store/kv/db.h"
 
@@ -60,35 +61,32 @@ static u64 sum_property(struct kv *kv, const char *name)
 	return sum;
 }
 
-static u64 file_bytes(struct kv *kv)
-{
-	return sum_property(kv, "rocksdb.live-sst-files-size");
-}
-
 static u64 contents(struct kv *kv)
 {
-	return file_bytes(kv) + kv->flushing + kv->unflushed;
+	return sum_property(kv, "rocksdb.live-sst-files-size") + kv->flushing +
+	       kv->unflushed;
 }
 
 static void estimate(struct kv *kv)
 {
+	pthread_mutex_lock(&kv->estimate_lock);
 	kv->live = sum_property(kv, "rocksdb.estimate-live-data-size");
 	kv->crowded = fs_table_crowded(kv->fs);
+	pthread_mutex_unlock(&kv->estimate_lock);
 }
 
 struct kv_space kv_space(struct kv *kv)
 {
 	const struct fs_usage usage = fs_usage(kv->fs);
 	const u64 line = full_line(usage.total);
-	const bool full = kv->squeezed > line;
+	const u64 live = kv->live;
 
 	return (struct kv_space){
 		.total = usage.total,
 		.used = usage.used,
 		.batch_limit = kv->batch_limit,
-		.wants_chunk =
-			!kv->crowded && (full || kv->live > line / 4 * 3),
-		.full = full || kv->crowded,
+		.wants_chunk = live > line / 4 * 3 && !kv->crowded,
+		.full = live > line || kv->crowded,
 	};
 }
 
@@ -128,7 +126,6 @@ static void squeeze(void *arg)
 	for (int i = 0; i < KV_TABLES && !problem; i++)
 		env_compact(kv->db, kv->families[i], &problem);
 	db_stop_writes(kv, problem);
-	kv->squeezed = file_bytes(kv);
 	estimate(kv);
 	kv->squeezes--;
 }
@@ -142,65 +139,71 @@ static void start_squeeze(struct kv *kv)
 	work_add(kv->compactions, (struct work){ .run = squeeze, .arg = kv });
 }
 
-static void take_stock(struct kv *kv)
+static void settle(struct kv *kv)
+{
+	db_settle(kv);
+	kv->flushing = 0;
+	estimate(kv);
+}
+
+static void squeeze_if_due(struct kv *kv)
 {
 	const u64 total = fs_usage(kv->fs).total;
 
-	if (contents(kv) <= full_line(total) && !kv->crowded)
-		kv->squeezed = 0;
-	else if (kv->churn >= stride(total) && kv->squeezes < 2)
-		start_squeeze(kv);
-	if (kv->config.single_threaded) {
-		db_settle(kv);
-		kv->flushing = 0;
-	}
-	estimate(kv);
+	if (kv->config.single_threaded)
+		settle(kv);
+	else
+		estimate(kv);
+	if ((contents(kv) <= full_line(total) && !kv->crowded) ||
+	    kv->churn < stride(total) || kv->squeezes > 1)
+		return;
+	start_squeeze(kv);
+	if (kv->config.single_threaded)
+		settle(kv);
+}
+
+/* Waits until the contents are at most @limit, or else hold nothing dead. */
+static void squeeze_below(struct kv *kv, u64 limit)
+{
+	if (contents(kv) <= limit)
+		return;
+	settle(kv);
+	if (contents(kv) <= limit || !kv->churn)
+		return;
+	start_squeeze(kv);
+	settle(kv);
 }
 
 void room_start(struct kv *kv)
 {
-	kv->squeezed = file_bytes(kv);
 	kv->churn = KV_CHURN_UNKNOWN;
-	estimate(kv);
-	if (!kv->config.read_only)
-		take_stock(kv);
-}
-
-/* Whether the batch must wait to learn how much of the contents is live. */
-static bool needs_squeeze(struct kv *kv, u64 bytes)
-{
-	const u64 total = fs_usage(kv->fs).total;
-	const u64 now = contents(kv);
-
-	return now + bytes > ceiling(total) ||
-	       (!kv_space(kv).full &&
-		now > full_line(total) + largest_batch(total));
+	if (kv->config.read_only)
+		estimate(kv);
+	else
+		squeeze_if_due(kv);
 }
 
 int room_before_write(struct kv *kv, const struct kv_batch *batch, u64 bytes)
 {
+	const u64 most = ceiling(fs_usage(kv->fs).total);
+
 	if (kv->flushing + kv->unflushed + bytes >
 	    kv->wal_limit + kv->batch_limit)
 		finish_flush(kv);
-	if (!needs_squeeze(kv, bytes))
-		return 0;
-	finish_flush(kv);
-	db_settle(kv);
-	if (kv->churn && needs_squeeze(kv, bytes)) {
-		start_squeeze(kv);
-		db_settle(kv);
-	}
-	if (batch->adds &&
-	    contents(kv) + bytes > ceiling(fs_usage(kv->fs).total))
-		return -ENOSPC;
-	return 0;
+	squeeze_below(kv, most - MIN(bytes, most));
+	return batch->adds && contents(kv) + bytes > most ? -ENOSPC : 0;
 }
 
 void room_after_write(struct kv *kv, const struct kv_batch *batch, u64 bytes)
 {
+	const u64 total = fs_usage(kv->fs).total;
+
 	kv->churn = MIN(kv->churn + batch->churn, KV_CHURN_UNKNOWN);
 	kv->unflushed += bytes;
 	if (kv->unflushed > kv->wal_limit)
 		start_flush(kv);
-	take_stock(kv);
+	squeeze_if_due(kv);
+	/* The caller must learn in time that it is full. */
+	if (!kv_space(kv).full)
+		squeeze_below(kv, full_line(total) + stride(total));
 }

@@ -1,0 +1,403 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The database's interface, and its life through crashes and a full region. */
+#include <unistd.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/support/kv-model.h"
+
+#include <cmocka.h>
+
+#define TEXT(s) ((struct slice){ s, sizeof(s) - 1 })
+#define NO_BOUND ((struct slice){ 0 })
+
+#define assert_seed(condition, seed)                                        \
+	do {                                                                \
+		if (!(condition))                                           \
+			fail_msg("seed %llu: %s", (u64)(seed), #condition); \
+	} while (0)
+
+static struct kv_model *small_model(u64 seed, bool threaded)
+{
+	return model_new(seed, STORE_MIN_SIZE, threaded);
+}
+
+static void reopen(struct kv_model *model, enum sim_crash crash)
+{
+	model_crash(model, crash);
+	if (model_open(model))
+		fail_msg("%s", model->error.text);
+	assert_int_equal(model_verify(model), 0);
+}
+
+static int append_key(void *arg, struct slice key, struct slice value)
+{
+	strncat(arg, key.data, key.len);
+	return memcmp(key.data, "d", 1) == 0 ? 7 : 0;
+}
+
+static void scan_keeps_to_its_bounds_and_stops_when_told(void **state)
+{
+	struct kv_model *const model = small_model(1, false);
+	struct kv_batch *const batch = kv_batch_new(model->kv);
+	char seen[16] = "";
+
+	for (const char *key = "ecadb"; *key; key++)
+		kv_put(batch, KV_CATALOG, (struct slice){ key, 1 }, TEXT(""));
+	kv_put(batch, KV_STATE, TEXT("bb"), TEXT("another table"));
+	assert_int_equal(kv_commit(batch), 0);
+	assert_int_equal(kv_scan(model->kv, KV_CATALOG, TEXT("b"), TEXT("d"),
+				 append_key, seen),
+			 0);
+	assert_int_equal(kv_scan(model->kv, KV_CATALOG, NO_BOUND, NO_BOUND,
+				 append_key, seen),
+			 7);
+	assert_string_equal(seen, "bcabcd");
+	model_free(model);
+}
+
+static int must_not_find(void *arg, size_t i, struct slice value)
+{
+	return MODEL_DIFFERS;
+}
+
+static void assert_unreadable(struct kv *kv, struct slice key)
+{
+	char seen[16] = "";
+
+	assert_int_equal(kv_get(kv, KV_INDEX, &key, 1, must_not_find, NULL),
+			 -EUCLEAN);
+	assert_int_equal(kv_scan(kv, KV_INDEX, key, NO_BOUND, append_key, seen),
+			 -EUCLEAN);
+}
+
+static void value_that_fails_to_merge_is_not_served(void **state)
+{
+	struct kv_model *const model = small_model(1, false);
+
+	/* The operand lies on nothing, then on a value in a file. */
+	for (int stored = 0; stored < 2; stored++) {
+		const struct slice key = stored ? TEXT("a") : TEXT("b");
+
+		for (int step = !stored; step < 2; step++) {
+			struct kv_batch *const batch = kv_batch_new(model->kv);
+
+			if (step)
+				kv_merge(batch, KV_INDEX, key, TEXT("short"));
+			else
+				kv_put(batch, KV_INDEX, key, TEXT("12345678"));
+			assert_int_equal(kv_commit(batch), 0);
+			if (step)
+				assert_unreadable(model->kv, key);
+			model_crash(model, SIM_POWER_CUT);
+			assert_int_equal(model_open(model), 0);
+		}
+		assert_unreadable(model->kv, key);
+	}
+	model_free(model);
+}
+
+static void batch_past_the_limit_is_refused_and_harms_nothing(void **state)
+{
+	struct kv_model *const model = small_model(2, false);
+	const u32 fit = kv_space(model->kv).batch_limit / 1024;
+
+	assert_true(fit >= 2048);
+	for (u32 key = 0; key <= fit; key++)
+		model_put(model, key, 1024 - 16);
+	assert_int_equal(model_commit(model), -E2BIG);
+	assert_int_equal(model_verify(model), 0);
+	assert_int_equal(model->committed[0].len, 0);
+	for (u32 key = 0; key < fit; key++)
+		model_put(model, key, 1024 - 16);
+	assert_int_equal(model_commit(model), 0);
+	reopen(model, SIM_POWER_CUT);
+	model_free(model);
+}
+
+static int commit_some(struct kv_model *model)
+{
+	model_shuffle(model, rng_scale(&model->rng, 600), 2000);
+	return model_commit(model);
+}
+
+static void crash_repeatedly(u64 seed, bool threaded)
+{
+	struct kv_model *const model = small_model(seed, threaded);
+	struct rng *const rng = &model->rng;
+
+	for (int round = 0; round < 12; round++) {
+		sim_dev_freeze_after(model->dev, rng_scale(rng, 600));
+		while (!commit_some(model))
+			continue;
+		assert_seed(sim_dev_frozen(model->dev), seed);
+		do {
+			model_crash(model, rng_one_in(rng, 3) ?
+						   SIM_PROCESS_DEATH :
+						   SIM_POWER_CUT);
+			sim_dev_freeze_after(model->dev,
+					     rng_below(rng, 2) *
+						     rng_range(rng, 1, 60));
+			if (model_open(model))
+				assert_seed(sim_dev_frozen(model->dev), seed);
+			sim_dev_freeze_after(model->dev, 0);
+		} while (sim_dev_frozen(model->dev));
+		assert_seed(model_verify(model) == 0, seed);
+	}
+	model_free(model);
+}
+
+static void crash_keeps_each_commit_whole(void **state)
+{
+	for (u64 seed = 1; seed <= 16; seed++)
+		crash_repeatedly(seed, false);
+}
+
+static void crash_keeps_each_commit_whole_with_threads(void **state)
+{
+	for (u64 seed = 101; seed <= 104; seed++)
+		crash_repeatedly(seed, true);
+}
+
+static void failed_write_stops_commits_and_loses_nothing(void **state)
+{
+	const struct sim_faults faults = { .fail_write = 300,
+					   .fail_barrier = 300 };
+
+	for (u64 seed = 1; seed <= 12; seed++) {
+		struct kv_model *const model = small_model(seed, seed % 2);
+
+		sim_dev_faults(model->dev, NULL, &faults);
+		while (!commit_some(model))
+			continue;
+		sim_dev_faults(model->dev, NULL, NULL);
+		assert_seed(kv_commit(kv_batch_new(model->kv)) == -EIO, seed);
+		assert_seed(model_verify(model) == 0, seed);
+		model_free(model);
+	}
+}
+
+static void passing_read_faults_go_unnoticed(void **state)
+{
+	const struct sim_faults faults = { .shorten = 10,
+					   .fail_read = 60,
+					   .flip_read = 60 };
+	struct kv_model *const model = small_model(3, false);
+
+	sim_dev_faults(model->dev, NULL, &faults);
+	for (int i = 1; i <= 100; i++) {
+		assert_int_equal(commit_some(model), 0);
+		if (i % 10 == 0)
+			reopen(model, SIM_POWER_CUT);
+	}
+	assert_true(sim_dev_stats(model->dev).faults > 50);
+	model_free(model);
+}
+
+static u64 trace_of(u64 seed)
+{
+	struct kv_model *const model = small_model(seed, false);
+	u64 trace;
+
+	for (int i = 1; i <= 150; i++) {
+		assert_int_equal(commit_some(model), 0);
+		if (i % 50 == 0)
+			reopen(model, SIM_POWER_CUT);
+	}
+	trace = sim_dev_stats(model->dev).trace;
+	model_free(model);
+	return trace;
+}
+
+static void same_calls_give_the_same_io(void **state)
+{
+	const u64 trace = trace_of(4);
+
+	assert_int_not_equal(trace_of(5), trace);
+	assert_int_equal(trace_of(4), trace);
+}
+
+static int put_range(struct kv_model *model, u32 first, u32 count)
+{
+	for (u32 key = first; key < first + count; key++)
+		model_put(model, key, 1024 - 16);
+	return model_commit(model);
+}
+
+static void delete_range(struct kv_model *model, u32 first, u32 end)
+{
+	for (u32 key = first; key < end; key++)
+		model_delete(model, key);
+	assert_int_equal(model_commit(model), 0);
+}
+
+/* Gives the number of keys, with the batches that were on their way. */
+static u32 fill(struct kv_model *model)
+{
+	u32 keys = 0;
+
+	for (; !kv_space(model->kv).full; keys += 2048)
+		assert_int_equal(put_range(model, keys, 2048), 0);
+	assert_true(kv_space(model->kv).wants_chunk);
+	assert_int_equal(put_range(model, keys, 2048), 0);
+	return keys + 2048;
+}
+
+static void await_room(struct kv_model *model)
+{
+	for (int ms = 0; ms < 60000 && kv_space(model->kv).full; ms++)
+		usleep(1000);
+	assert_false(kv_space(model->kv).full);
+}
+
+static void fill_overwrite_and_delete(bool threaded)
+{
+	struct kv_model *const model = small_model(6, threaded);
+	const u32 keys = fill(model);
+
+	for (int i = 0; i < 24; i++) {
+		const u32 count = rng_range(&model->rng, 1, 2048);
+		const u32 first = rng_below(&model->rng, keys - count);
+
+		assert_int_equal(put_range(model, first, count), 0);
+		assert_true(kv_space(model->kv).full);
+		if (i % 8 == 7)
+			reopen(model, SIM_POWER_CUT);
+	}
+	delete_range(model, 100, keys);
+	await_room(model);
+	assert_false(kv_space(model->kv).wants_chunk);
+	reopen(model, SIM_POWER_CUT);
+	delete_range(model, 0, 1);
+	assert_true(kv_space(model->kv).used < 1 * MiB);
+	model_free(model);
+}
+
+static void full_database_overwrites_reopens_and_empties(void **state)
+{
+	fill_overwrite_and_delete(false);
+}
+
+static void full_database_does_so_with_threads(void **state)
+{
+	fill_overwrite_and_delete(true);
+}
+
+static void growth_long_after_full_is_refused_but_deletes_work(void **state)
+{
+	struct kv_model *const model = small_model(7, false);
+	u32 keys = fill(model);
+	int err;
+
+	while (!(err = put_range(model, keys, 512)))
+		keys += 512;
+	assert_int_equal(err, -ENOSPC);
+	reopen(model, SIM_POWER_CUT);
+	delete_range(model, 0, keys);
+	await_room(model);
+	assert_int_equal(put_range(model, 0, 2048), 0);
+	model_free(model);
+}
+
+static void overwrites_alone_never_look_full(void **state)
+{
+	for (int threaded = 0; threaded < 2; threaded++) {
+		struct kv_model *const model = small_model(8, threaded);
+
+		for (u32 i = 0; i < 40; i++) {
+			assert_int_equal(put_range(model, i % 3 * 1024, 2048),
+					 0);
+			assert_false(kv_space(model->kv).full);
+			assert_false(kv_space(model->kv).wants_chunk);
+		}
+		model_free(model);
+	}
+}
+
+static void add_range(void *arg, u64 offset, u64 len)
+{
+	*(u64 *)arg |= ((1ULL << len / CHUNK_BYTES) - 1)
+		       << offset / CHUNK_BYTES;
+}
+
+static void added_chunk_makes_room_and_is_durable(void **state)
+{
+	struct kv_model *const model = small_model(9, false);
+	const u32 keys = fill(model);
+	u64 chunks = 0;
+
+	assert_int_equal(kv_add_chunk(model->kv, 0), -EINVAL);
+	assert_int_equal(kv_add_chunk(model->kv, CHUNK_BYTES), -EINVAL);
+	assert_int_equal(kv_add_chunk(model->kv, STORE_MIN_SIZE), -EINVAL);
+	assert_int_equal(kv_add_chunk(model->kv, 15 * CHUNK_BYTES), 0);
+	assert_int_equal(kv_add_chunk(model->kv, 7 * CHUNK_BYTES), 0);
+	assert_false(kv_space(model->kv).full);
+	reopen(model, SIM_POWER_CUT);
+	assert_int_equal(kv_space(model->kv).total, 4 * CHUNK_BYTES);
+	kv_for_each_range(model->kv, add_range, &chunks);
+	assert_int_equal(chunks, 1 << 1 | 1 << 2 | 1 << 7 | 1 << 15);
+	for (u32 i = 0; i < 4; i++)
+		assert_int_equal(put_range(model, keys + i * 2048, 2048), 0);
+	reopen(model, SIM_POWER_CUT);
+	model_free(model);
+}
+
+static void reopening_leaves_nothing_behind(void **state)
+{
+	struct kv_model *const model = small_model(10, false);
+
+	for (int i = 0; i < 60; i++) {
+		model_shuffle(model, 8, 8);
+		assert_int_equal(model_commit(model), 0);
+		reopen(model, SIM_POWER_CUT);
+	}
+	assert_true(kv_space(model->kv).used < 1 * MiB);
+	model_free(model);
+}
+
+static void read_only_database_writes_nothing(void **state)
+{
+	struct kv_model *const model = small_model(11, false);
+	u64 changes;
+
+	for (int i = 0; i < 30; i++)
+		assert_int_equal(commit_some(model), 0);
+	model_crash(model, SIM_POWER_CUT);
+	changes = sim_dev_stats(model->dev).changes;
+	model->config.read_only = true;
+	assert_int_equal(model_open(model), 0);
+	assert_int_equal(model_verify(model), 0);
+	assert_int_equal(commit_some(model), -EROFS);
+	kv_close(model->kv);
+	model->kv = NULL;
+	assert_int_equal(sim_dev_stats(model->dev).changes, changes);
+	model_free(model);
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(scan_keeps_to_its_bounds_and_stops_when_told),
+		cmocka_unit_test(value_that_fails_to_merge_is_not_served),
+		cmocka_unit_test(
+			batch_past_the_limit_is_refused_and_harms_nothing),
+		cmocka_unit_test(crash_keeps_each_commit_whole),
+		cmocka_unit_test(crash_keeps_each_commit_whole_with_threads),
+		cmocka_unit_test(failed_write_stops_commits_and_loses_nothing),
+		cmocka_unit_test(passing_read_faults_go_unnoticed),
+		cmocka_unit_test(same_calls_give_the_same_io),
+		cmocka_unit_test(full_database_overwrites_reopens_and_empties),
+		cmocka_unit_test(full_database_does_so_with_threads),
+		cmocka_unit_test(
+			growth_long_after_full_is_refused_but_deletes_work),
+		cmocka_unit_test(overwrites_alone_never_look_full),
+		cmocka_unit_test(added_chunk_makes_room_and_is_durable),
+		cmocka_unit_test(reopening_leaves_nothing_behind),
+		cmocka_unit_test(read_only_database_writes_nothing),
+	};
+
+	cmocka_set_test_filter(argv[1]);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
