@@ -30,6 +30,24 @@ bool catalog_idle(const struct catalog *catalog);
  */
 void catalog_close(struct catalog *catalog);
 
+/* *@info lasts until the thread next runs its events. */
+int catalog_find(struct catalog *catalog, const char *spec,
+		 const struct image_info **info, struct error *error);
+
+/*
+ * Visits the images of @place, which is pool[/namespace], by name, from after
+ * @after (or NULL) and for as long as @visit gives true.
+ */
+int catalog_list(struct catalog *catalog, const char *place, const char *after,
+		 bool (*visit)(void *arg, const struct image_info *info),
+		 void *arg, struct error *error);
+
+/* Visits the clients that have the image open. */
+void image_for_each_opener(const struct image_info *info,
+			   void (*visit)(void *arg, const struct opener *opener,
+					 bool holds_lock),
+			   void *arg);
+
 struct image_options {
 	u64 size;
 	struct urbd_layout layout;

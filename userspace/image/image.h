@@ -82,7 +82,8 @@ const struct image_info *image_info(const struct opener *opener);
 /*
  * With the exclusive-lock feature an image has one writer: the client that
  * locked or wrote first, until its last opener closes. This takes the lock
- * ahead of any write, and ends with 0 or -EBUSY. @error must last until @done.
+ * ahead of any write, and ends with 0 or -EBUSY. A read-only opener gets 0 and
+ * no lock. @error must last, and the opener stay open, until @done.
  */
 void image_lock(struct opener *opener, struct error *error,
 		void (*done)(void *arg, int err), void *arg);
@@ -95,6 +96,7 @@ struct image_io {
 	struct opener *opener;
 	struct task task;
 	int err;
+	u8 epoch;
 };
 
 /*

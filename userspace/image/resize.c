@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A shrink takes effect with one commit, of the new size and a trim mark. The
+ * mark is cleared only once the tail is durably zero, and an image with a mark
+ * never grows. So old bytes cannot come back, wherever a crash falls.
+ */
+#include <string.h>
+
+#include "base/text.h"
+#include "image/change.h"
+#include "image/geometry.h"
+
+enum resize_state {
+	RESIZE_PLAN, /* decide what is left to do */
+	RESIZE_ANNOUNCE, /* the new size is committed */
+	RESIZE_ZERO, /* no request for the tail is in flight any more */
+	RESIZE_UNMARK, /* the tail is durably zero */
+};
+
+struct resize {
+	struct change change;
+	enum resize_state state;
+	u64 size;
+	bool allow_shrink;
+	bool resumed; /* only finish the trim */
+	struct image_record saving;
+	u32 unanswered; /* openers that have yet to show the new size */
+	u64 object; /* the next to zero */
+	struct io io;
+	struct error own_error; /* if resumed */
+};
+
+static void advance(struct resize *resize);
+
+static void go_on(struct task *task)
+{
+	advance(container_of(task, struct resize, change.task));
+}
+
+static void saved(struct change *change, int err)
+{
+	struct resize *resize = container_of(change, struct resize, change);
+
+	if (err) {
+		change_finish(change, err);
+		return;
+	}
+	image_set_size(change->image, resize->saving.options.size);
+	change->image->untrimmed = resize->saving.untrimmed;
+	advance(resize);
+}
+
+static void save(struct resize *resize, u64 size, u64 untrimmed,
+		 enum resize_state next)
+{
+	struct change *change = &resize->change;
+
+	resize->saving = image_record(change->image);
+	resize->saving.options.size = size;
+	resize->saving.untrimmed = untrimmed;
+	resize->state = next;
+	change_commit(change, change_save(change, &resize->saving), saved);
+}
+
+static void answered(void *arg)
+{
+	struct resize *resize = arg;
+
+	if (!--resize->unanswered)
+		sched_defer(resize->change.catalog->sched,
+			    &resize->change.task);
+}
+
+static void announce(struct resize *resize)
+{
+	struct opener *opener, *next;
+
+	resize->state = RESIZE_PLAN;
+	resize->unanswered = 1;
+	list_for_each_entry_safe(opener, next, &resize->change.image->openers,
+				 link) {
+		if (opener->ops && opener->ops->resized) {
+			resize->unanswered++;
+			opener->ops->resized(opener, answered, resize);
+		}
+	}
+	answered(resize);
+}
+
+static void zeroed(struct io *io, int err)
+{
+	struct resize *resize = container_of(io, struct resize, io);
+	struct change *change = &resize->change;
+
+	if (!err)
+		advance(resize);
+	else
+		change_finish(
+			change,
+			fail(change->error, err,
+			     "image '%s' has %s, but what lay beyond cannot be cleared (%s), so it cannot grow: see 'urbd scrub' and 'urbd health'",
+			     change->image->spec,
+			     size_text(change->image->info.size).text,
+			     strerror(-err)));
+}
+
+/* The ends of the objects that stay, then all the others at once; a flush. */
+static void zero_next(struct resize *resize)
+{
+	struct image *image = resize->change.image;
+	const struct urbd_layout *layout = &image->info.layout;
+	const u64 end = objects_in(layout, image->untrimmed);
+	struct io *io = &resize->io;
+	u64 kept;
+
+	while ((kept = object_bytes(layout, image->info.size,
+				    resize->object)) == object_size(layout))
+		resize->object++;
+	if (resize->object < end) {
+		const u64 objects = kept ? 1 : end - resize->object;
+
+		*io = (struct io){
+			.op = IO_ZERO,
+			.object = resize->object,
+			.offset = kept,
+			.length = (objects << layout->order) - kept,
+		};
+		resize->object += objects;
+	} else {
+		*io = (struct io){ .op = IO_FLUSH };
+		resize->state = RESIZE_UNMARK;
+	}
+	io->done = zeroed;
+	volume_submit(image_volume(image), io);
+}
+
+static void plan(struct resize *resize)
+{
+	struct image *image = resize->change.image;
+	const u64 size = image->info.size;
+
+	if (resize->size < size) {
+		save(resize, resize->size, MAX(size, image->untrimmed),
+		     RESIZE_ANNOUNCE);
+	} else if (image->untrimmed) {
+		resize->state = RESIZE_ZERO;
+		resize->object = image->whole_objects;
+		image_drain(image, &resize->change.task);
+	} else if (resize->size > size) {
+		save(resize, resize->size, 0, RESIZE_ANNOUNCE);
+	} else {
+		change_finish(&resize->change, 0);
+	}
+}
+
+static void advance(struct resize *resize)
+{
+	switch (resize->state) {
+	case RESIZE_PLAN:
+		plan(resize);
+		break;
+	case RESIZE_ANNOUNCE:
+		announce(resize);
+		break;
+	case RESIZE_ZERO:
+		zero_next(resize);
+		break;
+	case RESIZE_UNMARK:
+		save(resize, resize->change.image->info.size, 0, RESIZE_PLAN);
+		break;
+	}
+}
+
+static int check(const struct resize *resize)
+{
+	const struct change *change = &resize->change;
+	struct image_options options;
+
+	if (!change->image)
+		return no_such_image(&change->spec, change->error);
+	options = image_record(change->image).options;
+	if (resize->size == options.size && !resize->resumed)
+		return fail(change->error, -EINVAL,
+			    "the new size is equal to the original size");
+	if (resize->size < options.size && !resize->allow_shrink)
+		return fail(
+			change->error, -EINVAL,
+			"shrinking '%s' from %s to %s destroys what lies beyond: pass --allow-shrink",
+			change->image->spec, size_text(options.size).text,
+			size_text(resize->size).text);
+	options.size = resize->size;
+	return image_options_check(&options, change->error);
+}
+
+static void start(struct change *change)
+{
+	struct resize *resize = container_of(change, struct resize, change);
+	const int err = check(resize);
+
+	change->task.run = go_on;
+	if (err)
+		change_finish(change, err);
+	else
+		advance(resize);
+}
+
+void image_resize(struct catalog *catalog, const char *spec, u64 size,
+		  bool allow_shrink, struct error *error, store_done_fn *done,
+		  void *arg)
+{
+	struct resize *resize = xzalloc(sizeof(*resize));
+
+	resize->change = (struct change){
+		.start = start, .error = error, .done = done, .arg = arg
+	};
+	resize->size = size;
+	resize->allow_shrink = allow_shrink;
+	change_submit(catalog, spec, &resize->change);
+}
+
+static void resumed(void *arg, int err)
+{
+	const struct error *error = arg;
+
+	if (err)
+		report(REPORT_WARNING, "%s", error->text);
+}
+
+void image_resume_shrink(struct image *image)
+{
+	struct resize *resize = xzalloc(sizeof(*resize));
+
+	resize->change = (struct change){
+		.start = start,
+		.error = &resize->own_error,
+		.done = resumed,
+		.arg = &resize->own_error,
+	};
+	resize->size = image->info.size;
+	resize->resumed = true;
+	change_submit(image->catalog, image->spec, &resize->change);
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Scrubbing: reading all that images hold, so that the store verifies it. It
+ * changes nothing and holds up nothing. Only the I/O thread may call.
+ */
+#ifndef IMAGE_SCRUB_H
+#define IMAGE_SCRUB_H
+
+#include "image/image.h"
+
+struct scrub_fault {
+	const char *spec;
+	u64 offset; /* in the image */
+	/* 0 if the index is unreadable, which ends this image's scrub. */
+	u64 length;
+};
+
+/* The caller zeroes it, fills the first part, and keeps it until done(). */
+struct scrub {
+	u64 rate; /* bytes a second, for all scrubs together */
+	void (*fault)(struct scrub *scrub, const struct scrub_fault *fault);
+	/* Asked between steps. Giving false ends the scrub with -ECANCELED. */
+	bool (*proceed)(struct scrub *scrub);
+	void (*done)(struct scrub *scrub, int err);
+
+	/* How far it has come. */
+	u64 images;
+	u64 bytes;
+	u32 percent;
+
+	/* Private. */
+	struct catalog *catalog;
+	bool all;
+	char *spec; /* of the image at hand, or NULL at the end */
+	u8 uuid[16];
+	/* Bytes into the objects laid end to end. */
+	u64 position;
+	u64 data_end;
+	u64 suspect_end; /* a read failed: go block by block up to here */
+	struct timer timer;
+	struct opener opener;
+	struct image_io io;
+	void *buffer;
+};
+
+/* Scrubs @spec or, if NULL, every image. After an error nothing is called. */
+int scrub_start(struct scrub *scrub, struct catalog *catalog, const char *spec,
+		struct error *error);
+
+#endif
