@@ -12,7 +12,8 @@
 #define KNOWN_INCOMPAT 0ULL
 
 #define TABLE_OFFSET (2 * MiB)
-#define TABLE_BYTES (1 * MiB)
+#define MIN_TABLE_BYTES (1 * MiB)
+#define MAX_TABLE_BYTES (16 * MiB)
 #define MIN_LOG_BYTES (4 * MiB)
 #define MAX_LOG_BYTES (32 * MiB)
 /* What a later version may choose without a new feature bit. */
@@ -115,7 +116,7 @@ static bool is_sound(const struct super *s)
 	return within(s->generation, 1, INT64_MAX, 1) &&
 	       within(s->size, STORE_MIN_SIZE, STORE_MAX_SIZE, BLOCK_BYTES) &&
 	       within(s->table_offset, labels_end, s->size, BLOCK_BYTES) &&
-	       within(s->table_size, TABLE_BYTES, TABLE_BYTES_LIMIT,
+	       within(s->table_size, MIN_TABLE_BYTES, TABLE_BYTES_LIMIT,
 		      BLOCK_BYTES) &&
 	       within(s->log_offset, s->table_offset + 2 * s->table_size,
 		      s->size, BLOCK_BYTES) &&
@@ -258,11 +259,12 @@ int super_plan(struct super *super, u64 size, struct error *error)
 	*super = (struct super){
 		.size = ROUND_DOWN(size, MiB),
 		.table_offset = TABLE_OFFSET,
-		.table_size = TABLE_BYTES,
-		.log_offset = TABLE_OFFSET + 2 * TABLE_BYTES,
+		.table_size = CLAMP(ROUND_UP(size / 16384, MiB),
+				    MIN_TABLE_BYTES, MAX_TABLE_BYTES),
 		.log_size = CLAMP(ROUND_DOWN(size / 128, MiB), MIN_LOG_BYTES,
 				  MAX_LOG_BYTES),
 	};
+	super->log_offset = super->table_offset + 2 * super->table_size;
 	super->data_offset = super->log_offset + super->log_size;
 	uuid_generate_random(super->uuid);
 	return 0;
