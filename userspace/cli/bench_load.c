@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <libnbd.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <time.h>
+
+#include "base/text.h"
+#include "cli/bench_load.h"
+#include "control/client.h"
+#include "control/paths.h"
+
+#define POLL_MS 200
+#define SOCKET_BUFFER MiB
+
+/* One of the requests in flight. */
+struct slot {
+	struct run *run;
+	struct slot *next_free;
+	u64 started;
+	bool read;
+};
+
+struct run {
+	const struct load *load;
+	struct load_result *result;
+	struct nbd_handle *nbd;
+	u64 places; /* how many requests fit in the image */
+	u64 issued;
+	u64 in_flight;
+	struct slot *free;
+	/* All requests share these: what is read is never looked at. */
+	void *written;
+	void *read;
+	int err;
+};
+
+static volatile sig_atomic_t interrupted;
+
+static void interrupt(int number)
+{
+	interrupted = true;
+}
+
+static u64 now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * SEC + time.tv_nsec;
+}
+
+static u64 random_below(u64 limit)
+{
+	return ((u64)random() << 31 | random()) % limit;
+}
+
+static int libnbd_failure(struct error *error)
+{
+	return fail(error, -(nbd_get_errno() ?: EIO), "%s", nbd_get_error());
+}
+
+static int explain(int err, struct error *error)
+{
+	if (err == -EPERM)
+		return fail(
+			error, err,
+			"another client holds the image's lock: 'urbd status' names it");
+	if (err == -ENOSPC)
+		return fail(error, err,
+			    "no space: the store is full, or the image shrank");
+	if (err == -ENOTCONN)
+		return fail(error, err, "the daemon closed the connection");
+	return fail(error, err, "a request failed: %s", strerror(-err));
+}
+
+static u64 next_place(const struct run *run)
+{
+	const u64 depth = run->load->depth;
+	const u64 spacing = MAX(run->places / depth, 1);
+
+	switch (run->load->pattern) {
+	case PATTERN_RAND:
+		return random_below(run->places);
+	case PATTERN_SEQ:
+		return (run->issued % depth * spacing + run->issued / depth) %
+		       run->places;
+	default:
+		return run->issued % run->places;
+	}
+}
+
+static void free_slot(struct run *run, struct slot *slot)
+{
+	slot->run = run;
+	slot->next_free = run->free;
+	run->free = slot;
+}
+
+/* Gives 1 to have libnbd forget the request. */
+static int completed(void *arg, int *err)
+{
+	struct slot *slot = arg;
+	struct run *run = slot->run;
+
+	if (*err && !run->err)
+		run->err = -*err;
+	run->result->reads += slot->read;
+	run->result->writes += !slot->read;
+	latencies_add(&run->result->latencies, now() - slot->started);
+	run->in_flight--;
+	free_slot(run, slot);
+	return 1;
+}
+
+static int issue(struct run *run, struct error *error)
+{
+	struct slot *slot = run->free;
+	const nbd_completion_callback done = { .callback = completed,
+					       .user_data = slot };
+	const u64 size = run->load->io_size;
+	const u64 offset = next_place(run) * size;
+	s64 cookie;
+
+	run->free = slot->next_free;
+	run->issued++;
+	run->in_flight++;
+	slot->read = random_below(100) < run->load->read_percent;
+	slot->started = now();
+	if (slot->read)
+		cookie = nbd_aio_pread(run->nbd, run->read, size, offset, done,
+				       0);
+	else
+		cookie = nbd_aio_pwrite(run->nbd, run->written, size, offset,
+					done, 0);
+	return cookie < 0 ? libnbd_failure(error) : 0;
+}
+
+static bool wants_more(const struct run *run)
+{
+	return !interrupted && !run->err &&
+	       run->issued <= (run->load->total - 1) / run->load->io_size;
+}
+
+static int drive(struct run *run,
+		 void (*progress)(const struct load *,
+				  const struct load_result *),
+		 struct error *error)
+{
+	const u64 start = now();
+	u64 next_report = SEC;
+	int err = 0;
+
+	while (!err && (wants_more(run) || run->in_flight)) {
+		run->result->elapsed = now() - start;
+		if (progress && run->result->elapsed >= next_report) {
+			progress(run->load, run->result);
+			next_report = ROUND_UP(run->result->elapsed + 1, SEC);
+		}
+		if (run->free && wants_more(run))
+			err = issue(run, error);
+		else if (nbd_poll(run->nbd, POLL_MS) < 0 &&
+			 nbd_get_errno() != EINTR)
+			err = libnbd_failure(error);
+	}
+	if (run->err)
+		return explain(run->err, error);
+	if (!err && run->result->writes && nbd_flush(run->nbd, 0))
+		err = libnbd_failure(error);
+	run->result->elapsed = now() - start;
+	return err;
+}
+
+/* libnbd keeps the text of a refusal to itself, so ask the daemon again. */
+static int explain_refusal(const char *spec, struct error *error)
+{
+	json_object *params = json_object_new_object();
+	const int err = libnbd_failure(error);
+
+	json_set_string(params, "spec", spec);
+	return client_call("urbd.image.Info", params, NULL, error) ?: err;
+}
+
+static int open_image(struct run *run, const char *spec, struct error *error)
+{
+	const int fd = client_connect(NBD_SOCKET, error);
+	const int bytes = SOCKET_BUFFER;
+	u64 size;
+
+	if (fd < 0)
+		return fd;
+	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof(bytes));
+	if (nbd_set_pread_initialize(run->nbd, false) ||
+	    nbd_set_export_name(run->nbd, spec))
+		return libnbd_failure(error);
+	if (nbd_connect_socket(run->nbd, fd))
+		return explain_refusal(spec, error);
+	size = nbd_get_size(run->nbd);
+	run->places = size / run->load->io_size;
+	if (!run->places)
+		return fail(
+			error, -EINVAL,
+			"--io-size %s is larger than the image, which is %s",
+			size_text(run->load->io_size).text,
+			size_text(size).text);
+	return 0;
+}
+
+int load_run(const char *spec, const struct load *load,
+	     void (*progress)(const struct load *load,
+			      const struct load_result *result),
+	     struct load_result *result, struct error *error)
+{
+	/* A second SIGINT ends the process, in case the daemon hangs. */
+	const struct sigaction action = { .sa_handler = interrupt,
+					  .sa_flags = SA_RESETHAND };
+	struct run run = { .load = load,
+			   .result = result,
+			   .nbd = nbd_create() };
+	struct slot *slots;
+	int err;
+
+	if (!run.nbd)
+		return libnbd_failure(error);
+	slots = xreallocarray(NULL, load->depth, sizeof(*slots));
+	for (u64 i = 0; i < load->depth; i++)
+		free_slot(&run, &slots[i]);
+	run.read = xzalloc(load->io_size);
+	/* The store would not write zeros. */
+	run.written = xzalloc(load->io_size);
+	arc4random_buf(run.written, load->io_size);
+	srandom(arc4random());
+
+	err = open_image(&run, spec, error);
+	if (!err) {
+		sigaction(SIGINT, &action, NULL);
+		err = drive(&run, progress, error);
+		nbd_shutdown(run.nbd, 0);
+	}
+	nbd_close(run.nbd);
+	free(run.written);
+	free(run.read);
+	free(slots);
+	return !err && interrupted ? fail(error, -EINTR, "interrupted") : err;
+}
