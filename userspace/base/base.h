@@ -48,6 +48,8 @@ struct slice {
 };
 
 #ifndef __cplusplus
+#define fallthrough __attribute__((__fallthrough__))
+
 /*
  * Allocations that end the process on failure: that loses nothing, and is
  * simpler to get right than carrying on. Release them with free().

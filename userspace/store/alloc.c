@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <string.h>
+
+#include "store/alloc.h"
+#include "store/page.h"
+
+enum {
+	CLASS_EMPTY,
+	CLASS_SPARSE, /* nearly empty: as good as fresh for small writes */
+	CLASS_PARTIAL, /* the first of eight, by how full they are */
+	CLASS_FULL = ALLOC_CLASSES,
+};
+
+#define SPARSE_BLOCKS (SEGMENT_BLOCKS / 16)
+/* Writes of this many blocks are worth a fresh segment over a sparse one. */
+#define LARGE_WRITE 32
+
+static u32 class_of(u32 used)
+{
+	if (used == SEGMENT_BLOCKS)
+		return CLASS_FULL;
+	if (used <= SPARSE_BLOCKS)
+		return used ? CLASS_SPARSE : CLASS_EMPTY;
+	return CLASS_PARTIAL + used / (SEGMENT_BLOCKS / 8);
+}
+
+static void join_class(struct alloc *alloc, u32 class, u64 segment)
+{
+	struct alloc_class *to = &alloc->classes[class];
+
+	if (class == CLASS_FULL)
+		return;
+	to->members[segment / 64] |= 1ULL << segment % 64;
+	to->count++;
+	to->first_word = MIN(to->first_word, segment / 64);
+}
+
+static void leave_class(struct alloc *alloc, u32 class, u64 segment)
+{
+	struct alloc_class *from = &alloc->classes[class];
+
+	if (class == CLASS_FULL)
+		return;
+	from->members[segment / 64] &= ~(1ULL << segment % 64);
+	from->count--;
+}
+
+static u64 first_member(struct alloc_class *class)
+{
+	while (!class->members[class->first_word])
+		class->first_word++;
+	return class->first_word * 64 +
+	       __builtin_ctzll(class->members[class->first_word]);
+}
+
+static void mark_seen(struct alloc *alloc, u64 segment)
+{
+	for (; alloc->fresh <= segment; alloc->fresh++)
+		join_class(alloc, class_of(alloc->used[alloc->fresh]),
+			   alloc->fresh);
+}
+
+/* Takes or frees the blocks in @bits, which must all change. */
+static int flip_word(struct alloc *alloc, u64 word, u64 bits, bool take)
+{
+	const u64 segment = word * 64 / SEGMENT_BLOCKS;
+	const int change = __builtin_popcountll(bits) * (take ? 1 : -1);
+	u32 before, after;
+
+	if (word >= alloc->blocks / 64 ||
+	    (alloc->bits[word] & bits) != (take ? 0 : bits))
+		return -EUCLEAN;
+	alloc->bits[word] ^= bits;
+	alloc->free -= change;
+	before = class_of(alloc->used[segment]);
+	alloc->used[segment] += change;
+	after = class_of(alloc->used[segment]);
+	if (before != after && segment < alloc->fresh) {
+		leave_class(alloc, before, segment);
+		join_class(alloc, after, segment);
+	}
+	return 0;
+}
+
+static int flip_run(struct alloc *alloc, struct run run, bool take)
+{
+	int err = 0;
+
+	while (run.count && !err) {
+		const u64 count = MIN(run.count, 64 - run.addr % 64);
+
+		err = flip_word(alloc, run.addr / 64,
+				bit_range(run.addr % 64, count), take);
+		run.addr += count;
+		run.count -= count;
+	}
+	return err;
+}
+
+int alloc_set_aside(struct alloc *alloc, struct run run)
+{
+	return flip_run(alloc, run, true);
+}
+
+int alloc_release(struct alloc *alloc, struct run run)
+{
+	return flip_run(alloc, run, false);
+}
+
+int alloc_claim(struct alloc *alloc, struct run run)
+{
+	const int err = flip_run(alloc, run, true);
+
+	if (!err)
+		mark_seen(alloc, (run.addr + run.count - 1) / SEGMENT_BLOCKS);
+	return err;
+}
+
+int alloc_claim_word(struct alloc *alloc, u64 addr, u64 bits)
+{
+	const int err = flip_word(alloc, addr / 64, bits, true);
+
+	if (!err)
+		mark_seen(alloc, addr / SEGMENT_BLOCKS);
+	return err;
+}
+
+static u64 pick_segment(struct alloc *alloc, u64 wanted)
+{
+	struct alloc_class *class = alloc->classes;
+
+	if (class[CLASS_EMPTY].count)
+		return first_member(&class[CLASS_EMPTY]);
+	if (class[CLASS_SPARSE].count && wanted < LARGE_WRITE)
+		return first_member(&class[CLASS_SPARSE]);
+	while (alloc->fresh < alloc->blocks / SEGMENT_BLOCKS) {
+		const u64 segment = alloc->fresh;
+
+		mark_seen(alloc, segment);
+		if (alloc->used[segment] < SEGMENT_BLOCKS)
+			return segment;
+	}
+	while (!class->count)
+		class ++;
+	return first_member(class);
+}
+
+/* The first block in [@addr, @end) that is used, or free; else @end. */
+static u64 find_block(const struct alloc *alloc, u64 addr, u64 end, bool used)
+{
+	while (addr < end) {
+		const u64 word = alloc->bits[addr / 64];
+		const u64 found = (used ? word : ~word) >> addr % 64;
+
+		if (found)
+			return MIN(addr + __builtin_ctzll(found), end);
+		addr = ROUND_DOWN(addr, 64) + 64;
+	}
+	return end;
+}
+
+struct run alloc_take(struct alloc *alloc, u64 most)
+{
+	struct run run;
+
+	assert(alloc->free && most);
+	run.addr = find_block(alloc, alloc->next, alloc->end, false);
+	if (run.addr == alloc->end) {
+		const u64 start = pick_segment(alloc, most) * SEGMENT_BLOCKS;
+
+		alloc->end = start + SEGMENT_BLOCKS;
+		run.addr = find_block(alloc, start, alloc->end, false);
+	}
+	alloc->next = find_block(alloc, run.addr,
+				 MIN(run.addr + most, alloc->end), true);
+	run.count = alloc->next - run.addr;
+	flip_run(alloc, run, true);
+	return run;
+}
+
+u64 alloc_find_last(const struct alloc *alloc, u64 count)
+{
+	for (u64 end = ROUND_DOWN(alloc->blocks, count); end; end -= count)
+		if (find_block(alloc, end - count, end, true) == end)
+			return end - count;
+	return 0;
+}
+
+/* Memory that is never written stays unbacked, which realloc would undo. */
+static void *enlarge(void *old, size_t old_bytes, size_t bytes)
+{
+	void *memory = xzalloc(bytes);
+
+	if (old)
+		memcpy(memory, old, old_bytes);
+	free(old);
+	return memory;
+}
+
+void alloc_grow(struct alloc *alloc, u64 blocks)
+{
+	const u64 before = alloc->blocks / SEGMENT_BLOCKS;
+	const u64 after = blocks / SEGMENT_BLOCKS;
+
+	alloc->bits = enlarge(alloc->bits, alloc->blocks / 8, blocks / 8);
+	alloc->used =
+		enlarge(alloc->used, before * sizeof(u16), after * sizeof(u16));
+	for (u32 i = 0; i < ALLOC_CLASSES; i++)
+		alloc->classes[i].members = enlarge(alloc->classes[i].members,
+						    ROUND_UP(before, 64) / 8,
+						    ROUND_UP(after, 64) / 8);
+	alloc->free += blocks - alloc->blocks;
+	alloc->blocks = blocks;
+}
+
+void alloc_destroy(struct alloc *alloc)
+{
+	free(alloc->bits);
+	free(alloc->used);
+	for (u32 i = 0; i < ALLOC_CLASSES; i++)
+		free(alloc->classes[i].members);
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Which of the device's blocks are free: one bit each, in memory.
+ *
+ * Blocks are handed out in order from one segment at a time, so a batch's
+ * blocks are adjacent. Empty segments that were used before come first, since
+ * the first write to a fallocated extent makes the next barrier dearer. Then
+ * come fresh ones, and only then the gaps in partly filled ones.
+ */
+#ifndef STORE_ALLOC_H
+#define STORE_ALLOC_H
+
+#include "store/runs.h"
+
+#define SEGMENT_BLOCKS 256ULL
+#define ALLOC_CLASSES 10
+
+/* The segments before alloc->fresh that are about equally full. */
+struct alloc_class {
+	u64 *members; /* one bit for each segment */
+	u64 count;
+	u64 first_word; /* no member lies in an earlier word */
+};
+
+struct alloc {
+	u64 blocks;
+	u64 free;
+	u64 *bits;
+	u16 *used; /* for each segment */
+	struct alloc_class classes[ALLOC_CLASSES];
+	u64 fresh; /* no segment from here on has held data */
+	u64 next, end; /* what is left of the segment in use */
+};
+
+/* Adds free blocks up to @blocks, a multiple of SEGMENT_BLOCKS. Start zeroed.
+ */
+void alloc_grow(struct alloc *alloc, u64 blocks);
+void alloc_destroy(struct alloc *alloc);
+
+/* Takes from 1 to @most adjacent blocks. At least one must be free. */
+struct run alloc_take(struct alloc *alloc, u64 most);
+
+/* Finds the last @count free blocks that start at a multiple of it, or 0. */
+u64 alloc_find_last(const struct alloc *alloc, u64 count);
+
+/*
+ * These change all of @run or, with -EUCLEAN, stop at the first block that is
+ * outside the device or already in the state asked for. Claim blocks that hold
+ * data, and set aside those that the store uses for itself.
+ */
+int alloc_claim(struct alloc *alloc, struct run run);
+int alloc_set_aside(struct alloc *alloc, struct run run);
+int alloc_release(struct alloc *alloc, struct run run);
+
+/* Claims the blocks set in @bits, of the 64 from @addr, a multiple of 64. */
+int alloc_claim_word(struct alloc *alloc, u64 addr, u64 bits);
+
+#endif

@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <string.h>
+
+#include "store/engine.h"
+
+#define NO_FAILURE UINT64_MAX
+#define MAX_COST (8 * MiB)
+/* How long changes may stay unsaved, and the pause between reclaim steps. */
+#define LINGER (5 * SEC)
+#define RECLAIM_PAUSE (20 * MSEC)
+
+static bool has_changes(const struct store *store)
+{
+	const struct changes *active = store->index.active;
+
+	return active->table.count || active->orphans.count;
+}
+
+static int save(struct store *store)
+{
+	struct checkpoint *checkpoint = &store->checkpoint;
+	int err = 0;
+
+	if (checkpoint->chunk)
+		err = kv_add_chunk(store->kv, checkpoint->chunk * BLOCK_BYTES);
+	if (err || (checkpoint->position.seq == checkpoint->seq &&
+		    checkpoint->position.epoch == store->log.epoch))
+		return err;
+	return dev_barrier(store->dev) ?: /* rule 5 */
+		       fold_changes(store->kv, store->index.frozen,
+				    checkpoint->position, &checkpoint->freed);
+}
+
+static void work(struct job *job)
+{
+	struct store *store = container_of(job, struct store, checkpoint.job);
+	struct checkpoint *checkpoint = &store->checkpoint;
+	int result = save(store);
+
+	if (!result && checkpoint->nr_step)
+		result = fold_dropped(store->kv, checkpoint->step,
+				      checkpoint->nr_step, &checkpoint->freed);
+	checkpoint->err = MIN(result, 0);
+	checkpoint->nr_gone = MAX(result, 0);
+}
+
+static void freeze(struct store *store, struct log_position position)
+{
+	struct checkpoint *checkpoint = &store->checkpoint;
+
+	index_freeze(&store->index);
+	space_freeze(store);
+	checkpoint->state = CHECKPOINT_SAVING;
+	checkpoint->position = position;
+	checkpoint->wanted = false;
+	checkpoint->era ^= 1;
+	checkpoint->frozen_failure = checkpoint->active_failure;
+	checkpoint->active_failure = NO_FAILURE;
+	checkpoint->chunk = 0;
+	checkpoint->nr_step = 0;
+	list_take(&checkpoint->covered, &checkpoint->waiting);
+	timer_cancel(&checkpoint->due);
+}
+
+static int release_runs(struct store *store, const struct runs *runs)
+{
+	int err = 0;
+
+	for (size_t i = 0; i < runs->count && !err; i++)
+		err = alloc_release(&store->alloc, runs->items[i]);
+	return err;
+}
+
+static void push_dropped(struct checkpoint *checkpoint, struct dropped dropped)
+{
+	if (checkpoint->nr_dropped == checkpoint->dropped_room) {
+		checkpoint->dropped_room = 2 * checkpoint->dropped_room + 1;
+		checkpoint->dropped = xreallocarray(checkpoint->dropped,
+						    checkpoint->dropped_room,
+						    sizeof(dropped));
+	}
+	checkpoint->dropped[checkpoint->nr_dropped++] = dropped;
+}
+
+static void thaw(struct store *store)
+{
+	struct checkpoint *checkpoint = &store->checkpoint;
+	const int err =
+		release_runs(store, &checkpoint->freed) ?:
+			release_runs(store, &store->index.frozen->orphans);
+
+	if (err)
+		store_fail(store, err, "freeing blocks");
+	index_thaw(&store->index);
+	space_thaw(store);
+	checkpoint->seq = checkpoint->position.seq;
+	checkpoint->frozen_failure = NO_FAILURE;
+	checkpoint->count++;
+	store->flush.durable = MAX(store->flush.durable, checkpoint->seq);
+}
+
+/* After a failure the changes stay frozen, where reads still find them. */
+static void finish(struct store *store)
+{
+	struct checkpoint *checkpoint = &store->checkpoint;
+
+	if (checkpoint->err)
+		store_fail(store, checkpoint->err, "saving the index");
+	else
+		thaw(store);
+	checkpoint->freed.count = 0;
+	while (checkpoint->nr_step > checkpoint->nr_gone)
+		push_dropped(checkpoint,
+			     checkpoint->step[--checkpoint->nr_step]);
+	checkpoint->nr_step = 0;
+	checkpoint->state = CHECKPOINT_IDLE;
+
+	wake_all(&checkpoint->covered, store->failed ? -EIO : 0);
+	wake_all(&store->stalled, 0);
+	if (store->failed || store->stopping)
+		return;
+	if (checkpoint->nr_dropped)
+		sched_timer(store->sched, &checkpoint->due, RECLAIM_PAUSE);
+	checkpoint_consider(store);
+}
+
+static void done(struct job *job)
+{
+	struct store *store = container_of(job, struct store, checkpoint.job);
+	struct checkpoint *checkpoint = &store->checkpoint;
+
+	if (checkpoint->readers[!checkpoint->era])
+		checkpoint->state = CHECKPOINT_AWAITING_READS;
+	else
+		finish(store);
+}
+
+static void start(struct task *task)
+{
+	struct store *store =
+		container_of(task, struct store, checkpoint.start);
+	struct checkpoint *checkpoint = &store->checkpoint;
+
+	if (store->failed) {
+		wake_all(&checkpoint->waiting, -EIO);
+		return;
+	}
+	if (checkpoint->state != CHECKPOINT_IDLE)
+		return;
+	if (checkpoint->seq == store->log.applied && !checkpoint->nr_dropped) {
+		checkpoint->wanted = false;
+		wake_all(&checkpoint->waiting, 0);
+		return;
+	}
+	freeze(store,
+	       (struct log_position){ store->log.epoch, store->log.applied });
+	checkpoint->chunk = space_chunk_for_kv(store);
+	while (checkpoint->nr_dropped && checkpoint->nr_step < RECLAIM_LAYERS)
+		checkpoint->step[checkpoint->nr_step++] =
+			checkpoint->dropped[--checkpoint->nr_dropped];
+	sched_job(store->sched, LANE_CHECKPOINT, &checkpoint->job);
+}
+
+void checkpoint_now(struct store *store, struct log_position position)
+{
+	freeze(store, position);
+	work(&store->checkpoint.job);
+	store->log.epoch = position.epoch;
+	finish(store);
+}
+
+void checkpoint_request(struct store *store)
+{
+	store->checkpoint.wanted = true;
+	sched_defer(store->sched, &store->checkpoint.start);
+}
+
+void checkpoint_wait(struct store *store, struct waiter *waiter)
+{
+	list_add_tail(&store->checkpoint.waiting, &waiter->link);
+	checkpoint_request(store);
+}
+
+/* At half of each limit, so that writes go on while the checkpoint runs. */
+static bool is_due(const struct store *store)
+{
+	const struct checkpoint *checkpoint = &store->checkpoint;
+	const struct changes *active = store->index.active;
+
+	return active->table.count >= checkpoint->page_limit / 2 ||
+	       active->cost >= checkpoint->cost_limit / 2 ||
+	       active->written > store->alloc.free / 2 ||
+	       store->log.next - checkpoint->seq >=
+		       store->super.log_size / BLOCK_BYTES / 2;
+}
+
+void checkpoint_consider(struct store *store)
+{
+	struct checkpoint *checkpoint = &store->checkpoint;
+
+	if (store->stopping || checkpoint->state != CHECKPOINT_IDLE)
+		return;
+	if (checkpoint->wanted || is_due(store))
+		checkpoint_request(store);
+	else if (has_changes(store) && !timer_is_set(&checkpoint->due))
+		sched_timer(store->sched, &checkpoint->due, LINGER);
+}
+
+static void timer_due(struct timer *timer)
+{
+	checkpoint_request(container_of(timer, struct store, checkpoint.due));
+}
+
+bool checkpoint_has_room(const struct store *store, u64 pages, u64 cost)
+{
+	const struct changes *active = store->index.active;
+
+	return active->table.count + pages < store->checkpoint.page_limit &&
+	       active->cost + cost < store->checkpoint.cost_limit;
+}
+
+void checkpoint_note_failure(struct store *store, u64 seq)
+{
+	store->checkpoint.active_failure =
+		MIN(store->checkpoint.active_failure, seq);
+}
+
+u64 checkpoint_first_failure(const struct store *store)
+{
+	return MIN(store->checkpoint.frozen_failure,
+		   store->checkpoint.active_failure);
+}
+
+u32 checkpoint_hold(struct store *store)
+{
+	store->checkpoint.readers[store->checkpoint.era]++;
+	return store->checkpoint.era;
+}
+
+void checkpoint_release(struct store *store, u32 era)
+{
+	struct checkpoint *checkpoint = &store->checkpoint;
+
+	if (!--checkpoint->readers[era] && era != checkpoint->era &&
+	    checkpoint->state == CHECKPOINT_AWAITING_READS)
+		finish(store);
+}
+
+void checkpoint_drop(struct store *store, u64 layer)
+{
+	const u64 owner = page_owner(layer, PLANE_BLOCKS);
+
+	push_dropped(&store->checkpoint,
+		     (struct dropped){ layer, page_key(owner, 0) });
+}
+
+bool checkpoint_reclaiming(const struct store *store)
+{
+	return store->checkpoint.nr_dropped || store->checkpoint.nr_step;
+}
+
+void checkpoint_init(struct store *store, u64 page_limit)
+{
+	struct checkpoint *checkpoint = &store->checkpoint;
+	/* The last write to be let in may pass the limit by this much. */
+	const u64 excess = index_cost_for(RECORD_MAX_BLOCKS, BLOCK_SHIFT + 8);
+
+	checkpoint->page_limit = page_limit;
+	checkpoint->cost_limit =
+		MIN(kv_space(store->kv).batch_limit - excess, MAX_COST);
+	checkpoint->frozen_failure = NO_FAILURE;
+	checkpoint->active_failure = NO_FAILURE;
+	checkpoint->start.run = start;
+	checkpoint->due.fire = timer_due;
+	checkpoint->job.work = work;
+	checkpoint->job.done = done;
+	list_init(&checkpoint->waiting);
+	list_init(&checkpoint->covered);
+}
+
+bool checkpoint_stop(struct store *store)
+{
+	timer_cancel(&store->checkpoint.due);
+	task_cancel(&store->checkpoint.start);
+	return store->checkpoint.state == CHECKPOINT_IDLE;
+}
+
+void checkpoint_destroy(struct store *store)
+{
+	checkpoint_stop(store);
+	runs_destroy(&store->checkpoint.freed);
+	free(store->checkpoint.dropped);
+}

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "store/engine.h"
+
+/* Recovery reads all data past the watermark, so this bounds its time. */
+#define MAX_UNFLUSHED (256 * MiB / BLOCK_BYTES)
+/* How long a watermark waits for a write to carry it. */
+#define WATERMARK_DELAY (10 * MSEC)
+
+static void start_barrier(struct task *task)
+{
+	struct store *store = container_of(task, struct store, flush.start);
+	struct flush *flush = &store->flush;
+
+	if (flush->running)
+		return;
+	flush->running = true;
+	flush->covers = store->log.applied; /* rule 3 */
+	flush->unflushed = 0;
+	list_take(&flush->covered, &flush->waiting);
+	dev_submit(store->dev, &flush->barrier);
+}
+
+static void barrier_done(struct dev_io *io, int err)
+{
+	struct store *store = container_of(io, struct store, flush.barrier);
+	struct flush *flush = &store->flush;
+
+	flush->running = false;
+	if (err)
+		store_fail(store, err, "flushing the device");
+	else
+		flush->durable = MAX(flush->durable, flush->covers);
+	wake_all(&flush->covered, err ? -EIO : 0);
+	if (!list_empty(&flush->waiting))
+		sched_defer(store->sched, &flush->start);
+	if (!timer_is_set(&flush->watermark) && !store->stopping)
+		sched_timer(store->sched, &flush->watermark, WATERMARK_DELAY);
+}
+
+static void watermark_due(struct timer *timer)
+{
+	log_write_watermark(container_of(timer, struct store, flush.watermark));
+}
+
+void flush_note_write(struct store *store, u64 blocks)
+{
+	struct flush *flush = &store->flush;
+
+	flush->dirty = store->log.applied;
+	flush->unflushed += blocks;
+	if (flush->unflushed >= MAX_UNFLUSHED)
+		sched_defer(store->sched, &flush->start);
+}
+
+bool flush_wait(struct store *store, struct waiter *waiter)
+{
+	struct flush *flush = &store->flush;
+
+	if (flush->dirty <= flush->durable)
+		return true;
+	if (flush->running && flush->dirty <= flush->covers) {
+		list_add_tail(&flush->covered, &waiter->link);
+	} else {
+		list_add_tail(&flush->waiting, &waiter->link);
+		sched_defer(store->sched, &flush->start);
+	}
+	return false;
+}
+
+void flush_init(struct store *store)
+{
+	struct flush *flush = &store->flush;
+
+	flush->barrier.op = DEV_BARRIER;
+	flush->barrier.done = barrier_done;
+	flush->start.run = start_barrier;
+	flush->watermark.fire = watermark_due;
+	list_init(&flush->covered);
+	list_init(&flush->waiting);
+}
+
+bool flush_stop(struct store *store)
+{
+	timer_cancel(&store->flush.watermark);
+	task_cancel(&store->flush.start);
+	return !store->flush.running;
+}

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The index as the I/O thread sees it. The truth is what RocksDB has saved,
+ * then the frozen changes that a checkpoint is saving, then the active ones.
+ * The cache holds that truth for a volume, resolved through all its layers.
+ * A write changes the index without reading it.
+ */
+#ifndef STORE_INDEX_H
+#define STORE_INDEX_H
+
+#include "base/sched.h"
+#include "store/page_table.h"
+#include "store/record.h"
+#include "store/runs.h"
+
+/* The most that an entry, and a page without them, add to a RocksDB batch. */
+#define ENTRY_COST (PAGE_ENTRY_BYTES + 2 * sizeof(__le16))
+#define PAGE_COST 40
+
+/* One generation of changes: all that a stretch of the log did. */
+struct changes {
+	struct page_table table;
+	struct list pages[2]; /* by plane */
+	u64 cost;
+	u64 written; /* data blocks */
+	/* Blocks that no index will ever reference, but the log still does. */
+	struct runs orphans;
+};
+
+/* The layers that a volume reads, the written one first. */
+struct view {
+	u64 id; /* names its pages in the cache */
+	u32 order;
+	size_t nr_layers;
+	u64 *layers;
+};
+
+struct index {
+	struct sched *sched;
+	struct kv *kv;
+	struct changes generations[2];
+	struct changes *active;
+	struct changes *frozen; /* empty between checkpoints */
+	u64 thaws; /* a lookup that spans one may have missed changes */
+
+	struct page_table cache;
+	struct list lru; /* the least recently used first */
+	u64 cache_limit;
+	struct list spare; /* pages */
+	u64 nr_pages; /* in all of these */
+
+	struct list lookups;
+};
+
+/* @changes_limit and @cache_limit are in pages. */
+void index_init(struct index *index, struct sched *sched, struct kv *kv,
+		u64 changes_limit, u64 cache_limit);
+void index_destroy(struct index *index);
+
+/* Enters a completed write. @view is NULL while nothing can be cached. */
+void index_apply(struct index *index, const struct view *view,
+		 const struct record *record);
+
+/* The most pages and cost that applying @count blocks can add. */
+u64 index_pages_for(u64 count);
+u64 index_cost_for(u64 count, u32 order);
+
+/* Starts a new generation. The frozen one may then be read by any thread. */
+void index_freeze(struct index *index);
+/* Forgets the frozen generation, which RocksDB now has. */
+void index_thaw(struct index *index);
+
+/* A cached page or NULL. It is valid until the cache next takes a page in. */
+struct page *index_cached(struct index *index, const struct view *view,
+			  enum plane plane, u64 number);
+
+/* Caches a copy of @saved with the unsaved changes on top, unless cached. */
+void index_admit(struct index *index, const struct view *view, enum plane plane,
+		 const struct page *saved);
+
+/* The first map page from @number on with unsaved changes, or @limit. */
+u64 index_next_changed_map(const struct index *index, const struct view *view,
+			   u64 number, u64 limit);
+
+#endif

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <string.h>
+
+#include "store/kv/kv.h"
+#include "store/page.h"
+
+static_assert(PAGE_MAX_BYTES <= KV_MERGE_MAX, "a page must fit a merge");
+
+void page_overlay(struct page *to, const struct page *from)
+{
+	for_each_bit(slot, from->mask)
+		to->entries[slot] = from->entries[slot];
+}
+
+int page_decode_key(struct page *page, struct slice key)
+{
+	struct page_key raw;
+
+	if (key.len != sizeof(raw))
+		return -EUCLEAN;
+	memcpy(&raw, key.data, sizeof(raw));
+	page->owner = be64_to_cpu(raw.owner);
+	page->number = be64_to_cpu(raw.number);
+	return page->number < BLOCK_NUMBER_LIMIT / PAGE_SLOTS ? 0 : -EUCLEAN;
+}
+
+static u8 *put_number(u8 *out, u64 number, size_t bytes)
+{
+	const __le64 raw = cpu_to_le64(number);
+
+	return mempcpy(out, &raw, bytes);
+}
+
+size_t page_encode(const struct page *page, u8 *out)
+{
+	const struct page_header header = { page->merges,
+					    cpu_to_le64(page->mask) };
+	u8 *at = mempcpy(out, &header, sizeof(header));
+
+	for_each_bit(slot, page->mask) {
+		const struct entry *entry = &page->entries[slot];
+
+		at = put_number(at, entry->addr, ADDR_BYTES);
+		if (addr_is_data(entry->addr))
+			at = put_number(at, entry->checksum, sizeof(__le64));
+	}
+	return at - out;
+}
+
+static bool take(struct slice *input, void *out, size_t bytes)
+{
+	if (input->len < bytes)
+		return false;
+	memcpy(out, input->data, bytes);
+	input->data = (const u8 *)input->data + bytes;
+	input->len -= bytes;
+	return true;
+}
+
+int page_decode(struct page *page, struct slice value)
+{
+	struct page_header header;
+
+	if (!take(&value, &header, sizeof(header)))
+		return -EUCLEAN;
+	page->merges = header.merges;
+	page->mask = le64_to_cpu(header.mask);
+	for_each_bit(slot, page->mask) {
+		struct entry *entry = &page->entries[slot];
+		__le64 addr = 0, checksum = 0;
+
+		if (!take(&value, &addr, ADDR_BYTES))
+			return -EUCLEAN;
+		entry->addr = le64_to_cpu(addr);
+		if (entry->addr >= ADDR_LIMIT ||
+		    (addr_is_data(entry->addr) &&
+		     !take(&value, &checksum, sizeof(checksum))))
+			return -EUCLEAN;
+		entry->checksum = le64_to_cpu(checksum);
+	}
+	return value.len ? -EUCLEAN : 0;
+}
+
+int page_merge(u8 *value, size_t len, struct slice operand)
+{
+	struct page page, change;
+
+	page.mask = 0;
+	page.merges = 0;
+	if ((len && page_decode(&page, (struct slice){ value, len })) ||
+	    page_decode(&change, operand))
+		return -EUCLEAN;
+	page_overlay(&page, &change);
+	page.mask |= change.mask;
+	page.merges = MIN(page.merges + change.merges, UINT8_MAX);
+	return (int)page_encode(&page, value);
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A hash table of pages, which stay their caller's. */
+#ifndef STORE_PAGE_TABLE_H
+#define STORE_PAGE_TABLE_H
+
+#include <stdlib.h>
+
+#include "store/page.h"
+
+struct page_table {
+	struct page **buckets;
+	u32 shift;
+	u64 count;
+};
+
+/* It holds any number of pages, and is quick up to about @expected. */
+static inline void page_table_init(struct page_table *table, u64 expected)
+{
+	table->shift = __builtin_clzll(expected | 1);
+	table->buckets = xzalloc(sizeof(struct page *) << (64 - table->shift));
+}
+
+static inline void page_table_destroy(struct page_table *table)
+{
+	free(table->buckets);
+}
+
+/* The pointer that leads to the page, or the NULL that ends its chain. */
+static inline struct page **page_table_slot(const struct page_table *table,
+					    u64 owner, u64 number)
+{
+	const u64 golden = 0x9e3779b97f4a7c15;
+	const u64 hash = (owner * golden + number) * golden;
+	struct page **slot = &table->buckets[hash >> table->shift];
+
+	while (*slot && ((*slot)->number != number || (*slot)->owner != owner))
+		slot = &(*slot)->chain;
+	return slot;
+}
+
+static inline struct page *page_table_find(const struct page_table *table,
+					   u64 owner, u64 number)
+{
+	return *page_table_slot(table, owner, number);
+}
+
+static inline void page_table_add(struct page_table *table, struct page *page)
+{
+	page->chain = NULL;
+	*page_table_slot(table, page->owner, page->number) = page;
+	table->count++;
+}
+
+static inline void page_table_remove(struct page_table *table,
+				     const struct page *page)
+{
+	*page_table_slot(table, page->owner, page->number) = page->chain;
+	table->count--;
+}
+
+#endif

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <string.h>
+
+#include "base/checksum.h"
+#include "store/replay.h"
+#include "store/request.h"
+
+/* Blocks that are adjacent both in the request and on the device. */
+struct read_piece {
+	struct dev_io io;
+	struct iovec iov;
+	struct request *request;
+	u64 addr;
+	u32 first; /* within the request */
+	u32 count;
+	u32 tries;
+};
+
+static void submit_piece(struct read_piece *piece)
+{
+	const struct request *request = piece->request;
+
+	piece->iov.iov_base = request->data + piece->first * BLOCK_BYTES;
+	piece->iov.iov_len = piece->count * BLOCK_BYTES;
+	piece->io.op = DEV_READ;
+	piece->io.iov = &piece->iov;
+	piece->io.nr_iov = 1;
+	piece->io.offset = piece->addr * BLOCK_BYTES;
+	dev_submit(request->volume->store->dev, &piece->io);
+}
+
+static bool block_is_good(const struct request *request, u32 i)
+{
+	return block_checksum(request->data + i * BLOCK_BYTES) ==
+	       request->checksums[i];
+}
+
+/* Shortens @piece to start at its first bad block. */
+static void pass_good_blocks(struct read_piece *piece)
+{
+	while (piece->count && block_is_good(piece->request, piece->first)) {
+		piece->addr++;
+		piece->first++;
+		piece->count--;
+	}
+}
+
+static void give_up(const struct read_piece *piece, int err)
+{
+	struct request *request = piece->request;
+	struct store *store = request->volume->store;
+
+	/* A dying device must not flood the log: the 1st, 2nd, 4th and so on.
+	 */
+	store->bad_reads++;
+	if (powerof2(store->bad_reads))
+		report(REPORT_ERROR,
+		       "%s: cannot read the block at byte %llu: %s (%llu bad reads so far); `urbd scrub` names the image",
+		       store->dev->name, piece->addr * BLOCK_BYTES,
+		       err ? strerror(-err) : "wrong checksum",
+		       store->bad_reads);
+	request->waiter.err = -EIO;
+}
+
+static void finish(struct request *request)
+{
+	const struct io *io = request->io;
+
+	if (request->data != io->buf && !request->waiter.err)
+		memcpy(io->buf, request->data + request->start % BLOCK_BYTES,
+		       io->length);
+	request_finish(request, 0);
+}
+
+static void piece_done(struct dev_io *io, int err)
+{
+	struct read_piece *piece = container_of(io, struct read_piece, io);
+	struct request *request = piece->request;
+	struct store *store = request->volume->store;
+
+	if (!err)
+		pass_good_blocks(piece);
+	if (piece->count) {
+		if (++piece->tries < READ_TRIES) {
+			store->read_retries++;
+			submit_piece(piece);
+			return;
+		}
+		give_up(piece, err);
+	}
+	if (--request->read.in_flight)
+		return;
+	checkpoint_release(store, request->read.era);
+	finish(request);
+}
+
+static void make_room(struct request *request, size_t blocks)
+{
+	if (request->read_room >= blocks)
+		return;
+	request->read_room = blocks;
+	request->pieces = xreallocarray(request->pieces, blocks,
+					sizeof(*request->pieces));
+	request->checksums = xreallocarray(request->checksums, blocks,
+					   sizeof(*request->checksums));
+}
+
+/* Zeroes the holes, and returns how many pieces are left to read. */
+static u32 plan(struct request *request, struct page *const *pages)
+{
+	const u32 blocks = request->end - request->block;
+	struct read_piece *piece = NULL;
+	u32 count = 0;
+
+	make_room(request, blocks);
+	for (u32 i = 0; i < blocks; i++) {
+		const struct entry *entry =
+			entry_of(pages, request->block, request->block + i);
+
+		if (!addr_is_data(entry->addr)) {
+			memset(request->data + i * BLOCK_BYTES, 0, BLOCK_BYTES);
+			piece = NULL;
+			continue;
+		}
+		if (!piece || piece->addr + piece->count != entry->addr) {
+			piece = &request->pieces[count++];
+			*piece = (struct read_piece){ .io.done = piece_done,
+						      .request = request,
+						      .addr = entry->addr,
+						      .first = i };
+		}
+		piece->count++;
+		request->checksums[i] = entry->checksum;
+	}
+	return count;
+}
+
+void read_advance(struct request *request)
+{
+	struct page *pages[LOOKUP_PAGES];
+	u32 count;
+
+	if (request->waiter.err) {
+		request_finish(request, 0);
+		return;
+	}
+	if (!request_pages(request, PLANE_BLOCKS, request->block, request->end,
+			   pages))
+		return;
+	request_map_data(request);
+	count = plan(request, pages);
+	if (!count) {
+		finish(request);
+		return;
+	}
+	request->read.in_flight = count;
+	request->read.era = checkpoint_hold(request->volume->store);
+	for (u32 i = 0; i < count; i++)
+		submit_piece(&request->pieces[i]);
+}

@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A store's life: making, opening and closing it, and its figures. */
+#include <string.h>
+
+#include "store/request.h"
+
+#define FORMAT_MEMORY (8 * MiB)
+/* Recovery saves up to two generations of changes, so this bounds its time. */
+#define MAX_CHANGED_PAGES 32768
+
+static int fill_database(struct kv *kv, const struct catalog_record *records,
+			 size_t count)
+{
+	struct kv_batch *batch = kv_batch_new(kv);
+
+	state_put_position(batch, (struct log_position){ .epoch = 1 });
+	for (size_t i = 0; i < count; i++)
+		kv_put(batch, KV_CATALOG, records[i].key, records[i].value);
+	return kv_commit(batch);
+}
+
+/* A barrier after the first write to a fallocated extent is a slow one. */
+static int prewrite_log(struct dev *dev, const struct super *super)
+{
+	u8 *zeros = memset(xalloc_blocks(MiB / BLOCK_BYTES), 0, MiB);
+	int err = 0;
+
+	for (u64 done = 0; done < super->log_size && !err; done += MiB)
+		err = dev_write(dev, zeros, MIN(MiB, super->log_size - done),
+				super->log_offset + done);
+	free(zeros);
+	return err;
+}
+
+int store_format(struct dev *dev, u64 size,
+		 const struct catalog_record *records, size_t count,
+		 struct error *error)
+{
+	const struct kv_config config = state_kv_config(FORMAT_MEMORY, true);
+	struct super super;
+	struct kv *kv;
+	int err = super_plan(&super, size, error) ?:
+			  kv_create(dev, &super, &config, &kv, error);
+
+	if (err)
+		return err;
+	err = fill_database(kv, records, count);
+	kv_close(kv);
+	/* The superblock goes last: until then, this is not a store. */
+	err = err ?: prewrite_log(dev, &super);
+	err = err ?: dev_barrier(dev);
+	err = err ?: super_write(dev, &super);
+	if (err)
+		return fail(error, err, "cannot write to %s: %s", dev->name,
+			    strerror(-err));
+	return 0;
+}
+
+static int open_database(struct store *store, const struct store_config *config,
+			 struct error *error)
+{
+	const struct kv_config kv_config =
+		state_kv_config(config->memory / 4, config->single_threaded);
+	struct dev *dev = store->dev;
+	bool degraded;
+	int err = super_read(dev, &store->super, &degraded, error);
+
+	if (err)
+		return err;
+	/* What a killed daemon left in the device's cache must not vanish. */
+	err = dev_barrier(dev);
+	if (!err && degraded) {
+		report(REPORT_WARNING,
+		       "%s: rewriting a damaged or outdated copy of the superblock",
+		       dev->name);
+		err = super_write(dev, &store->super);
+	}
+	if (err)
+		return fail(error, err, "cannot write to %s: %s", dev->name,
+			    strerror(-err));
+	return kv_open(dev, &store->super, &kv_config, &store->kv, error);
+}
+
+static void destroy(struct store *store)
+{
+	requests_destroy(store);
+	checkpoint_destroy(store);
+	log_destroy(store);
+	index_destroy(&store->index);
+	alloc_destroy(&store->alloc);
+	kv_close(store->kv);
+	free(store);
+}
+
+/* RocksDB gets a quarter of the memory; changes and the cache share the rest.
+ */
+static void init_parts(struct store *store, u64 memory)
+{
+	const u64 page_bytes = sizeof(struct page) + 4 * sizeof(void *);
+	const u64 pages = memory / 4 * 3 / page_bytes;
+	const u64 changed = MIN(pages / 6, MAX_CHANGED_PAGES);
+
+	list_init(&store->stalled);
+	list_init(&store->spare_requests);
+	index_init(&store->index, store->sched, store->kv, changed,
+		   pages - 2 * changed);
+	log_init(store);
+	flush_init(store);
+	checkpoint_init(store, changed);
+}
+
+int store_open(struct dev *dev, struct sched *sched,
+	       const struct store_config *config, struct store **out,
+	       struct error *error)
+{
+	struct store *store = xzalloc(sizeof(*store));
+	int err;
+
+	assert(config->memory >= STORE_MIN_MEMORY);
+	store->dev = dev;
+	store->sched = sched;
+	err = open_database(store, config, error);
+	if (err) {
+		free(store);
+		return err;
+	}
+	init_parts(store, config->memory);
+	err = store_recover(store, config->salvage_log, error);
+	if (err) {
+		destroy(store);
+		return err;
+	}
+	*out = store;
+	return 0;
+}
+
+bool store_stop(struct store *store)
+{
+	const bool flushed = flush_stop(store);
+	const bool saved = checkpoint_stop(store);
+
+	store->stopping = true;
+	return flushed && saved && !store->jobs && !store->log.open &&
+	       !store->log.nr_flying;
+}
+
+int store_close(struct store *store)
+{
+	const struct log_position end = { store->log.epoch,
+					  store->log.applied };
+	const bool stopped = store_stop(store);
+	int err;
+
+	assert(stopped);
+	if (!store->failed)
+		checkpoint_now(store, end);
+	err = store->failed ? -EIO : 0;
+	destroy(store);
+	return err;
+}
+
+void store_fail(struct store *store, int err, const char *what)
+{
+	if (store->failed)
+		return;
+	store->failed = true;
+	fail(&store->failure, err,
+	     "%s takes no more writes, because %s failed: %s. Mend the device, run `urbd store check` and restart urbdd",
+	     store->dev->name, what,
+	     err == -EUCLEAN ? "its metadata is damaged" : strerror(-err));
+	report(REPORT_ERROR, "%s", store->failure.text);
+	/* Each of these turns away whoever waits for it. */
+	sched_defer(store->sched, &store->log.seal);
+	sched_defer(store->sched, &store->checkpoint.start);
+	wake_all(&store->stalled, -EIO);
+}
+
+u64 store_new_layer(struct store *store)
+{
+	return ++store->last_layer;
+}
+
+void store_stats(struct store *store, struct store_stats *stats)
+{
+	const struct kv_space kv = kv_space(store->kv);
+	const u64 unused =
+		(store->alloc.free + store->space.borrowed) * BLOCK_BYTES;
+	const u64 avail = space_avail(store) * BLOCK_BYTES;
+	const u64 metadata =
+		MIN(store->super.data_offset + GUARD_BYTES + kv.total,
+		    store->super.size - unused);
+
+	*stats = (struct store_stats){
+		.total = store->super.size,
+		.data = store->super.size - metadata - unused,
+		.metadata = metadata,
+		.reserve = unused - avail,
+		.avail = avail,
+		.metadata_used = store->super.data_offset + kv.used,
+		.metadata_full = kv.full,
+		.reclaiming = checkpoint_reclaiming(store),
+		.read_retries = store->read_retries,
+		.bad_reads = store->bad_reads,
+		.checkpoints = store->checkpoint.count,
+		.index_bytes = store->index.nr_pages * sizeof(struct page),
+		.failure = store->failed ? store->failure.text : NULL,
+	};
+	memcpy(stats->uuid, store->super.uuid, sizeof(stats->uuid));
+}
+
+struct settling {
+	struct waiter waiter;
+	struct store *store;
+	bool reclaim;
+	store_done_fn *done;
+	void *arg;
+};
+
+static void settled(struct waiter *waiter)
+{
+	struct settling *settling =
+		container_of(waiter, struct settling, waiter);
+
+	if (!waiter->err && settling->reclaim &&
+	    checkpoint_reclaiming(settling->store)) {
+		checkpoint_wait(settling->store, waiter);
+		return;
+	}
+	settling->done(settling->arg, waiter->err);
+	free(settling);
+}
+
+void store_settle(struct store *store, bool reclaim, store_done_fn *done,
+		  void *arg)
+{
+	struct settling *settling = xzalloc(sizeof(*settling));
+
+	*settling = (struct settling){
+		.waiter.wake = settled,
+		.store = store,
+		.reclaim = reclaim,
+		.done = done,
+		.arg = arg,
+	};
+	checkpoint_wait(store, &settling->waiter);
+}
