@@ -23,7 +23,7 @@ int args_number(const struct args *args, const char *name, u64 *out,
 	struct error why;
 
 	if (text && parse_number(text, out, &why))
-		return fail(error, -EINVAL, "--%s: %s", name, why.text);
+		return fail(error, -EUSAGE, "--%s: %s", name, why.text);
 	return 0;
 }
 
@@ -34,7 +34,7 @@ int args_size(const struct args *args, const char *name, u64 unit, u64 *out,
 	struct error why;
 
 	if (text && parse_size(text, unit, out, &why))
-		return fail(error, -EINVAL, "--%s: %s", name, why.text);
+		return fail(error, -EUSAGE, "--%s: %s", name, why.text);
 	return 0;
 }
 

@@ -8,9 +8,6 @@
 #include "cli/command.h"
 #include "cli/help.h"
 
-/* rbd exits with 1 when it cannot make sense of the command line. */
-#define EUSAGE 1
-
 /* getopt_long() gives this plus the index for a flag's long form. */
 #define LONG_FLAG 256
 #define OPERAND 1

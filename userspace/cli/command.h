@@ -5,6 +5,9 @@
 
 #include "base/report.h"
 
+/* rbd exits with 1 when it cannot make sense of the command line. */
+#define EUSAGE 1
+
 struct flag {
 	const char *name; /* without the dashes */
 	char letter; /* or 0 */
@@ -59,6 +62,8 @@ struct command {
 	int (*run)(const struct args *args, struct error *error);
 };
 
+extern const struct command create_commands[];
+extern const struct command info_commands[];
 extern const struct command image_commands[];
 extern const struct command device_commands[];
 extern const struct command bench_commands[];

@@ -1,4 +1,139 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cli/command.h"
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-const struct command image_commands[] = { { 0 } };
+#include "base/text.h"
+#include "cli/image.h"
+#include "cli/output.h"
+#include "control/client.h"
+
+int args_image_size(const struct args *args, u64 *size, struct error *error)
+{
+	if (!args_value(args, "size"))
+		return fail(error, -EINVAL,
+			    "must specify --size, such as --size 10G");
+	return args_size(args, "size", MiB, size, error);
+}
+
+int spec_params(const struct args *args, json_object **params,
+		struct error *error)
+{
+	char *spec;
+	const int err = args_spec(args, &spec, error);
+
+	if (err)
+		return err;
+	*params = json_object_new_object();
+	json_set_string(*params, "spec", spec);
+	free(spec);
+	return 0;
+}
+
+static int resize(const struct args *args, struct error *error)
+{
+	struct progress progress = { .args = args, .what = "Resizing image" };
+	json_object *params;
+	u64 size = 0;
+	int err = args_image_size(args, &size, error);
+
+	err = err ?: spec_params(args, &params, error);
+	if (err)
+		return err;
+	json_set_u64(params, "size", size);
+	json_set_bool(params, "allow_shrink", args_value(args, "allow-shrink"));
+	err = client_call("urbd.image.Resize", params, NULL, error);
+	return progress_end(&progress, err);
+}
+
+static int remove_image(const struct args *args, struct error *error)
+{
+	struct progress progress = { .args = args, .what = "Removing image" };
+	json_object *params;
+	int err = spec_params(args, &params, error);
+
+	err = err ?: client_call("urbd.image.Remove", params, NULL, error);
+	return progress_end(&progress, err);
+}
+
+static void print_scrub(json_object *result)
+{
+	const u64 images = json_get_u64(result, "images");
+	json_object *fault;
+
+	json_for_each(fault, json_get(result, "errors")) {
+		printf("%s: offset %llu: ", json_get_string(fault, "image"),
+		       json_get_u64(fault, "offset"));
+		if (json_get_u64(fault, "length"))
+			printf("%llu bytes are damaged\n",
+			       json_get_u64(fault, "length"));
+		else
+			puts("the index is unreadable, so the rest was not checked");
+	}
+	if (json_get_u64(result, "unlisted_errors"))
+		printf("and %llu more\n",
+		       json_get_u64(result, "unlisted_errors"));
+	printf("checked %s in %llu image%s: %s damaged\n",
+	       size_text(json_get_u64(result, "checked_bytes")).text, images,
+	       images == 1 ? "" : "s",
+	       size_text(json_get_u64(result, "bad_bytes")).text);
+}
+
+static int scrub(const struct args *args, struct error *error)
+{
+	struct progress progress = { .args = args, .what = "Scrubbing" };
+	json_object *params = NULL, *result;
+	int err = 0;
+
+	if (args->nr_operands || args_value(args, "image") ||
+	    args_value(args, "pool") || args_value(args, "namespace"))
+		err = spec_params(args, &params, error);
+	err = err   ?:
+		      client_stream("urbd.image.Scrub", params, progress_update,
+				    &progress, &result, error);
+	if (progress_end(&progress, err))
+		return err;
+	if (!print_json(args, result))
+		print_scrub(result);
+	if (json_item(json_get(result, "errors"), 0))
+		err = fail(
+			error, -EIO,
+			"found damage: rewrite or discard the damaged ranges; for a damaged index, run 'urbd store check'");
+	json_object_put(result);
+	return err;
+}
+
+const struct command image_commands[] = {
+	{
+		.name = "resize",
+		.operands = "SPEC",
+		.max_operands = 1,
+		.summary = "Grow or shrink an image, even while it is in use",
+		.example = "urbd resize disk --size 20G",
+		.flags = FLAGS(IMAGE_FLAGS, SIZE_FLAG,
+			       FLAG("allow-shrink", 0, NULL,
+				    "destroy what lies beyond the new size"),
+			       PROGRESS_FLAG),
+		.run = resize,
+	},
+	{
+		.name = "remove",
+		.aliases = { "rm" },
+		.operands = "SPEC",
+		.max_operands = 1,
+		.summary = "Delete an image that is not in use",
+		.example = "urbd rm disk",
+		.flags = FLAGS(IMAGE_FLAGS, PROGRESS_FLAG),
+		.run = remove_image,
+	},
+	{
+		.name = "scrub",
+		.operands = "[SPEC]",
+		.max_operands = 1,
+		.summary = "Verify the checksums of one image, or of all",
+		.example = "urbd scrub",
+		.flags = FLAGS(IMAGE_FLAGS, FORMAT_FLAGS, PROGRESS_FLAG),
+		.run = scrub,
+	},
+	{ 0 },
+};

@@ -8,7 +8,8 @@
 #include "cli/command.h"
 
 static const struct command *const tables[] = {
-	image_commands, device_commands, bench_commands, store_commands, NULL,
+	create_commands, info_commands,	 image_commands, device_commands,
+	bench_commands,	 store_commands, NULL,
 };
 
 int main(int argc, char **argv)

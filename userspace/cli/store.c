@@ -1,4 +1,177 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cli/command.h"
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-const struct command store_commands[] = { { 0 } };
+#include "base/text.h"
+#include "cli/output.h"
+#include "control/client.h"
+
+/*
+ * Offline work needs RocksDB, which would slow the start of every command, so
+ * it is done by the urbdd next to this program or else on the PATH. @last may
+ * be NULL. Returns only on failure.
+ */
+static int hand_over(const struct args *args, const char *mode,
+		     const char *last, struct error *error)
+{
+	const char *const store = args->operands[0];
+	char *self, *path;
+	int err;
+
+	if (!store)
+		return fail(error, -EINVAL, "name the store: urbd %s PATH",
+			    args->command->name);
+	self = realpath("/proc/self/exe", NULL);
+	if (self) {
+		*strrchr(self, '/') = '\0';
+		path = format_text("%s/urbdd", self);
+		execl(path, "urbd", "--store", store, mode, last, NULL);
+		free(path);
+	}
+	execlp("urbdd", "urbd", "--store", store, mode, last, NULL);
+	err = fail(error, -errno,
+		   "cannot run urbdd, which belongs next to urbd: %s",
+		   strerror(errno));
+	free(self);
+	return err;
+}
+
+/* Leaves 0 if there is no --size. */
+static int read_size(const struct args *args, u64 *size, struct error *error)
+{
+	const int err = args_size(args, "size", MiB, size, error);
+
+	if (!err && !*size && args_value(args, "size"))
+		return fail(error, -EINVAL, "a store's size cannot be 0");
+	return err;
+}
+
+static int create(const struct args *args, struct error *error)
+{
+	char mode[32];
+	u64 size = 0;
+	const int err = read_size(args, &size, error);
+
+	snprintf(mode, sizeof(mode), "--create=%llu", size);
+	return err   ?:
+		       hand_over(args, mode,
+				 args_value(args, "force") ? "--force" : NULL,
+				 error);
+}
+
+static int grow(const struct args *args, struct error *error)
+{
+	const char *const store = args->operands[0];
+	char path[PATH_MAX];
+	json_object *params;
+	u64 size = 0;
+	const int err = read_size(args, &size, error);
+
+	if (err)
+		return err;
+	if (store && !realpath(store, path))
+		return fail(error, -errno, "cannot find %s: %s", store,
+			    strerror(errno));
+	params = json_object_new_object();
+	json_set_u64(params, "size", size);
+	json_set_string(params, "path", store ? path : NULL);
+	return client_call("urbd.store.Grow", params, NULL, error);
+}
+
+static void print_space(json_object *space)
+{
+	static const struct column columns[] = {
+		{ .title = "SIZE", .key = "total_bytes", .size = true },
+		{ .title = "USED", .key = "used_bytes", .size = true },
+		{ .title = "AVAIL", .key = "avail_bytes", .size = true },
+		{ .title = "%USED", .key = "percent" },
+		{ .title = "DATA", .key = "data_bytes", .size = true },
+		{ .title = "METADATA", .key = "metadata_bytes", .size = true },
+		{ .title = "RESERVE", .key = "reserve_bytes", .size = true },
+		{ 0 },
+	};
+	json_object *rows = json_object_new_array();
+
+	json_set_u64(space, "percent",
+		     100 * json_get_u64(space, "used_bytes") /
+			     json_get_u64(space, "total_bytes"));
+	json_object_array_add(rows, json_object_get(space));
+	print_table(columns, rows);
+	json_object_put(rows);
+	if (json_get_bool(space, "reclaiming"))
+		puts("The space of removed images is still coming back.");
+}
+
+static int df(const struct args *args, struct error *error)
+{
+	json_object *space;
+	const int err = client_call("urbd.store.Space", NULL, &space, error);
+
+	if (err)
+		return err;
+	if (!print_json(args, space))
+		print_space(space);
+	json_object_put(space);
+	return 0;
+}
+
+static int health(const struct args *args, struct error *error)
+{
+	json_object *result, *check;
+	const int err = client_call("urbd.store.Health", NULL, &result, error);
+
+	if (err)
+		return err;
+	if (!print_json(args, result)) {
+		puts(json_get_string(result, "status"));
+		json_for_each(check, json_get(result, "checks"))
+			printf("%s: %s\n", json_get_string(check, "code"),
+			       json_get_string(check, "message"));
+	}
+	json_object_put(result);
+	return 0;
+}
+
+const struct command store_commands[] = {
+	{
+		.name = "df",
+		.summary = "Show how the store's space is used",
+		.example = "urbd df --format json",
+		.flags = FLAGS(FORMAT_FLAGS),
+		.run = df,
+	},
+	{
+		.name = "health",
+		.summary = "Report lack of space, damage and failures",
+		.example = "urbd health",
+		.flags = FLAGS(FORMAT_FLAGS),
+		.run = health,
+	},
+	{
+		.name = "store create",
+		.operands = "PATH",
+		.max_operands = 1,
+		.summary = "Format a file or block device as a store",
+		.example = "urbd store create /var/lib/urbd.store --size 20G",
+		.flags = FLAGS(
+			FLAG("size", 's', "SIZE",
+			     "at least 256M (default: all of what exists)"),
+			FLAG("force", 0, NULL, "destroy what PATH holds")),
+		.run = create,
+	},
+	{
+		.name = "store grow",
+		.operands = "[PATH]",
+		.max_operands = 1,
+		.summary = "Enlarge the store that the daemon serves",
+		.example = "urbd store grow --size 40G",
+		.flags = FLAGS(
+			FLAG("size", 's', "SIZE",
+			     "the new size (default: all of the device)")),
+		.run = grow,
+	},
+	{ 0 },
+};

@@ -1,5 +1,175 @@
 // SPDX-License-Identifier: GPL-2.0
-int main(void)
+#include <fcntl.h>
+#include <getopt.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "daemon/daemon.h"
+#include "daemon/process.h"
+
+enum choice {
+	STORE,
+	DAEMON,
+	CONFIG,
+	SET,
+	HELP,
+	VERSION,
+	/* These are how urbd has offline work done. */
+	CREATE,
+	FORCE,
+	CHOICES,
+};
+
+static const struct option options[CHOICES + 1] = {
+	[STORE] = { "store", required_argument, NULL, STORE },
+	[DAEMON] = { "daemon", no_argument, NULL, DAEMON },
+	[CONFIG] = { "config", required_argument, NULL, CONFIG },
+	[SET] = { "set", required_argument, NULL, SET },
+	[HELP] = { "help", no_argument, NULL, HELP },
+	[VERSION] = { "version", no_argument, NULL, VERSION },
+	[CREATE] = { "create", required_argument, NULL, CREATE },
+	[FORCE] = { "force", no_argument, NULL, FORCE },
+};
+
+struct request {
+	const char *given[CHOICES]; /* "" for a switch */
+	const char **assignments;
+	size_t nr_assignments;
+};
+
+static void print_help(void)
 {
-	return 1;
+	puts("usage: urbdd --store PATH [--daemon] [--config FILE] [--set KEY=VALUE]...\n"
+	     "\n"
+	     "Serves the images of a store, until SIGTERM.\n"
+	     "\n"
+	     "  --store PATH     the file or device that 'urbd store create' formatted\n"
+	     "  --daemon         return once it serves, and log to syslog from then on\n"
+	     "  --config FILE    read settings from an INI file\n"
+	     "  --set KEY=VALUE  change a setting, whatever the file says\n"
+	     "  --help, --version\n"
+	     "\n"
+	     "Its sockets are in $URBD_RUN_DIR, else in /run/urbd for root and in\n"
+	     "$XDG_RUNTIME_DIR/urbd for other users.\n"
+	     "\n"
+	     "Settings:");
+	settings_describe(stdout);
+}
+
+static int read_request(int argc, char **argv, struct request *request,
+			struct error *error)
+{
+	int found;
+
+	while ((found = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
+		if (found == 'h')
+			found = HELP;
+		if (found >= CHOICES)
+			return fail(error, -EINVAL,
+				    "%s '%s': see 'urbdd --help'",
+				    found == ':' ? "no value for" :
+						   "unrecognised option",
+				    argv[optind - 1]);
+		if (found == SET)
+			request->assignments[request->nr_assignments++] =
+				optarg;
+		else if (request->given[found])
+			return fail(error, -EINVAL,
+				    "--%s is given more than once",
+				    options[found].name);
+		else
+			request->given[found] = optarg ?: "";
+	}
+	if (optind < argc)
+		return fail(
+			error, -EINVAL,
+			"unexpected argument '%s': name the store with --store PATH",
+			argv[optind]);
+	return 0;
+}
+
+static int read_settings(const struct request *request,
+			 struct settings *settings, struct error *error)
+{
+	int err = 0;
+
+	settings_init(settings);
+	if (request->given[CONFIG])
+		err = settings_load(settings, request->given[CONFIG], error);
+	for (size_t i = 0; i < request->nr_assignments && !err; i++)
+		err = settings_assign(settings, request->assignments[i], error);
+	return err;
+}
+
+static int create(const char *const *given, struct error *error)
+{
+	u64 size;
+
+	return parse_size(given[CREATE], 1, &size, error) ?:
+		       offline_create(given[STORE], size, given[FORCE], error);
+}
+
+static int run(const struct request *request, struct error *error)
+{
+	const char *const *given = request->given;
+	struct settings settings;
+	int err = 0;
+
+	if (given[HELP]) {
+		print_help();
+		return 0;
+	}
+	if (given[VERSION]) {
+		puts("urbdd " URBD_VERSION);
+		return 0;
+	}
+	if (!given[STORE])
+		return fail(
+			error, -EINVAL,
+			"name a store with --store PATH; 'urbd store create PATH --size 20G' makes one");
+	if (given[CREATE])
+		return create(given, error);
+	if (given[FORCE])
+		return fail(error, -EINVAL,
+			    "--force belongs to 'urbd store create'");
+	err = read_settings(request, &settings, error);
+	if (!err && given[DAEMON])
+		err = process_fork(error);
+	return err ?: daemon_serve(given[STORE], &settings, error);
+}
+
+/* If the store got the number of a closed stderr, messages would overwrite it.
+ */
+static void fill_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	close(fd);
+}
+
+int main(int argc, char **argv)
+{
+	struct request request = {
+		.assignments = xreallocarray(NULL, argc, sizeof(char *)),
+	};
+	struct error error;
+	int err;
+
+	fill_standard_descriptors();
+	signal(SIGXFSZ, SIG_IGN);
+	err = read_request(argc, argv, &request, &error) ?:
+							   run(&request, &error);
+	if (err) {
+		char *text = escape_text(error.text);
+
+		report(REPORT_ERROR, "%s", text);
+		free(text);
+	}
+	free(request.assignments);
+	return -err;
 }

@@ -1,0 +1,279 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The commands that show images, laid out as rbd's are. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/text.h"
+#include "cli/image.h"
+#include "cli/output.h"
+#include "control/client.h"
+#include "image/features.h"
+#include "image/geometry.h"
+#include "image/spec.h"
+
+/* Appends all pages of @pool's listing to @rows. */
+static int fetch_rows(const char *pool, json_object *rows, struct error *error)
+{
+	json_object *row, *last = NULL;
+	bool more = true;
+
+	while (more) {
+		json_object *params = json_object_new_object(), *page;
+		int err;
+
+		json_set_string(params, "pool", pool);
+		json_set_string(params, "after",
+				json_get_string(last, "image"));
+		err = client_call("urbd.image.List", params, &page, error);
+		if (err)
+			return err;
+		json_for_each(row, json_get(page, "images")) {
+			last = json_object_get(row);
+			json_object_array_add(rows, last);
+		}
+		more = json_get_bool(page, "more");
+		json_object_put(page);
+	}
+	return 0;
+}
+
+static void print_names(const struct args *args, json_object *rows)
+{
+	json_object *names = json_object_new_array(), *item;
+
+	json_for_each(item, rows)
+		json_object_array_add(names,
+				      json_object_get(json_get(item, "image")));
+	if (!print_json(args, names)) {
+		json_for_each(item, names)
+			puts(json_object_get_string(item));
+	}
+	json_object_put(names);
+}
+
+static void print_long(const struct args *args, json_object *rows)
+{
+	static const struct column columns[] = {
+		{ .title = "NAME", .key = "image" },
+		{ .title = "SIZE", .key = "size", .size = true },
+		{ .title = "PARENT", .key = "parent" },
+		{ .title = "FMT", .key = "format" },
+		{ .title = "PROT", .key = "protected" },
+		{ .title = "LOCK", .key = "lock" },
+		{ 0 },
+	};
+	json_object *row;
+
+	if (print_json(args, rows))
+		return;
+	json_for_each(row, rows)
+		json_set_string(row, "lock",
+				json_get(row, "lock_type") ? "excl" : NULL);
+	print_table(columns, rows);
+}
+
+static int list(const struct args *args, struct error *error)
+{
+	const char *pool = args->operands[0] ?: args_value(args, "pool");
+	const char *namespace = args_value(args, "namespace");
+	char *place = format_text("%s%s%s", pool && *pool ? pool : DEFAULT_POOL,
+				  namespace ? "/" : "", namespace ?: "");
+	json_object *rows = json_object_new_array();
+	const int err = fetch_rows(place, rows, error);
+
+	if (!err && args_value(args, "long"))
+		print_long(args, rows);
+	else if (!err)
+		print_names(args, rows);
+	json_object_put(rows);
+	free(place);
+	return err;
+}
+
+static json_object *feature_names(u64 features)
+{
+	json_object *names = json_object_new_array();
+
+	for (u32 bit = 0; feature_name(bit); bit++) {
+		if (features >> bit & 1)
+			json_object_array_add(
+				names,
+				json_object_new_string(feature_name(bit)));
+	}
+	return names;
+}
+
+static void set_time(json_object *object, const char *key, time_t when)
+{
+	char text[64] = "";
+	struct tm parts;
+
+	if (localtime_r(&when, &parts))
+		strftime(text, sizeof(text), "%a %b %e %T %Y", &parts);
+	json_set_string(object, key, text);
+}
+
+static json_object *make_info(json_object *image)
+{
+	const struct urbd_layout layout = {
+		.order = json_get_u64(image, "order"),
+		.stripe_unit = json_get_u64(image, "stripe_unit"),
+		.stripe_count = json_get_u64(image, "stripe_count"),
+	};
+	const u64 size = json_get_u64(image, "size");
+	const u64 features = json_get_u64(image, "features");
+	char *prefix = format_text("rbd_data.%s", json_get_string(image, "id"));
+	json_object *info = json_object_new_object();
+
+	json_set_string(info, "name", json_get_string(image, "name"));
+	json_set_string(info, "id", json_get_string(image, "id"));
+	json_set_u64(info, "size", size);
+	json_set_u64(info, "objects", objects_in(&layout, size));
+	json_set_u64(info, "order", layout.order);
+	json_set_u64(info, "object_size", object_size(&layout));
+	json_set_u64(info, "snapshot_count", 0);
+	json_set_string(info, "block_name_prefix", prefix);
+	json_set_u64(info, "format", 2);
+	json_set(info, "features", feature_names(features));
+	json_set(info, "op_features", json_object_new_array());
+	json_set(info, "flags", json_object_new_array());
+	set_time(info, "create_timestamp",
+		 (time_t)json_get_u64(image, "created"));
+	if (features & FEATURE_STRIPING) {
+		json_set_u64(info, "stripe_unit", layout.stripe_unit);
+		json_set_u64(info, "stripe_count", layout.stripe_count);
+	}
+	free(prefix);
+	return info;
+}
+
+static void print_field(json_object *info, const char *key)
+{
+	json_object *value = json_get(info, key), *item;
+	const char *comma = "";
+
+	printf("\t%s: ", key);
+	if (!json_object_is_type(value, json_type_array))
+		fputs(json_object_get_string(value), stdout);
+	json_for_each(item, value) {
+		printf("%s%s", comma, json_object_get_string(item));
+		comma = ", ";
+	}
+	putchar('\n');
+}
+
+static void print_info(json_object *info)
+{
+	static const char *const fields[] = {
+		"snapshot_count",
+		"id",
+		"block_name_prefix",
+		"format",
+		"features",
+		"op_features",
+		"flags",
+		"create_timestamp",
+	};
+
+	printf("rbd image '%s':\n", json_get_string(info, "name"));
+	printf("\tsize %s in %llu objects\n",
+	       size_text(json_get_u64(info, "size")).text,
+	       json_get_u64(info, "objects"));
+	printf("\torder %llu (%s objects)\n", json_get_u64(info, "order"),
+	       size_text(json_get_u64(info, "object_size")).text);
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		print_field(info, fields[i]);
+	if (json_get(info, "stripe_unit"))
+		printf("\tstripe unit: %s\n\tstripe count: %llu\n",
+		       size_text(json_get_u64(info, "stripe_unit")).text,
+		       json_get_u64(info, "stripe_count"));
+}
+
+/* Fetches the image, makes a view of it and prints that. */
+static int show(const struct args *args, json_object *(*make)(json_object *),
+		void (*print)(json_object *), struct error *error)
+{
+	json_object *params, *image, *view;
+	int err = spec_params(args, &params, error);
+
+	err = err ?: client_call("urbd.image.Get", params, &image, error);
+	if (err)
+		return err;
+	view = make(image);
+	if (!print_json(args, view))
+		print(view);
+	json_object_put(view);
+	json_object_put(image);
+	return 0;
+}
+
+static int info(const struct args *args, struct error *error)
+{
+	return show(args, make_info, print_info, error);
+}
+
+static json_object *make_status(json_object *image)
+{
+	json_object *status = json_object_new_object();
+
+	json_set(status, "watchers",
+		 json_object_get(json_get(image, "watchers")));
+	return status;
+}
+
+static void print_status(json_object *status)
+{
+	json_object *watchers = json_get(status, "watchers"), *watcher;
+
+	puts(json_item(watchers, 0) ? "Watchers:" : "Watchers: none");
+	json_for_each(watcher, watchers) {
+		printf("\twatcher=%s", json_get_string(watcher, "address"));
+		if (json_get_u64(watcher, "client"))
+			printf(" pid=%llu", json_get_u64(watcher, "client"));
+		printf("%s%s\n",
+		       json_get_bool(watcher, "read_only") ? " read-only" : "",
+		       json_get_bool(watcher, "lock_holder") ?
+			       " (holds the exclusive lock)" :
+			       "");
+	}
+}
+
+static int status(const struct args *args, struct error *error)
+{
+	return show(args, make_status, print_status, error);
+}
+
+const struct command info_commands[] = {
+	{
+		.name = "list",
+		.aliases = { "ls" },
+		.operands = "[POOL]",
+		.max_operands = 1,
+		.summary = "List images",
+		.example = "urbd ls -l",
+		.flags = FLAGS(FLAG("long", 'l', NULL, "show sizes and locks"),
+			       POOL_FLAGS, FORMAT_FLAGS),
+		.run = list,
+	},
+	{
+		.name = "info",
+		.operands = "SPEC",
+		.max_operands = 1,
+		.summary = "Show an image's size, layout and features",
+		.example = "urbd info disk --format json",
+		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG, FORMAT_FLAGS),
+		.run = info,
+	},
+	{
+		.name = "status",
+		.operands = "SPEC",
+		.max_operands = 1,
+		.summary = "Show who has an image open, and who may write",
+		.example = "urbd status disk",
+		.flags = FLAGS(IMAGE_FLAGS, FORMAT_FLAGS),
+		.run = status,
+	},
+	{ 0 },
+};

@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <uuid.h>
+
+#include "base/text.h"
+#include "control/methods.h"
+
+#define NEARLY_FULL_PERCENT 85
+/* After this the figures are given as they stand, with "reclaiming". */
+#define SETTLE_LIMIT (10 * SEC)
+
+typedef void answer_fn(struct call *call, struct served *served);
+
+struct settling {
+	struct call *call; /* NULL once it is answered */
+	struct served *served;
+	answer_fn *answer;
+	struct timer limit;
+};
+
+static void waited_enough(struct timer *timer)
+{
+	struct settling *settling = container_of(timer, struct settling, limit);
+
+	settling->answer(settling->call, settling->served);
+	settling->call = NULL;
+}
+
+/* A store that cannot settle has failed, and its figures still matter. */
+static void settled(void *arg, int err)
+{
+	struct settling *settling = arg;
+
+	timer_cancel(&settling->limit);
+	if (settling->call)
+		settling->answer(settling->call, settling->served);
+	free(settling);
+}
+
+static void settle(struct call *call, struct served *served, answer_fn *answer)
+{
+	struct settling *settling = xzalloc(sizeof(*settling));
+
+	settling->call = call;
+	settling->served = served;
+	settling->answer = answer;
+	settling->limit.fire = waited_enough;
+	sched_timer(served->sched, &settling->limit, SETTLE_LIMIT);
+	store_settle(served->store, true, settled, settling);
+}
+
+static void answer_space(struct call *call, struct served *served)
+{
+	json_object *result = call->result;
+	struct store_stats stats;
+	char uuid[UUID_STR_LEN];
+
+	store_stats(served->store, &stats);
+	uuid_unparse_lower(stats.uuid, uuid);
+	json_set_string(result, "uuid", uuid);
+	json_set_u64(result, "total_bytes", stats.total);
+	json_set_u64(result, "used_bytes", stats.total - stats.avail);
+	json_set_u64(result, "avail_bytes", stats.avail);
+	json_set_u64(result, "data_bytes", stats.data);
+	json_set_u64(result, "metadata_bytes", stats.metadata);
+	json_set_u64(result, "metadata_used_bytes", stats.metadata_used);
+	json_set_u64(result, "reserve_bytes", stats.reserve);
+	json_set_bool(result, "reclaiming", stats.reclaiming);
+	call_finish(call, 0);
+}
+
+static void space(struct call *call, void *context)
+{
+	settle(call, context, answer_space);
+}
+
+static u64 percent_used(const struct store_stats *stats)
+{
+	return 100 * (stats->total - stats->avail) / stats->total;
+}
+
+static __printf(4, 5) void add_check(json_object *health, const char *code,
+				     bool grave, const char *format, ...)
+{
+	const char *severity = grave ? "HEALTH_ERR" : "HEALTH_WARN";
+	json_object *check = json_object_new_object();
+	char message[2048];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	json_set_string(check, "code", code);
+	json_set_string(check, "severity", severity);
+	json_set_string(check, "message", message);
+	json_object_array_add(json_get(health, "checks"), check);
+	if (grave || !strcmp(json_get_string(health, "status"), "HEALTH_OK"))
+		json_set_string(health, "status", severity);
+}
+
+#define MAKE_ROOM "trim or remove images, or use 'urbd store grow'"
+
+static void check_space(json_object *health, const struct store_stats *stats)
+{
+	if (stats->avail < IO_MAX_BYTES)
+		add_check(
+			health, "STORE_FULL", true,
+			"the store is full, and writes to new places fail: " MAKE_ROOM);
+	else if (percent_used(stats) >= NEARLY_FULL_PERCENT)
+		add_check(health, "STORE_NEARFULL", false,
+			  "the store is %llu%% full, with %s left: " MAKE_ROOM,
+			  percent_used(stats), size_text(stats->avail).text);
+	if (stats->metadata_full)
+		add_check(health, "METADATA_FULL", true,
+			  "there is no room for more metadata: " MAKE_ROOM);
+}
+
+static void answer_health(struct call *call, struct served *served)
+{
+	json_object *health = call->result;
+	struct store_stats stats;
+
+	store_stats(served->store, &stats);
+	json_set_string(health, "status", "HEALTH_OK");
+	json_set(health, "checks", json_object_new_array());
+	json_set_u64(health, "bad_reads", stats.bad_reads);
+	json_set_u64(health, "read_retries", stats.read_retries);
+	if (stats.failure)
+		add_check(
+			health, "STORE_FAILED", true,
+			"the store refuses all writes (%s): mend the device, then restart urbdd",
+			stats.failure);
+	if (stats.bad_reads > served->cleared_bad_reads)
+		add_check(
+			health, "BAD_BLOCKS", true,
+			"reads of damaged blocks: %llu; 'urbd scrub' names the blocks",
+			stats.bad_reads - served->cleared_bad_reads);
+	if (stats.read_retries > served->cleared_retries)
+		add_check(
+			health, "READ_RETRIES", false,
+			"reads that had to be repeated: %llu; check the device, and run 'urbd scrub'",
+			stats.read_retries - served->cleared_retries);
+	check_space(health, &stats);
+	call_finish(call, 0);
+}
+
+static void health(struct call *call, void *context)
+{
+	struct served *served = context;
+	struct store_stats stats;
+
+	/* Replaced blocks count as used until a checkpoint: no false alarm. */
+	store_stats(served->store, &stats);
+	if (percent_used(&stats) >= NEARLY_FULL_PERCENT)
+		settle(call, served, answer_health);
+	else
+		answer_health(call, served);
+}
+
+static void grow(struct call *call, void *context)
+{
+	const struct served *served = context;
+	const char *path = json_get_string(call->params, "path");
+
+	if (path && strcmp(path, served->path) != 0)
+		call_finish(call, fail(&call->error, -EINVAL,
+				       "the daemon serves %s, not %s",
+				       served->path, path));
+	else
+		store_grow(served->store, json_get_u64(call->params, "size"),
+			   &call->error, call_done, call);
+}
+
+const struct method store_methods[] = {
+	{ "urbd.store.Grow", grow,
+	  PARAMS({ "size", PARAM_U64, false },
+		 { "path", PARAM_STRING, false }) },
+	{ "urbd.store.Health", health, NULL },
+	{ "urbd.store.Space", space, NULL },
+	{ 0 },
+};

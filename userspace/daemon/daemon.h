@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What urbdd does. Each call is the whole work of the process. */
+#ifndef DAEMON_DAEMON_H
+#define DAEMON_DAEMON_H
+
+#include "control/settings.h"
+
+/* Serves the store at @path until SIGTERM. */
+int daemon_serve(const char *path, const struct settings *settings,
+		 struct error *error);
+
+/* With a @size of 0, the store takes all of the file or device. */
+int offline_create(const char *path, u64 size, bool force, struct error *error);
+
+#endif

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#include "daemon/process.h"
+
+static int ready_fd = -1;
+static atomic_bool detached;
+
+static void log_line(enum report_level level, const char *line)
+{
+	if (detached)
+		syslog(level, "%s", line);
+	else if (level != REPORT_INFO)
+		fprintf(stderr, "urbdd: %s\n", line);
+}
+
+static int await_child(pid_t child, int fd)
+{
+	int status;
+	char byte;
+
+	if (read(fd, &byte, 1) == 1)
+		return 0;
+	if (waitpid(child, &status, 0) < 0)
+		return EXIT_FAILURE;
+	if (WIFEXITED(status))
+		return WEXITSTATUS(status) ?: EXIT_FAILURE;
+	report(REPORT_ERROR, "died while starting: %s",
+	       strsignal(WTERMSIG(status)));
+	return EXIT_FAILURE;
+}
+
+int process_fork(struct error *error)
+{
+	int ends[2];
+	pid_t child;
+
+	/* Do not keep the caller's pipes and locks alive. */
+	closefrom(STDERR_FILENO + 1);
+	if (pipe2(ends, O_CLOEXEC) || (child = fork()) < 0)
+		return fail(error, -errno, "cannot fork: %s", strerror(errno));
+	if (child) {
+		close(ends[1]);
+		_exit(await_child(child, ends[0]));
+	}
+	close(ends[0]);
+	ready_fd = ends[1];
+	openlog("urbdd", LOG_PID, LOG_DAEMON);
+	report_to(log_line);
+	return 0;
+}
+
+static void raise_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(resource, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(resource, &limit);
+	}
+}
+
+/*
+ * Pages are locked as they are first used. Under a finite limit that would make
+ * later allocations fail, so the limit is 0 for the call, which then succeeds
+ * only for a process that is exempt from it.
+ */
+static void lock_memory(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_MEMLOCK, &limit)) {
+		limit.rlim_cur =
+			limit.rlim_max == RLIM_INFINITY ? RLIM_INFINITY : 0;
+		if (!setrlimit(RLIMIT_MEMLOCK, &limit))
+			mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
+	}
+	raise_limit(RLIMIT_MEMLOCK);
+}
+
+int process_prepare(struct error *error)
+{
+	sigset_t stop;
+	int fd;
+
+	umask(0077);
+	raise_limit(RLIMIT_NOFILE);
+	/*
+	 * Reclaiming memory must never wait for a device that this process
+	 * serves. Both need the privilege that mapping such a device needs.
+	 */
+	prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0);
+	lock_memory();
+
+	signal(SIGHUP, SIG_IGN);
+	signal(SIGPIPE, SIG_IGN);
+	sigemptyset(&stop);
+	sigaddset(&stop, SIGINT);
+	sigaddset(&stop, SIGTERM);
+	sigprocmask(SIG_BLOCK, &stop, NULL);
+	fd = signalfd(-1, &stop, SFD_CLOEXEC);
+	if (fd < 0)
+		return fail(error, -errno, "cannot watch for signals: %s",
+			    strerror(errno));
+	return fd;
+}
+
+void process_ready(void)
+{
+	int null;
+
+	if (ready_fd < 0)
+		return;
+	setsid();
+	if (chdir("/"))
+		report(REPORT_WARNING, "cannot leave the working directory");
+	detached = true;
+	null = open("/dev/null", O_RDWR | O_CLOEXEC);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		dup2(null, fd);
+	close(null);
+	if (write(ready_fd, "", 1) != 1)
+		report(REPORT_INFO, "the starting command did not wait");
+	close(ready_fd);
+}
