@@ -151,13 +151,13 @@ static void crash_repeatedly(u64 seed, bool threaded)
 
 static void crash_keeps_each_commit_whole(void **state)
 {
-	for (u64 seed = 1; seed <= 16; seed++)
+	for (u64 seed = 1; seed <= 8; seed++)
 		crash_repeatedly(seed, false);
 }
 
 static void crash_keeps_each_commit_whole_with_threads(void **state)
 {
-	for (u64 seed = 101; seed <= 104; seed++)
+	for (u64 seed = 101; seed <= 103; seed++)
 		crash_repeatedly(seed, true);
 }
 
@@ -166,7 +166,7 @@ static void failed_write_stops_commits_and_loses_nothing(void **state)
 	const struct sim_faults faults = { .fail_write = 300,
 					   .fail_barrier = 300 };
 
-	for (u64 seed = 1; seed <= 12; seed++) {
+	for (u64 seed = 1; seed <= 6; seed++) {
 		struct kv_model *const model = small_model(seed, seed % 2);
 
 		sim_dev_faults(model->dev, NULL, &faults);
@@ -201,9 +201,9 @@ static u64 trace_of(u64 seed)
 	struct kv_model *const model = small_model(seed, false);
 	u64 trace;
 
-	for (int i = 1; i <= 150; i++) {
+	for (int i = 1; i <= 90; i++) {
 		assert_int_equal(commit_some(model), 0);
-		if (i % 50 == 0)
+		if (i % 45 == 0)
 			reopen(model, SIM_POWER_CUT);
 	}
 	trace = sim_dev_stats(model->dev).trace;

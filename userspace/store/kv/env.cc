@@ -217,7 +217,7 @@ struct StoreEnv : Env {
 		*out = size;
 		return status(err, path);
 	}
-	static void AddName(void *names, const char *name)
+	static void AddName(void *names, const char *name, u64)
 	{
 		static_cast<std::vector<string> *>(names)->emplace_back(name);
 	}

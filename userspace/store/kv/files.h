@@ -17,8 +17,8 @@ struct fs_file;
 struct fs_writer;
 
 /* @visit must not call back into @fs. */
-void fs_list(struct fs *fs, void (*visit)(void *arg, const char *name),
-	     void *arg);
+void fs_list(struct fs *fs,
+	     void (*visit)(void *arg, const char *name, u64 size), void *arg);
 int fs_size(struct fs *fs, const char *name, u64 *size);
 int fs_remove(struct fs *fs, const char *name);
 int fs_rename(struct fs *fs, const char *from, const char *to);

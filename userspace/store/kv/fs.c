@@ -256,14 +256,14 @@ bool fs_table_crowded(struct fs *fs)
 	return bytes > fs->super.table_size / 3;
 }
 
-void fs_list(struct fs *fs, void (*visit)(void *arg, const char *name),
-	     void *arg)
+void fs_list(struct fs *fs,
+	     void (*visit)(void *arg, const char *name, u64 size), void *arg)
 {
 	const struct fs_file *file;
 
 	pthread_mutex_lock(&fs->lock);
 	list_for_each_entry(file, &fs->table.files, link)
-		visit(arg, file->name);
+		visit(arg, file->name, file->size);
 	pthread_mutex_unlock(&fs->lock);
 }
 

@@ -22,6 +22,7 @@ static const char *const family_names[KV_TABLES] = {
  */
 static const char fixed_options[] = "wal_recovery_mode=kAbsoluteConsistency;"
 				    "paranoid_checks=true;"
+				    "avoid_flush_during_recovery=true;"
 				    "max_bgerror_resume_count=0;"
 				    "fail_if_options_file_error=false;"
 				    "max_background_jobs=2;"

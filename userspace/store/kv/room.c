@@ -11,10 +11,12 @@
  * RocksDB's estimate of what is live misses recent changes. So when the
  * contents pass the line, a squeeze compacts everything, which makes it exact.
  */
+#include <string.h>
+
 #include "store/kv/db.h"
 
 #define MIN_BATCH (2 * MiB)
-#define MAX_BATCH (8 * MiB) /* replaying the WAL delays a restart */
+#define MAX_BATCH (4 * MiB) /* replaying the WAL delays a restart */
 #define MIN_WAL (64 * KiB)
 
 static u64 largest_batch(u64 total)
@@ -174,13 +176,22 @@ static void squeeze_below(struct kv *kv, u64 limit)
 	settle(kv);
 }
 
+static void count_wal(void *arg, const char *name, u64 size)
+{
+	if (strstr(name, ".log"))
+		((struct kv *)arg)->unflushed += size;
+}
+
+/* What was replayed is flushed in the background, so as not to delay I/O. */
 void room_start(struct kv *kv)
 {
 	kv->churn = KV_CHURN_UNKNOWN;
+	estimate(kv);
 	if (kv->config.read_only)
-		estimate(kv);
-	else
-		squeeze_if_due(kv);
+		return;
+	fs_list(kv->fs, count_wal, kv);
+	start_flush(kv);
+	squeeze_if_due(kv);
 }
 
 int room_before_write(struct kv *kv, const struct kv_batch *batch, u64 bytes)
