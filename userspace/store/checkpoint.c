@@ -4,7 +4,6 @@
 #include "store/engine.h"
 
 #define NO_FAILURE UINT64_MAX
-#define MAX_COST (8 * MiB)
 /* How long changes may stay unsaved, and the pause between reclaim steps. */
 #define LINGER (5 * SEC)
 #define RECLAIM_PAUSE (20 * MSEC)
@@ -28,6 +27,7 @@ static int save(struct store *store)
 		return err;
 	return dev_barrier(store->dev) ?: /* rule 5 */
 		       fold_changes(store->kv, store->index.frozen,
+				    checkpoint->fold_limit,
 				    checkpoint->position, &checkpoint->freed);
 }
 
@@ -44,12 +44,24 @@ static void work(struct job *job)
 	checkpoint->nr_gone = MAX(result, 0);
 }
 
+/* Recovery must be able to save two generations in one batch. */
+static void set_limits(struct store *store)
+{
+	/* The last write to be let in may pass the limit by this much. */
+	const u64 excess = index_cost_for(RECORD_MAX_BLOCKS, BLOCK_SHIFT + 8);
+	const u64 limit = fold_cost_limit(store->kv, store->alloc.blocks);
+
+	store->checkpoint.fold_limit = limit;
+	store->checkpoint.cost_limit = limit / 2 - excess;
+}
+
 static void freeze(struct store *store, struct log_position position)
 {
 	struct checkpoint *checkpoint = &store->checkpoint;
 
 	index_freeze(&store->index);
 	space_freeze(store);
+	set_limits(store);
 	checkpoint->state = CHECKPOINT_SAVING;
 	checkpoint->position = position;
 	checkpoint->wanted = false;
@@ -262,12 +274,8 @@ bool checkpoint_reclaiming(const struct store *store)
 void checkpoint_init(struct store *store, u64 page_limit)
 {
 	struct checkpoint *checkpoint = &store->checkpoint;
-	/* The last write to be let in may pass the limit by this much. */
-	const u64 excess = index_cost_for(RECORD_MAX_BLOCKS, BLOCK_SHIFT + 8);
 
 	checkpoint->page_limit = page_limit;
-	checkpoint->cost_limit =
-		MIN(kv_space(store->kv).batch_limit - excess, MAX_COST);
 	checkpoint->frozen_failure = NO_FAILURE;
 	checkpoint->active_failure = NO_FAILURE;
 	checkpoint->start.run = start;

@@ -42,6 +42,7 @@ struct checkpoint {
 	struct job job;
 	struct list covered;
 	struct log_position position;
+	u64 fold_limit;
 	u64 chunk; /* the address of one for RocksDB, or 0 */
 	struct dropped step[RECLAIM_LAYERS];
 	size_t nr_step, nr_gone;

@@ -148,16 +148,27 @@ static const struct page **sorted_pages(const struct changes *changes)
 	return pages;
 }
 
-int fold_changes(struct kv *kv, const struct changes *changes,
+/*
+ * The free list's keys come on top of the cost: no more than one for each span,
+ * and never as much as the cost itself.
+ */
+u64 fold_cost_limit(struct kv *kv, u64 blocks)
+{
+	const u64 limit = kv_space(kv).batch_limit - BLOCK_BYTES;
+
+	return limit -
+	       MIN(DIV_ROUND_UP(blocks, USED_SPAN) * sizeof(__be64), limit / 2);
+}
+
+int fold_changes(struct kv *kv, const struct changes *changes, u64 cost_limit,
 		 struct log_position position, struct runs *freed)
 {
 	const struct page **pages = sorted_pages(changes);
 	const size_t count = changes->table.count;
-	const u64 limit = kv_space(kv).batch_limit;
 	struct fold *fold = fold_begin(kv, freed);
 	int err = 0;
 
-	fold->spare = limit - MIN(changes->cost, limit);
+	fold->spare = cost_limit - MIN(changes->cost, cost_limit);
 	for (size_t i = 0; i < count && !err; i += GROUP_PAGES)
 		err = fold_group(fold, kv, pages + i,
 				 MIN(count - i, GROUP_PAGES));

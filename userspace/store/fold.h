@@ -10,8 +10,12 @@
 #include "store/index.h"
 #include "store/state.h"
 
+/* The highest cost of changes that one batch can save, in a store of @blocks.
+ */
+u64 fold_cost_limit(struct kv *kv, u64 blocks);
+
 /* Saves @changes, whose data must be durable, as the checkpoint @position. */
-int fold_changes(struct kv *kv, const struct changes *changes,
+int fold_changes(struct kv *kv, const struct changes *changes, u64 cost_limit,
 		 struct log_position position, struct runs *freed);
 
 /* A dropped layer, and how far its keys have been deleted. */
