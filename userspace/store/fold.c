@@ -109,7 +109,7 @@ static int fold_group(struct fold *fold, struct kv *kv,
 		      const struct page *const *changed, size_t count)
 {
 	struct page_key keys[GROUP_PAGES];
-	struct slice slices[GROUP_PAGES];
+	struct slice slices[GROUP_PAGES] = { 0 };
 	int err;
 
 	for (size_t i = 0; i < count; i++) {

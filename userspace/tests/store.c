@@ -133,9 +133,9 @@ static void zeroing_a_vast_range_costs_only_what_it_holds(void **state)
 		if (i == 3)
 			rig_settle(rig);
 	}
-	before = rig->dev->bytes_written;
+	before = rig->store->log.next;
 	assert_ok(rig_io(rig, IO_ZERO, B, 7000 * TiB, NULL));
-	assert_int_equal(rig->dev->bytes_written - before, 8 * B);
+	assert_int_equal(rig->store->log.next - before, 8);
 	assert_int_equal(rig_settle(rig).data, 2 * B);
 	assert_ok(rig_check(rig, 0, B, 1));
 	assert_ok(rig_check(rig, 7000 * TiB, B, 0));
