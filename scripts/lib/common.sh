@@ -31,3 +31,9 @@ apt_get() {
 	as_root env DEBIAN_FRONTEND=noninteractive \
 		apt-get -q -o DPkg::Lock::Timeout=600 "$@" >&2
 }
+
+# show COMMAND...: prints the command, then runs it.
+show() {
+	echo "\$ $*"
+	"$@"
+}

@@ -1,0 +1,208 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Sets up each system that is timed. A Site undoes it all on the way out."""
+import contextlib
+import os
+import select
+import signal
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fio import Options
+from system import GIB, MIB, TOP, prewrite, run
+
+
+@dataclass
+class Site:
+    """One peer's directory, and in a guest its disk."""
+    directory: Path
+    disk: Path
+    size: int  # of the image
+    settings: list[str]  # for urbdd
+    stack: contextlib.ExitStack
+
+
+@dataclass
+class Target:
+    options: Options  # how fio reaches it
+    pids: list[int] = field(default_factory=list)
+    flush: str = "fsync"  # fio's option for a flush
+
+
+def end_process(pid: int, how: int = signal.SIGTERM) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        handle = os.pidfd_open(pid)
+        signal.pidfd_send_signal(handle, how)
+        select.select([handle], [], [], 60)
+        os.close(handle)
+
+
+def adopt(site: Site, pid_file: Path) -> int:
+    pid = int(pid_file.read_text())
+    site.stack.callback(end_process, pid)
+    return pid
+
+
+def over_nbd(socket: Path, export: str = "") -> Options:
+    return {"ioengine": "nbd", "uri": f"nbd+unix:///{export}?socket={socket}"}
+
+
+def on_device(path: object) -> Target:
+    return Target({"ioengine": "libaio", "direct": 1, "filename": path})
+
+
+class Urbd:
+    def __init__(self, site: Site, store: Path, size: int) -> None:
+        self.site, self.store, self.pid = site, store, 0
+        self.run_dir = site.directory / "run"
+        self.socket = self.run_dir / "nbd.sock"
+        prewrite(store, size)
+        self.command("store", "create", store, "--size", f"{size // MIB}M")
+        self.start()
+        site.stack.callback(lambda: end_process(self.pid))
+
+    def program(self, name: str, *arguments: object) -> str:
+        return run("env", f"URBD_RUN_DIR={self.run_dir}", TOP / "build" / name,
+                   *arguments).strip()
+
+    def command(self, *arguments: object) -> str:
+        return self.program("urbd", *arguments)
+
+    def start(self) -> None:
+        self.program("urbdd", "--store", self.store, "--daemon",
+                     *(f"--set={setting}" for setting in self.site.settings))
+        self.pid = int((self.run_dir / "urbdd.pid").read_text())
+
+    def create(self, name: str, size: int) -> Options:
+        self.command("create", name, "--size", f"{size // MIB}M")
+        return over_nbd(self.socket, name) | {"size": size}
+
+    def map(self, spec: str) -> Target:
+        device = self.command("map", spec)
+        self.site.stack.callback(self.command, "unmap", device)
+        return on_device(device)
+
+
+def serve_null(site: Site) -> tuple[Path, int]:
+    socket, pid_file = site.directory / "socket", site.directory / "pid"
+    run("nbdkit", "--unix", socket, "--pidfile", pid_file, "null", site.size)
+    return socket, adopt(site, pid_file)
+
+
+def serve_qcow2(site: Site, layout: str) -> tuple[Path, int]:
+    image, socket, pid_file = (site.directory / name
+                               for name in ("qcow2", "socket", "pid"))
+    run("qemu-img", "create", "-f", "qcow2", "-o",
+        f"{layout},preallocation=full", image, site.size)
+    run("qemu-nbd", "--fork", "--persistent", "--shared=0", "--format=qcow2",
+        "--cache=none", "--aio=io_uring", f"--socket={socket}",
+        f"--pid-file={pid_file}", image)
+    return socket, adopt(site, pid_file)
+
+
+# Natively
+
+def raw_file(site: Site) -> Target:
+    path = site.directory / "raw"
+    prewrite(path, site.size)
+    return Target({"ioengine": "io_uring", "direct": 1, "filename": path},
+                  flush="fdatasync")
+
+
+def nbdkit_null(site: Site) -> Target:
+    socket, pid = serve_null(site)
+    return Target(over_nbd(socket), [pid])
+
+
+def qcow2(site: Site, layout: str = "cluster_size=64k") -> Target:
+    socket, pid = serve_qcow2(site, layout)
+    return Target(over_nbd(socket), [pid])
+
+
+def qcow2_subclusters(site: Site) -> Target:
+    return qcow2(site, "cluster_size=128k,extended_l2=on")
+
+
+def ceph(site: Site) -> Target:
+    script = TOP / "scripts/lib/local-ceph"
+    run(script, "start", site.directory, 4 * site.size // MIB)
+    site.stack.callback(run, script, "stop", site.directory)
+    os.environ["CEPH_CONF"] = str(site.directory / "ceph.conf")
+    run("rbd", "create", "bench", "--size", site.size // MIB,
+        "--image-feature", "layering")
+    return Target({"ioengine": "rbd", "pool": "rbd", "rbdname": "bench"},
+                  [int(p.read_text()) for p in site.directory.glob("*.pid")])
+
+
+def urbd_over_nbd(site: Site) -> Target:
+    urbd = Urbd(site, site.directory / "store", 4 * site.size)
+    return Target(urbd.create("bench", site.size), [urbd.pid])
+
+
+# In a guest, whose end undoes what the kernel holds
+
+DISK_SIZE = GIB
+
+
+def raw_disk(site: Site) -> Target:
+    return on_device(site.disk)
+
+
+def kernel_nbd(site: Site, socket: Path) -> Target:
+    run("modprobe", "nbd")
+    run("nbd-client", "-unix", socket, "/dev/nbd0", "-block-size", 4096)
+    site.stack.callback(run, "nbd-client", "-d", "/dev/nbd0")
+    return on_device("/dev/nbd0")
+
+
+def nbd_qcow2(site: Site) -> Target:
+    run("mkfs.ext4", "-q", "-E", "nodiscard,lazy_itable_init=0", site.disk)
+    run("mount", site.disk, site.directory)
+    site.stack.callback(run, "umount", site.directory)
+    return kernel_nbd(site, serve_qcow2(site, "cluster_size=64k")[0])
+
+
+def thin_volume(site: Site, device: Path) -> Target:
+    def create(part: str, sectors: int, table: str) -> str:
+        name = f"{site.directory.name}-{part}"
+        run("dmsetup", "create", name, "--table", f"0 {sectors} {table}")
+        return f"/dev/mapper/{name}"
+
+    sectors, meta_sectors = site.size // 512, 16 * MIB // 512
+    run("modprobe", "dm-thin-pool")
+    meta = create("meta", meta_sectors, f"linear {device} 0")
+    data = create("data", 2 * sectors, f"linear {device} {meta_sectors}")
+    pool = create("pool", 2 * sectors,
+                  f"thin-pool {meta} {data} 128 0 1 skip_block_zeroing")
+    run("dmsetup", "message", pool, 0, "create_thin 0")
+    return on_device(create("volume", sectors, f"thin {pool} 0"))
+
+
+def dm_thin(site: Site) -> Target:
+    return thin_volume(site, site.disk)
+
+
+def dm_thin_integrity(site: Site) -> Target:
+    run("modprobe", "dm-integrity")
+    run("integritysetup", "format", "--batch-mode", "--sector-size=4096",
+        site.disk)
+    run("integritysetup", "open", site.disk, "checked")
+    return thin_volume(site, Path("/dev/mapper/checked"))
+
+
+def urbd_device(site: Site) -> Target:
+    urbd = Urbd(site, site.disk, DISK_SIZE)
+    urbd.create("bench", site.size)
+    return urbd.map("bench")
+
+
+def null_blk(site: Site) -> Target:
+    run("modprobe", "null_blk")
+    return on_device("/dev/nullb0")
+
+
+def nbd_null(site: Site) -> Target:
+    return kernel_nbd(site, serve_null(site)[0])
+
+
+def urbd_null(site: Site) -> Target:
+    return Urbd(site, site.disk, DISK_SIZE).map(f"null:{site.size // MIB}M")

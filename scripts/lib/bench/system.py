@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Running programs, and reading what they cost."""
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parents[3]
+MIB = 1 << 20
+GIB = 1 << 30
+
+
+class Failure(Exception):
+    pass
+
+
+def progress(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def run(*command: object, stdin: str = "") -> str:
+    words = [str(word) for word in command]
+    done = subprocess.run(words, input=stdin, capture_output=True, text=True)
+    if done.returncode:
+        raise Failure(f"{shlex.join(words)} exited with {done.returncode}:\n"
+                      f"{done.stdout[-2000:]}{done.stderr}")
+    return done.stdout
+
+
+def prewrite(path: Path, size: int) -> None:
+    """A filesystem's first write to an extent costs more than later ones."""
+    run("dd", "if=/dev/zero", f"of={path}", "bs=4M", f"count={size}",
+        "iflag=count_bytes", "oflag=direct", "conv=fsync")
+
+
+def proc_field(pid: int, file: str, name: str) -> int:
+    text = Path(f"/proc/{pid}/{file}").read_text()
+    return int(re.findall(rf"^{name}:\s*(\d+)", text, re.M)[0])
+
+
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def bytes_written(pid: int) -> int:
+    return proc_field(pid, "io", "write_bytes")
+
+
+def peak_memory(pid: int) -> int:
+    return proc_field(pid, "status", "VmHWM") * 1024
+
+
+def describe_machine(directory: Path) -> str:
+    model = re.findall(r"^model name\s*: (.*)",
+                       Path("/proc/cpuinfo").read_text(), re.M)
+    filesystem = run("findmnt", "-no", "FSTYPE", "-T", directory).split()[-1]
+    return (f"{len(os.sched_getaffinity(0))} CPUs ({''.join(model[:1])}), "
+            f"Linux {os.uname().release}, files on {filesystem}")
