@@ -194,6 +194,19 @@ struct loader {
 	struct error why;
 };
 
+/* Gives '\n' for each kind of line ending. */
+static int next_char(FILE *file)
+{
+	int c = getc(file);
+
+	if (c != '\r')
+		return c;
+	c = getc(file);
+	if (c != '\n')
+		ungetc(c, file);
+	return '\n';
+}
+
 /* Reads a line without its indent, which inih would take for a continuation. */
 static char *read_line(char *line, int room, void *arg)
 {
@@ -205,7 +218,7 @@ static char *read_line(char *line, int room, void *arg)
 		return NULL;
 	if (++loader->line > CONFIG_MAX_LINES)
 		loader->failed = fail(&loader->why, -EFBIG, "too many lines");
-	while (!loader->failed && (c = getc(loader->file)) != EOF &&
+	while (!loader->failed && (c = next_char(loader->file)) != EOF &&
 	       c != '\n') {
 		comment |= c == '#' || c == ';';
 		if (!c)

@@ -128,10 +128,7 @@ static void answer_health(struct call *call, struct served *served)
 	json_set_u64(health, "bad_reads", stats.bad_reads);
 	json_set_u64(health, "read_retries", stats.read_retries);
 	if (stats.failure)
-		add_check(
-			health, "STORE_FAILED", true,
-			"the store refuses all writes (%s): mend the device, then restart urbdd",
-			stats.failure);
+		add_check(health, "STORE_FAILED", true, "%s", stats.failure);
 	if (stats.bad_reads > served->cleared_bad_reads)
 		add_check(
 			health, "BAD_BLOCKS", true,

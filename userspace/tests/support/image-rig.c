@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdlib.h>
+
+#include "image/features.h"
+#include "tests/support/image-rig.h"
+
+static void insist(const struct rig *rig, bool condition)
+{
+	if (!condition) {
+		report(REPORT_ERROR, "the rig broke down: %s", rig->error.text);
+		abort();
+	}
+}
+
+void outcome_set(void *outcome, int err)
+{
+	*(struct outcome *)outcome = (struct outcome){ true, err };
+}
+
+int rig_wait(struct rig *rig, const struct outcome *outcome)
+{
+	return sim_run_until(&rig->sim, &outcome->done) ? outcome->err :
+							  -ETIMEDOUT;
+}
+
+static void open_all(struct rig *rig)
+{
+	const struct store_config config = { .memory = 8 * MiB,
+					     .single_threaded = true };
+
+	insist(rig, !store_open(rig->dev, &rig->sim.sched, &config, &rig->store,
+				&rig->error));
+	insist(rig, !catalog_open(rig->store, &rig->sim.sched, &rig->catalog,
+				  &rig->error));
+}
+
+static void close_all(struct rig *rig)
+{
+	while (!catalog_idle(rig->catalog))
+		insist(rig, sim_step(&rig->sim));
+	catalog_close(rig->catalog);
+	while (!store_stop(rig->store))
+		insist(rig, sim_step(&rig->sim));
+	store_close(rig->store);
+}
+
+struct rig *rig_new(u64 seed)
+{
+	struct rig *rig = xzalloc(sizeof(*rig));
+
+	sim_init(&rig->sim, seed);
+	rig->dev = sim_dev_new(&rig->sim, 256 * MiB);
+	insist(rig, !catalog_format(rig->dev, rig->dev->size, &rig->error));
+	open_all(rig);
+	return rig;
+}
+
+void rig_free(struct rig *rig)
+{
+	close_all(rig);
+	rig->dev->ops->close(rig->dev);
+	free(rig);
+}
+
+void rig_crash(struct rig *rig, enum sim_crash crash)
+{
+	sim_dev_freeze(rig->dev);
+	close_all(rig);
+	sim_dev_restart(rig->dev, crash);
+	open_all(rig);
+}
+
+struct image_options rig_options(struct rig *rig, u64 size)
+{
+	struct image_options options = {
+		.size = size,
+		.layout = { 22, 4 * MiB, 1 },
+		.features = FEATURES_DEFAULT,
+	};
+
+	rng_fill(&rig->sim.rng, options.uuid, sizeof(options.uuid));
+	return options;
+}
+
+int rig_create(struct rig *rig, const char *spec,
+	       const struct image_options *options)
+{
+	struct outcome outcome = { 0 };
+
+	image_create(rig->catalog, spec, options, &rig->error, outcome_set,
+		     &outcome);
+	return rig_wait(rig, &outcome);
+}
+
+int rig_resize(struct rig *rig, const char *spec, u64 size)
+{
+	struct outcome outcome = { 0 };
+
+	image_resize(rig->catalog, spec, size, true, &rig->error, outcome_set,
+		     &outcome);
+	return rig_wait(rig, &outcome);
+}
+
+int rig_remove(struct rig *rig, const char *spec)
+{
+	struct outcome outcome = { 0 };
+
+	image_remove(rig->catalog, spec, &rig->error, outcome_set, &outcome);
+	return rig_wait(rig, &outcome);
+}
+
+static void io_done(struct image_io *io, int err)
+{
+	outcome_set(&container_of(io, struct rig_io, io)->outcome, err);
+}
+
+void rig_submit(struct opener *opener, struct rig_io *request, struct io io)
+{
+	*request = (struct rig_io){ .io = { .io = io, .done = io_done } };
+	image_submit(opener, &request->io);
+}
+
+int rig_io(struct rig *rig, struct opener *opener, struct io io)
+{
+	struct rig_io request;
+
+	rig_submit(opener, &request, io);
+	insist(rig, sim_run_until(&rig->sim, &request.outcome.done));
+	return request.outcome.err;
+}
+
+int rig_transfer(struct rig *rig, const char *spec, enum io_op op, u64 offset,
+		 u64 length, void *buf)
+{
+	struct opener opener = { .kind = OPENER_NBD };
+	int err = image_open(rig->catalog, spec, &opener, &rig->error);
+
+	if (err)
+		return err;
+	for (u64 done = 0; done < length && !err;) {
+		const struct urbd_extent piece = urbd_stripe_piece(
+			&image_info(&opener)->layout, offset + done,
+			MIN(length - done, IO_MAX_BYTES));
+
+		done += piece.length;
+		err = rig_io(
+			rig, &opener,
+			(struct io){ .op = op,
+				     .object = piece.object,
+				     .offset = piece.offset,
+				     .length = piece.length,
+				     .buf = (u8 *)buf + done - piece.length });
+	}
+	if (!err && op == IO_WRITE)
+		err = rig_io(rig, &opener, (struct io){ .op = IO_FLUSH });
+	image_close(&opener);
+	return err;
+}
