@@ -236,6 +236,11 @@ int catalog_open(struct store *store, struct sched *sched, struct catalog **out,
 	return 0;
 }
 
+const u8 *catalog_store_uuid(const struct catalog *catalog)
+{
+	return catalog->store_uuid;
+}
+
 bool catalog_idle(const struct catalog *catalog)
 {
 	return list_empty(&catalog->changes);

@@ -67,6 +67,9 @@ struct opener {
 	struct list link;
 };
 
+/* The store's 16 bytes, which the catalog owns. */
+const u8 *catalog_store_uuid(const struct catalog *catalog);
+
 /* @spec is [pool/[namespace/]]image[@snap]. */
 int image_open(struct catalog *catalog, const char *spec, struct opener *opener,
 	       struct error *error);
