@@ -170,6 +170,7 @@ def thin_volume(site: Site, device: Path) -> Target:
     sectors, meta_sectors = site.size // 512, 16 * MIB // 512
     run("modprobe", "dm-thin-pool")
     meta = create("meta", meta_sectors, f"linear {device} 0")
+    prewrite(Path(meta), meta_sectors * 512)
     data = create("data", 2 * sectors, f"linear {device} {meta_sectors}")
     pool = create("pool", 2 * sectors,
                   f"thin-pool {meta} {data} 128 0 1 skip_block_zeroing")
@@ -184,7 +185,7 @@ def dm_thin(site: Site) -> Target:
 def dm_thin_integrity(site: Site) -> Target:
     run("modprobe", "dm-integrity")
     run("integritysetup", "format", "--batch-mode", "--sector-size=4096",
-        site.disk)
+        "--no-wipe", site.disk)
     run("integritysetup", "open", site.disk, "checked")
     return thin_volume(site, Path("/dev/mapper/checked"))
 
