@@ -19,6 +19,11 @@
 			fail_msg("seed %llu: %s", (u64)(seed), #condition); \
 	} while (0)
 
+static u64 seeds(u64 usual)
+{
+	return getenv("URBD_SOAK") ? 30 * usual : usual;
+}
+
 static struct kv_model *small_model(u64 seed, bool threaded)
 {
 	return model_new(seed, STORE_MIN_SIZE, threaded);
@@ -99,21 +104,17 @@ static void value_that_fails_to_merge_is_not_served(void **state)
 	model_free(model);
 }
 
-static void batch_past_the_limit_is_refused_and_harms_nothing(void **state)
+static void batch_limit_does_not_depend_on_memory(void **state)
 {
-	struct kv_model *const model = small_model(2, false);
-	const u32 fit = kv_space(model->kv).batch_limit / 1024;
+	struct kv_model *const model = model_new(2, 20 * GiB, false);
+	const u64 limit = kv_space(model->kv).batch_limit;
 
-	assert_true(fit >= 2048);
-	for (u32 key = 0; key <= fit; key++)
-		model_put(model, key, 1024 - 16);
-	assert_int_equal(model_commit(model), -E2BIG);
-	assert_int_equal(model_verify(model), 0);
-	assert_int_equal(model->committed[0].len, 0);
-	for (u32 key = 0; key < fit; key++)
-		model_put(model, key, 1024 - 16);
-	assert_int_equal(model_commit(model), 0);
-	reopen(model, SIM_POWER_CUT);
+	assert_true(limit >= 2 * MiB);
+	for (u32 shift = 0; shift <= 12; shift += 12) {
+		model->config.memory = 256 * KiB << shift;
+		reopen(model, SIM_POWER_CUT);
+		assert_int_equal(kv_space(model->kv).batch_limit, limit);
+	}
 	model_free(model);
 }
 
@@ -151,13 +152,13 @@ static void crash_repeatedly(u64 seed, bool threaded)
 
 static void crash_keeps_each_commit_whole(void **state)
 {
-	for (u64 seed = 1; seed <= 8; seed++)
+	for (u64 seed = 1; seed <= seeds(8); seed++)
 		crash_repeatedly(seed, false);
 }
 
 static void crash_keeps_each_commit_whole_with_threads(void **state)
 {
-	for (u64 seed = 101; seed <= 103; seed++)
+	for (u64 seed = 1; seed <= seeds(3); seed++)
 		crash_repeatedly(seed, true);
 }
 
@@ -166,7 +167,7 @@ static void failed_write_stops_commits_and_loses_nothing(void **state)
 	const struct sim_faults faults = { .fail_write = 300,
 					   .fail_barrier = 300 };
 
-	for (u64 seed = 1; seed <= 6; seed++) {
+	for (u64 seed = 1; seed <= seeds(6); seed++) {
 		struct kv_model *const model = small_model(seed, seed % 2);
 
 		sim_dev_faults(model->dev, NULL, &faults);
@@ -194,6 +195,28 @@ static void passing_read_faults_go_unnoticed(void **state)
 	}
 	assert_true(sim_dev_stats(model->dev).faults > 50);
 	model_free(model);
+}
+
+static void lasting_read_faults_give_errors_and_lose_nothing(void **state)
+{
+	const struct sim_faults faults = { .fail_read = 3, .flip_read = 4 };
+
+	for (u64 seed = 1; seed <= seeds(6); seed++) {
+		struct kv_model *const model = small_model(seed, seed % 2);
+
+		for (int round = 0; round < 4; round++) {
+			sim_dev_faults(model->dev, NULL, &faults);
+			while (!commit_some(model))
+				continue;
+			assert_seed(model_verify(model) <= 0, seed);
+			model_crash(model, SIM_POWER_CUT);
+			if (!model_open(model))
+				assert_seed(model_verify(model) <= 0, seed);
+			sim_dev_faults(model->dev, NULL, NULL);
+			reopen(model, SIM_POWER_CUT);
+		}
+		model_free(model);
+	}
 }
 
 static u64 trace_of(u64 seed)
@@ -381,12 +404,13 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(scan_keeps_to_its_bounds_and_stops_when_told),
 		cmocka_unit_test(value_that_fails_to_merge_is_not_served),
-		cmocka_unit_test(
-			batch_past_the_limit_is_refused_and_harms_nothing),
+		cmocka_unit_test(batch_limit_does_not_depend_on_memory),
 		cmocka_unit_test(crash_keeps_each_commit_whole),
 		cmocka_unit_test(crash_keeps_each_commit_whole_with_threads),
 		cmocka_unit_test(failed_write_stops_commits_and_loses_nothing),
 		cmocka_unit_test(passing_read_faults_go_unnoticed),
+		cmocka_unit_test(
+			lasting_read_faults_give_errors_and_lose_nothing),
 		cmocka_unit_test(same_calls_give_the_same_io),
 		cmocka_unit_test(full_database_overwrites_reopens_and_empties),
 		cmocka_unit_test(full_database_does_so_with_threads),

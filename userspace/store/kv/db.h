@@ -39,7 +39,6 @@ struct kv {
 struct kv_batch {
 	struct kv *kv;
 	rocksdb_writebatch_t *records;
-	u64 bytes; /* of keys and values */
 	u64 churn; /* how much it may replace */
 	bool adds; /* it holds more than deletions */
 };
@@ -49,13 +48,24 @@ int db_errno(char *problem);
 /* The same for an error that ends all writing. Gives the first such error. */
 int db_stop_writes(struct kv *kv, char *problem);
 
+extern const char *const db_family_names[KV_TABLES];
+
+enum db_mode {
+	DB_CREATE,
+	DB_OPEN,
+	DB_OPEN_DAMAGED, /* pass over table files that cannot be opened */
+};
+
 /* Opens @kv->db and its families. */
-void db_open(struct kv *kv, bool create, char **problem);
+void db_open(struct kv *kv, enum db_mode mode, char **problem);
 
 /* Sets @kv's limits, before the database is opened. */
 void room_plan(struct kv *kv);
 /* Takes stock, after it is opened. */
 void room_start(struct kv *kv);
+/* These return when they are done. */
+void room_flush(struct kv *kv);
+void room_squeeze(struct kv *kv);
 /* Around the writing of a batch that takes @bytes of the WAL. */
 int room_before_write(struct kv *kv, const struct kv_batch *batch, u64 bytes);
 void room_after_write(struct kv *kv, const struct kv_batch *batch, u64 bytes);

@@ -27,13 +27,16 @@ struct rocksdb_env_t {
 namespace
 {
 
-/* Never NoSpace or a retryable error, on which RocksDB would try to recover. */
+/*
+ * Never NoSpace or a retryable error, on which RocksDB would try to recover,
+ * nor Corruption, which fails its assertions.
+ */
 Status status(int err, const string &path)
 {
 	if (!err)
 		return Status::OK();
 	if (err == -EUCLEAN)
-		return Status::Corruption(path, "a block fails its checksum");
+		return Status::IOError(path, ENV_DAMAGE);
 	if (err == -ENOENT)
 		return Status::PathNotFound(path);
 	return Status::IOError(path, strerror(-err));
@@ -71,6 +74,8 @@ struct Reader : SequentialFile, RandomAccessFile {
 	{
 		Status s = Read(position, len, result, buf);
 
+		if (!s.ok())
+			fs_lose_history(fs);
 		position += result->size();
 		return s;
 	}

@@ -10,6 +10,8 @@
 
 /* The name to open the database by. */
 #define ENV_FOLDER "/db"
+/* In RocksDB's message when a read met damage. */
+#define ENV_DAMAGE "a block fails its checksum"
 
 /* RocksDB's whole outside world. Free it with rocksdb_env_destroy(). */
 rocksdb_env_t *env_create(struct fs *fs, struct work_queue *flushes,

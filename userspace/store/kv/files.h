@@ -31,6 +31,9 @@ void fs_file_close(struct fs *fs, struct fs_file *file);
 int fs_file_read(struct fs *fs, struct fs_file *file, u64 offset, void *buf,
 		 size_t *len);
 
+/* A WAL or the MANIFEST cannot be read: stops all writing. */
+void fs_lose_history(struct fs *fs);
+
 /* Makes an empty file, in place of any of that name. One thread at a time. */
 int fs_writer_open(struct fs *fs, const char *name, struct fs_writer **out);
 int fs_writer_append(struct fs_writer *writer, const void *data, size_t len);

@@ -15,6 +15,12 @@ int fs_fail(struct fs *fs, int err)
 	return fs->error;
 }
 
+void fs_lose_history(struct fs *fs)
+{
+	fs->history_lost = true;
+	fs_fail(fs, -EIO);
+}
+
 static u64 copy_offset(const struct fs *fs, u32 copy)
 {
 	return fs->super.table_offset + copy * fs->super.table_size;

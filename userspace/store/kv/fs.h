@@ -28,6 +28,7 @@ struct fs {
 	struct super super;
 	bool degraded; /* one copy of the table was invalid at open */
 	_Atomic int error; /* why nothing more is written */
+	_Atomic bool history_lost; /* see fs_lose_history() */
 
 	pthread_mutex_t sync_lock; /* taken before @lock */
 	u32 first_copy; /* the one that may be written while the other stands */

@@ -38,12 +38,15 @@ struct kv_config {
 	 */
 	bool single_threaded;
 	bool read_only; /* write nothing to the device */
+	/* Compact only when told, and write even if some file is damaged. */
+	bool mending;
 };
 
 /* Makes an empty database, which takes the device's first chunks. */
 int kv_create(struct dev *dev, const struct super *super,
 	      const struct kv_config *config, struct kv **out,
 	      struct error *error);
+/* If damage spares enough to read from, it opens, and all commits fail. */
 int kv_open(struct dev *dev, const struct super *super,
 	    const struct kv_config *config, struct kv **out,
 	    struct error *error);
@@ -72,19 +75,18 @@ void kv_batch_free(struct kv_batch *batch);
 
 /*
  * Applies @batch wholly and durably, and frees it. After an error it may or may
- * not be there at the next open, and all later commits fail; reads go on. But
- * -E2BIG (past batch_limit) and -ENOSPC (growth long after @full) change
- * nothing.
+ * not be there at the next open, and all later commits fail; reads go on. Only
+ * -ENOSPC, for growth long after the database was full, changes nothing.
  */
 int kv_commit(struct kv_batch *batch);
 
 struct kv_space {
 	u64 total; /* bytes in the database's chunks */
 	u64 used;
-	/* The most bytes of keys and values in a batch. Fixed while open. */
-	u64 batch_limit;
+	/* The bytes of keys and values that @full allows for in one batch. */
+	u64 batch_limit; /* fixed while open, and never lower than before */
 	bool wants_chunk; /* more room is advisable */
-	/* What remains is needed to compact and reopen: let nothing grow. */
+	/* After one more batch, nothing may grow. Overwrites can go on. */
 	bool full;
 };
 
@@ -98,5 +100,25 @@ int kv_add_chunk(struct kv *kv, u64 offset);
 void kv_for_each_range(struct kv *kv,
 		       void (*visit)(void *arg, u64 offset, u64 len),
 		       void *arg);
+
+struct kv_inspection {
+	const char *name; /* of a file; NULL for a copy of the file table */
+	int err; /* given once for each that is damaged or unreadable */
+	u64 done, total; /* bytes */
+};
+
+typedef void kv_inspect_fn(void *arg, const struct kv_inspection *step);
+
+/* Verifies each block of each file of a database that is not open. */
+int kv_inspect(struct dev *dev, const struct super *super, kv_inspect_fn *visit,
+	       void *arg, struct error *error);
+
+/*
+ * These need @mending, and no other caller. The first puts @key in @table, with
+ * no value, and only then discards all else there, even what cannot be read.
+ * The second writes all files anew.
+ */
+int kv_reset(struct kv *kv, enum kv_table table, struct slice key);
+int kv_rewrite(struct kv *kv);
 
 #endif

@@ -13,13 +13,18 @@ static u32 first_chunks(u64 store_size)
 	return (MIN_REGION + store_size / 80) / CHUNK_BYTES;
 }
 
+static bool is_damage(const char *problem)
+{
+	return strstr(problem, ENV_DAMAGE) || !strstr(problem, "IO error");
+}
+
 int db_errno(char *problem)
 {
 	int err;
 
 	if (!problem)
 		return 0;
-	err = strstr(problem, "IO error") == problem ? -EIO : -EUCLEAN;
+	err = is_damage(problem) ? -EUCLEAN : -EIO;
 	free(problem);
 	return err;
 }
@@ -30,6 +35,27 @@ int db_stop_writes(struct kv *kv, char *problem)
 		report(REPORT_ERROR, "cannot write the metadata of %s: %s",
 		       kv->fs->dev->name, problem);
 	return fs_fail(kv->fs, db_errno(problem));
+}
+
+/*
+ * RocksDB refuses to open if it cannot read the end of one table file. Told to
+ * be lenient, it would pass over a damaged WAL too, so that is watched for
+ * here.
+ */
+static void open_damaged(struct kv *kv, char **problem)
+{
+	char *again = NULL;
+
+	if (!kv->config.mending) {
+		fs_fail(kv->fs, -EUCLEAN);
+		kv->config.read_only = true;
+	}
+	db_open(kv, DB_OPEN_DAMAGED, &again);
+	if (!again && !kv->fs->history_lost) {
+		free(*problem);
+		*problem = NULL;
+	}
+	free(again);
 }
 
 static int start_database(struct kv *kv, bool create, struct error *error)
@@ -46,7 +72,9 @@ static int start_database(struct kv *kv, bool create, struct error *error)
 			    strerror(-err));
 	kv->env = env_create(kv->fs, kv->flushes, kv->compactions);
 	room_plan(kv);
-	db_open(kv, create, &problem);
+	db_open(kv, create ? DB_CREATE : DB_OPEN, &problem);
+	if (problem && is_damage(problem) && strstr(problem, ".sst"))
+		open_damaged(kv, &problem);
 	if (problem) {
 		fail(error, 0, "cannot open the metadata of %s: %s",
 		     kv->fs->dev->name, problem);
@@ -114,6 +142,7 @@ void kv_close(struct kv *kv)
 		for (int i = 0; i < KV_TABLES; i++)
 			rocksdb_column_family_handle_destroy(kv->families[i]);
 		rocksdb_close(kv->db);
+		fs_sync(kv->fs); /* or removed files would be seen once more */
 	}
 	if (kv->compactions)
 		work_queue_destroy(kv->compactions);

@@ -9,7 +9,7 @@
 #define DELETION_WINDOW 1024
 #define DELETION_TRIGGER 512
 
-static const char *const family_names[KV_TABLES] = {
+const char *const db_family_names[KV_TABLES] = {
 	[KV_STATE] = "default",
 	[KV_CATALOG] = "catalog",
 	[KV_INDEX] = "index",
@@ -21,7 +21,6 @@ static const char *const family_names[KV_TABLES] = {
  * reach. It counts memory, which varies from run to run.
  */
 static const char fixed_options[] = "wal_recovery_mode=kAbsoluteConsistency;"
-				    "paranoid_checks=true;"
 				    "avoid_flush_during_recovery=true;"
 				    "max_bgerror_resume_count=0;"
 				    "fail_if_options_file_error=false;"
@@ -81,17 +80,21 @@ static const char *merge_name(void *state)
 	return "urbd";
 }
 
-static rocksdb_options_t *shared_options(const struct kv *kv, bool create,
+static rocksdb_options_t *shared_options(const struct kv *kv, enum db_mode mode,
 					 char **problem)
 {
 	rocksdb_options_t *const defaults = rocksdb_options_create();
 	rocksdb_options_t *const options = rocksdb_options_create();
 	const u64 total = fs_usage(kv->fs).total;
+	const bool create = mode == DB_CREATE;
 
 	rocksdb_get_options_from_string(defaults, fixed_options, options,
 					problem);
 	rocksdb_options_destroy(defaults);
 	rocksdb_options_set_env(options, kv->env);
+	rocksdb_options_set_paranoid_checks(options, mode != DB_OPEN_DAMAGED);
+	rocksdb_options_set_disable_auto_compactions(options,
+						     kv->config.mending);
 	rocksdb_options_set_create_if_missing(options, create);
 	rocksdb_options_set_create_missing_column_families(options, create);
 	rocksdb_options_set_max_open_files(
@@ -167,9 +170,9 @@ static rocksdb_options_t *family_options(struct kv *kv, enum kv_table table,
 	return options;
 }
 
-void db_open(struct kv *kv, bool create, char **problem)
+void db_open(struct kv *kv, enum db_mode mode, char **problem)
 {
-	rocksdb_options_t *const shared = shared_options(kv, create, problem);
+	rocksdb_options_t *const shared = shared_options(kv, mode, problem);
 	rocksdb_cache_t *const cache = create_cache(kv);
 	rocksdb_options_t *options[KV_TABLES];
 	const rocksdb_options_t *const *const each = (const void *)options;
@@ -178,11 +181,11 @@ void db_open(struct kv *kv, bool create, char **problem)
 		options[i] = family_options(kv, i, shared, cache);
 	if (!*problem && kv->config.read_only)
 		kv->db = rocksdb_open_for_read_only_column_families(
-			shared, ENV_FOLDER, KV_TABLES, family_names, each,
+			shared, ENV_FOLDER, KV_TABLES, db_family_names, each,
 			kv->families, false, problem);
 	else if (!*problem)
 		kv->db = rocksdb_open_column_families(
-			shared, ENV_FOLDER, KV_TABLES, family_names, each,
+			shared, ENV_FOLDER, KV_TABLES, db_family_names, each,
 			kv->families, problem);
 	for (int i = 0; i < KV_TABLES; i++)
 		rocksdb_options_destroy(options[i]);

@@ -99,8 +99,8 @@ void kv_batch_free(struct kv_batch *batch)
 
 static void count_addition(struct kv_batch *batch, size_t bytes)
 {
-	batch->bytes += bytes;
-	batch->churn += bytes;
+	/* A short value may replace a long one. */
+	batch->churn += MAX(bytes, KV_MERGE_MAX / 4);
 	batch->adds = true;
 }
 
@@ -125,12 +125,12 @@ void kv_delete(struct kv_batch *batch, enum kv_table table, struct slice key)
 {
 	rocksdb_writebatch_delete_cf(batch->records, batch->kv->families[table],
 				     key.data, key.len);
-	batch->bytes += key.len;
-	/* Only the catalog's values have no bound. */
-	if (table == KV_CATALOG)
-		batch->churn = KV_CHURN_UNKNOWN;
-	else
+	/* Others are rare, and end a removal from which someone expects room.
+	 */
+	if (table == KV_INDEX)
 		batch->churn += key.len + KV_MERGE_MAX;
+	else
+		batch->churn = KV_CHURN_UNKNOWN;
 }
 
 static int write_batch(struct kv *kv, const struct kv_batch *batch)
@@ -141,8 +141,6 @@ static int write_batch(struct kv *kv, const struct kv_batch *batch)
 
 	if (kv->fs->error)
 		return kv->fs->error;
-	if (batch->bytes > kv->batch_limit)
-		return -E2BIG;
 	rocksdb_writebatch_data(batch->records, &bytes);
 	err = room_before_write(kv, batch, bytes);
 	if (err || kv->fs->error)

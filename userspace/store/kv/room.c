@@ -43,11 +43,9 @@ static u64 full_line(u64 total)
 
 void room_plan(struct kv *kv)
 {
-	const u64 memory = kv->config.memory;
-
-	kv->batch_limit = CLAMP(memory / 4, MIN_BATCH,
-				largest_batch(fs_usage(kv->fs).total));
-	kv->wal_limit = CLAMP(memory / 16, MIN_WAL, kv->batch_limit / 2);
+	kv->batch_limit = largest_batch(fs_usage(kv->fs).total);
+	kv->wal_limit =
+		CLAMP(kv->config.memory / 16, MIN_WAL, kv->batch_limit / 2);
 }
 
 static u64 sum_property(struct kv *kv, const char *name)
@@ -119,6 +117,12 @@ static void finish_flush(struct kv *kv)
 	kv->flushing = 0;
 }
 
+void room_flush(struct kv *kv)
+{
+	start_flush(kv);
+	finish_flush(kv);
+}
+
 /* On the compaction queue, which keeps other compactions out of its way. */
 static void squeeze(void *arg)
 {
@@ -134,8 +138,7 @@ static void squeeze(void *arg)
 
 static void start_squeeze(struct kv *kv)
 {
-	start_flush(kv);
-	finish_flush(kv);
+	room_flush(kv);
 	kv->churn = 0;
 	kv->squeezes++;
 	work_add(kv->compactions, (struct work){ .run = squeeze, .arg = kv });
@@ -148,6 +151,12 @@ static void settle(struct kv *kv)
 	estimate(kv);
 }
 
+void room_squeeze(struct kv *kv)
+{
+	start_squeeze(kv);
+	settle(kv);
+}
+
 static void squeeze_if_due(struct kv *kv)
 {
 	const u64 total = fs_usage(kv->fs).total;
@@ -157,7 +166,7 @@ static void squeeze_if_due(struct kv *kv)
 	else
 		estimate(kv);
 	if ((contents(kv) <= full_line(total) && !kv->crowded) ||
-	    kv->churn < stride(total) || kv->squeezes > 1)
+	    kv->churn < stride(total) || kv->squeezes > 1 || kv->config.mending)
 		return;
 	start_squeeze(kv);
 	if (kv->config.single_threaded)
@@ -170,10 +179,8 @@ static void squeeze_below(struct kv *kv, u64 limit)
 	if (contents(kv) <= limit)
 		return;
 	settle(kv);
-	if (contents(kv) <= limit || !kv->churn)
-		return;
-	start_squeeze(kv);
-	settle(kv);
+	if (contents(kv) > limit && kv->churn && !kv->config.mending)
+		room_squeeze(kv);
 }
 
 static void count_wal(void *arg, const char *name, u64 size)
