@@ -19,7 +19,8 @@ struct sim_dev {
 	struct sim_faults submitted;
 	struct sim_faults blocking;
 	struct list waiting; /* requests that have had no effect yet */
-	u64 freeze_at;
+	u64 fuse; /* changes left until it freezes, or 0 */
+	bool fuse_in_job;
 	bool frozen;
 	struct sim_dev_stats stats;
 };
@@ -114,6 +115,7 @@ static void freeze(struct sim_dev *disk)
 	if (disk->frozen)
 		return;
 	disk->frozen = true;
+	disk->stats.froze_in_job = disk->sim->in_job;
 	list_for_each_entry(request, &disk->waiting, link)
 		land_somehow(disk, request->io);
 }
@@ -131,7 +133,11 @@ static bool fails(struct sim_dev *disk, enum dev_op op,
 {
 	if (op == DEV_READ)
 		return strikes(disk, faults->fail_read);
-	if (++disk->stats.changes == disk->freeze_at) {
+	disk->stats.changes++;
+	if (disk->fuse &&
+	    (!disk->fuse_in_job ||
+	     (faults == &disk->blocking && disk->sim->in_job)) &&
+	    !--disk->fuse) {
 		freeze(disk);
 		return true;
 	}
@@ -320,12 +326,23 @@ void sim_dev_freeze(struct dev *dev)
 	unlock(disk);
 }
 
-void sim_dev_freeze_after(struct dev *dev, u64 count)
+static void light_fuse(struct dev *dev, u64 count, bool in_job)
 {
 	struct sim_dev *disk = lock(dev);
 
-	disk->freeze_at = disk->stats.changes + count;
+	disk->fuse = count;
+	disk->fuse_in_job = in_job;
 	unlock(disk);
+}
+
+void sim_dev_freeze_after(struct dev *dev, u64 count)
+{
+	light_fuse(dev, count, false);
+}
+
+void sim_dev_freeze_in_job(struct dev *dev, u64 count)
+{
+	light_fuse(dev, count, true);
 }
 
 bool sim_dev_frozen(struct dev *dev)
@@ -345,7 +362,7 @@ void sim_dev_restart(struct dev *dev, enum sim_crash crash)
 	if (crash == SIM_POWER_CUT)
 		medium_cut_power(&disk->medium, &disk->rng);
 	disk->frozen = false;
-	disk->freeze_at = 0;
+	disk->fuse = 0;
 	dev->barrier_error = 0;
 	unlock(disk);
 }

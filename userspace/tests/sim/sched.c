@@ -20,6 +20,16 @@ u64 sim_latency(struct sim *sim)
 		       rng_range(&sim->rng, USEC, 100 * USEC);
 }
 
+static void delay_job(struct sim_job *waiting)
+{
+	struct sim *sim = waiting->sim;
+	u64 delay = sim_latency(sim);
+
+	if (sim->job_delay && rng_one_in(&sim->rng, 4))
+		delay += rng_scale(&sim->rng, sim->job_delay);
+	sched_timer(&sim->sched, &waiting->timer, delay);
+}
+
 static void finish_job(struct timer *timer)
 {
 	struct sim_job *waiting = container_of(timer, struct sim_job, timer);
@@ -42,7 +52,7 @@ static void run_job(struct timer *timer)
 		sim->in_job = false;
 		timer->fire = finish_job;
 	}
-	sched_timer(&sim->sched, timer, sim_latency(sim));
+	delay_job(waiting);
 }
 
 static void start_job(struct sched *sched, enum lane lane, struct job *job)
@@ -54,7 +64,7 @@ static void start_job(struct sched *sched, enum lane lane, struct job *job)
 	waiting->sim = sim;
 	waiting->job = job;
 	sim->pending++;
-	sched_timer(sched, &waiting->timer, sim_latency(sim));
+	delay_job(waiting);
 }
 
 static u64 virtual_now(struct sched *sched)

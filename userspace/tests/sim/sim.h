@@ -33,6 +33,7 @@ struct sim {
 	 */
 	bool interleave;
 	bool in_job;
+	u64 job_delay; /* one job step in four waits up to so much longer */
 };
 
 void sim_init(struct sim *sim, u64 seed);
@@ -80,6 +81,8 @@ void sim_dev_faults(struct dev *dev, const struct sim_faults *submitted,
 void sim_dev_freeze(struct dev *dev);
 /* Freezes during the @count'th write or barrier from now; 0 calls that off. */
 void sim_dev_freeze_after(struct dev *dev, u64 count);
+/* The same, but counts only the blocking ones of jobs. */
+void sim_dev_freeze_in_job(struct dev *dev, u64 count);
 bool sim_dev_frozen(struct dev *dev);
 /* Makes the device work again. No request may be in flight. */
 void sim_dev_restart(struct dev *dev, enum sim_crash crash);
@@ -93,6 +96,7 @@ struct sim_dev_stats {
 	u64 changes; /* writes and barriers */
 	u64 faults; /* but for shortened operations, which must do no harm */
 	u64 trace; /* a hash of each operation's kind, place and length */
+	bool froze_in_job; /* the last time */
 };
 
 struct sim_dev_stats sim_dev_stats(struct dev *dev);
