@@ -1,4 +1,368 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "cli/command.h"
+/* urbd device map, unmap and list, for every kind of device. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
-const struct command device_commands[] = { { 0 } };
+#include "base/text.h"
+#include "cli/device.h"
+#include "cli/device_users.h"
+#include "cli/output.h"
+#include "control/module.h"
+#include "image/spec.h"
+
+/* udev opens a device for a moment after each change. */
+#define BUSY_TRIES 20
+#define BUSY_PAUSE_US 100000
+
+#define NO_SNAP "-"
+
+/* The first is the default. */
+static const struct device_kind *const kinds[] = {
+	&module_device_kind,
+};
+
+struct options {
+	struct map_options map;
+	bool force;
+};
+
+/* The kind that -t names, or NULL if it was not given. */
+static int chosen_kind(const struct args *args, const struct device_kind **kind,
+		       struct error *error)
+{
+	const char *name = args_value(args, "device-type");
+
+	*kind = NULL;
+	for (size_t i = 0; name && i < ARRAY_SIZE(kinds); i++) {
+		if (!strcasecmp(name, kinds[i]->name))
+			*kind = kinds[i];
+	}
+	if (name && !*kind)
+		return fail(error, -EINVAL,
+			    "unknown device type '%s': use krbd or nbd", name);
+	return 0;
+}
+
+static int parse_timeout(const char *text, u32 *seconds, struct error *error)
+{
+	u64 number;
+
+	if (parse_number(text, &number, error) || number > URBD_MAX_TIMEOUT)
+		return fail(
+			error, -EINVAL,
+			"the timeout must be a number of seconds up to %d, or 0 to wait for ever, not '%s'",
+			URBD_MAX_TIMEOUT, text);
+	*seconds = number;
+	return 0;
+}
+
+static int map_option(const char *word, struct options *options,
+		      struct error *error)
+{
+	static const char timeout[] = "timeout=";
+
+	if (!strcasecmp(word, "ro") || !strcasecmp(word, "read_only"))
+		options->map.read_only = true;
+	else if (!strcasecmp(word, "rw") || !strcasecmp(word, "read_write"))
+		options->map.read_only = false;
+	else if (!strncasecmp(word, timeout, strlen(timeout)))
+		return parse_timeout(word + strlen(timeout),
+				     &options->map.timeout, error);
+	else
+		return fail(
+			error, -EINVAL,
+			"unknown map option '%s': there are ro, rw and timeout=SECONDS",
+			word);
+	return 0;
+}
+
+static int unmap_option(const char *word, struct options *options,
+			struct error *error)
+{
+	if (strcasecmp(word, "force") != 0)
+		return fail(error, -EINVAL,
+			    "unknown unmap option '%s': there is only force",
+			    word);
+	options->force = true;
+	return 0;
+}
+
+static int parse_options(const struct args *args,
+			 int (*parse)(const char *word, struct options *options,
+				      struct error *error),
+			 struct options *options, struct error *error)
+{
+	char *list = xstrdup(args_value(args, "options") ?: "");
+	char *rest = list, *word;
+	int err = 0;
+
+	*options = (struct options){ 0 };
+	while (!err && (word = strsep(&rest, ", "))) {
+		if (*word)
+			err = parse(word, options, error);
+	}
+	free(list);
+	return err;
+}
+
+/* As args_spec(), but null:SIZE stays as it is. */
+static int device_spec(const struct args *args, char **spec,
+		       struct error *error)
+{
+	const char *operand = args->operands[0];
+
+	if (!operand || !is_null_spec(operand) || args_value(args, "pool"))
+		return args_spec(args, spec, error);
+	*spec = xstrdup(operand);
+	return 0;
+}
+
+static int run_map(const struct args *args, struct error *error)
+{
+	const struct device_kind *kind;
+	struct options options;
+	char *spec, *path;
+	int err = chosen_kind(args, &kind, error)			   ?:
+			  parse_options(args, map_option, &options, error) ?:
+			  device_spec(args, &spec, error);
+
+	if (err)
+		return err;
+	if (args_value(args, "read-only"))
+		options.map.read_only = true;
+	err = (kind ?: kinds[0])->map(spec, &options.map, &path, error);
+	free(spec);
+	if (err)
+		return err;
+	puts(path);
+	free(path);
+	return 0;
+}
+
+void device_row(json_object *rows, u32 id, const struct spec *spec,
+		const char *path)
+{
+	json_object *row = json_object_new_object();
+	char *number = format_text("%u", id);
+
+	json_set_string(row, "id", number);
+	json_set_string(row, "pool", spec->pool);
+	json_set_string(row, "namespace", spec->namespace);
+	json_set_string(row, "name", spec->image);
+	json_set_string(row, "snap", *spec->snap ? spec->snap : NO_SNAP);
+	json_set_string(row, "device", path);
+	json_object_array_add(rows, row);
+	free(number);
+}
+
+static int run_list(const struct args *args, struct error *error)
+{
+	static const struct column columns[] = {
+		{ .title = "id", .key = "id" },
+		{ .title = "pool", .key = "pool" },
+		{ .title = "namespace", .key = "namespace" },
+		{ .title = "image", .key = "name" },
+		{ .title = "snap", .key = "snap" },
+		{ .title = "device", .key = "device" },
+		{ 0 },
+	};
+	json_object *rows = json_object_new_array();
+	const struct device_kind *only;
+	int err = chosen_kind(args, &only, error);
+
+	for (size_t i = 0; !err && i < ARRAY_SIZE(kinds); i++) {
+		if (!only || only == kinds[i])
+			err = kinds[i]->list(rows, error);
+	}
+	if (!err && !print_json(args, rows))
+		print_table(columns, rows);
+	json_object_put(rows);
+	return err;
+}
+
+/* The device that an unmap is after. */
+struct target {
+	char *name; /* a path under /dev, or a spec */
+	bool by_path;
+	/* The first match, and how many there are. */
+	const struct device_kind *kind;
+	u32 id;
+	char *path;
+	u32 matches;
+};
+
+static int name_target(const struct args *args, struct target *target,
+		       struct error *error)
+{
+	const char *operand = args->operands[0];
+
+	if (!operand && !args_value(args, "image"))
+		return fail(error, -EINVAL,
+			    "name the device or the image to unmap");
+	target->by_path =
+		operand && (*operand == '/' || !strncmp(operand, "./", 2) ||
+			    !strncmp(operand, "../", 3));
+	if (!target->by_path)
+		return device_spec(args, &target->name, error);
+	target->name = realpath(operand, NULL) ?: xstrdup(operand);
+	return 0;
+}
+
+/* In the form that device_spec() gives. */
+static char *row_spec(json_object *row)
+{
+	const char *pool = json_get_string(row, "pool");
+	const char *namespace = json_get_string(row, "namespace");
+	const char *snap = json_get_string(row, "snap");
+	const bool head = !strcmp(snap, NO_SNAP);
+
+	return format_text("%s%s%s%s%s%s%s", pool, *pool ? "/" : "", namespace,
+			   *namespace ? "/" : "", json_get_string(row, "name"),
+			   head ? "" : "@", head ? "" : snap);
+}
+
+static bool row_matches(json_object *row, const struct target *target)
+{
+	char *spec;
+	bool same;
+
+	if (target->by_path)
+		return is_node_of(target->name,
+				  basename(json_get_string(row, "device")));
+	spec = row_spec(row);
+	same = !strcmp(spec, target->name);
+	free(spec);
+	return same;
+}
+
+static int search_kind(const struct device_kind *kind, struct target *target,
+		       struct error *error)
+{
+	json_object *rows = json_object_new_array();
+	const int err = kind->list(rows, error);
+	json_object *row;
+
+	json_for_each(row, rows) {
+		if (!row_matches(row, target) || target->matches++)
+			continue;
+		target->kind = kind;
+		target->id = strtoul(json_get_string(row, "id"), NULL, 10);
+		target->path = xstrdup(json_get_string(row, "device"));
+	}
+	json_object_put(rows);
+	return err;
+}
+
+static int find_target(const struct args *args, struct target *target,
+		       struct error *error)
+{
+	const struct device_kind *only;
+	int err = chosen_kind(args, &only, error) ?:
+			  name_target(args, target, error);
+
+	for (size_t i = 0; !err && i < ARRAY_SIZE(kinds); i++) {
+		if (!only || only == kinds[i])
+			err = search_kind(kinds[i], target, error);
+	}
+	if (err)
+		return err;
+	if (!target->matches)
+		return fail(error, -EINVAL,
+			    "%s: not a mapped %s; see 'urbd device list'",
+			    target->name,
+			    target->by_path ? "device" : "image or snapshot");
+	if (target->matches > 1)
+		fprintf(stderr,
+			"urbd: %s: mapped more than once, unmapping %s only\n",
+			target->name, target->path);
+	return 0;
+}
+
+static int unmap_target(const struct target *target, bool force,
+			struct error *error)
+{
+	const char *disk = basename(target->path);
+	struct error reason;
+	char *user = NULL;
+	int err;
+
+	for (u32 tries = 1;; tries++) {
+		err = target->kind->unmap(target->id, force, &reason);
+		if (err != -EBUSY || (user = disk_claimant(disk)) ||
+		    tries == BUSY_TRIES)
+			break;
+		usleep(BUSY_PAUSE_US);
+	}
+	if (err != -EBUSY)
+		return err ? fail(error, err, "cannot unmap %s: %s",
+				  target->path, reason.text) :
+			     0;
+	user = user ?: disk_opener(disk);
+	fail(error, err,
+	     "%s is busy: it is %s. Release it first; '-o force' unmaps it anyway, and loses what is not yet written",
+	     target->path,
+	     user ?: "in use by the kernel (a lazy unmount?) or by a process that cannot be seen from here");
+	free(user);
+	return err;
+}
+
+static int run_unmap(const struct args *args, struct error *error)
+{
+	struct target target = { 0 };
+	struct options options;
+	const int err = parse_options(args, unmap_option, &options, error) ?:
+				find_target(args, &target, error)	   ?:
+				unmap_target(&target, options.force, error);
+
+	free(target.name);
+	free(target.path);
+	return err;
+}
+
+#define TYPE_FLAG(help) FLAG("device-type", 't', "TYPE", help)
+#define OPTIONS_FLAG(help) FLAG("options", 'o', "LIST", help, .repeats = true)
+
+const struct command device_commands[] = {
+	{
+		.name = "device map",
+		.aliases = { "map" },
+		.operands = "SPEC|null:SIZE",
+		.max_operands = 1,
+		.summary =
+			"Make a block device of an image, and print its path",
+		.example = "urbd map disk1 -o timeout=60",
+		.flags = FLAGS(
+			IMAGE_FLAGS, SNAP_FLAG,
+			TYPE_FLAG("krbd (the urbd module; the default) or nbd"),
+			FLAG("read-only", 0, NULL, "refuse writes"),
+			OPTIONS_FLAG(
+				"ro, rw, timeout=SECONDS (fail I/O after so long with no daemon)")),
+		.run = run_map,
+	},
+	{
+		.name = "device unmap",
+		.aliases = { "unmap" },
+		.operands = "DEVICE|SPEC",
+		.max_operands = 1,
+		.summary = "Remove a block device; needs no daemon",
+		.example = "urbd unmap /dev/urbd0",
+		.flags = FLAGS(
+			IMAGE_FLAGS, SNAP_FLAG,
+			TYPE_FLAG("look only at krbd or at nbd devices"),
+			OPTIONS_FLAG(
+				"force (even if it is in use; its I/O fails)")),
+		.run = run_unmap,
+	},
+	{
+		.name = "device list",
+		.aliases = { "device ls", "showmapped" },
+		.summary = "List the mapped images",
+		.example = "urbd device list --format json",
+		.flags = FLAGS(TYPE_FLAG("list only krbd or nbd devices"),
+			       FORMAT_FLAGS),
+		.run = run_list,
+	},
+	{ 0 },
+};
