@@ -179,7 +179,7 @@ static int explain_refusal(const char *spec, struct error *error)
 	const int err = libnbd_failure(error);
 
 	json_set_string(params, "spec", spec);
-	return client_call("urbd.image.Info", params, NULL, error) ?: err;
+	return client_call("urbd.image.Get", params, NULL, error) ?: err;
 }
 
 static int open_image(struct run *run, const char *spec, struct error *error)

@@ -5,13 +5,11 @@
 #include "front/nbd/protocol.h"
 
 #define COMMON_MAX_REQUEST (4 * MiB)
-/* What one connection can take of the common pool. */
-#define PINNED_BYTES (8 * MiB)
-
-static const size_t pool_bytes[POOL_KINDS] = {
-	[POOL_COMMON] = 2 * PINNED_BYTES,
-	[POOL_LONG] = NBD_MAX_PAYLOAD,
-};
+#define COMMON_SHARE 16 /* one part in so many of the daemon's memory */
+#define COMMON_MIN (8 * MiB)
+#define COMMON_MAX (64 * MiB)
+/* Pinning makes memory resident, so only the part that is used first is. */
+#define PINNED_BYTES COMMON_MIN
 
 static void pool_stuck(struct pool *pool)
 {
@@ -25,8 +23,14 @@ static void pool_stuck(struct pool *pool)
 			account->in_the_way(account);
 }
 
-void buffers_init(struct buffers *buffers, struct loop *loop)
+void buffers_init(struct buffers *buffers, struct loop *loop, u64 memory_target)
 {
+	const size_t pool_bytes[POOL_KINDS] = {
+		[POOL_COMMON] = CLAMP(memory_target / COMMON_SHARE, COMMON_MIN,
+				      COMMON_MAX),
+		[POOL_LONG] = NBD_MAX_PAYLOAD,
+	};
+
 	buffers->loop = loop;
 	list_init(&buffers->accounts);
 	for (u32 kind = 0; kind < POOL_KINDS; kind++) {

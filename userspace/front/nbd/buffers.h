@@ -41,7 +41,8 @@ struct account {
 	bool own_taken;
 };
 
-void buffers_init(struct buffers *buffers, struct loop *loop);
+void buffers_init(struct buffers *buffers, struct loop *loop,
+		  u64 memory_target);
 void buffers_destroy(struct buffers *buffers);
 
 /*

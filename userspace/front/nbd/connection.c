@@ -11,7 +11,7 @@
 #define MAX_WIDE 16
 /* A client that moves less in a pool's patience has stalled. */
 #define MIN_PROGRESS (256 * KiB)
-/* How long a stopping daemon waits for a client to read its replies. */
+/* How long a stopping daemon goes on with the requests that were sent. */
 #define STOP_TIME (2 * SEC)
 
 static_assert(sizeof(struct nbd_wire_option) + NBD_MAX_OPTION <= CHANNEL_BUFFER,
@@ -62,7 +62,7 @@ static void missed_deadline(struct timer *timer)
 static void set_deadline(struct connection *connection)
 {
 	sched_timer(sched_of(connection), &connection->deadline,
-		    connection->set->stopping ? STOP_TIME : NBD_CLIENT_TIME);
+		    NBD_CLIENT_TIME);
 }
 
 static void in_the_way(struct account *account)
@@ -221,16 +221,14 @@ static void advance_transmission(struct connection *connection)
 {
 	struct transmission *transmission = &connection->transmission;
 	const struct channel *channel = &connection->channel;
-	bool last_replies;
 
 	if (connection->dropped && !channel->receiving)
 		transmission_close_intake(transmission);
 	transmission_advance(transmission);
-	last_replies = transmission->intake == INTAKE_CLOSED ||
-		       connection->set->stopping;
 	if (channel->full) {
 		widen(connection);
-		if (last_replies && !timer_is_set(&connection->deadline))
+		if (transmission->intake == INTAKE_CLOSED &&
+		    !timer_is_set(&connection->deadline))
 			set_deadline(connection);
 	} else if (transmission->intake == INTAKE_CLOSED &&
 		   !transmission->nr_requests) {
@@ -331,12 +329,11 @@ void connection_attach(struct connections *set, int fd,
 	attachment->connection->transmission.opener = attachment->opener;
 }
 
-void connections_init(struct connections *set, struct loop *loop,
-		      struct catalog *catalog)
+void connections_init(struct connections *set, const struct front_env *env)
 {
-	set->loop = loop;
-	set->catalog = catalog;
-	buffers_init(&set->buffers, loop);
+	set->loop = env->loop;
+	set->catalog = env->catalog;
+	buffers_init(&set->buffers, env->loop, env->settings->memory_target);
 	spare_pieces_init(&set->spares);
 	list_init(&set->all);
 }
@@ -346,7 +343,7 @@ static void wind_down(struct connection *connection)
 	if (connection->handshake)
 		drop(connection);
 	channel_drain(&connection->channel);
-	sched_defer(sched_of(connection), &connection->advance);
+	sched_timer(sched_of(connection), &connection->deadline, STOP_TIME);
 }
 
 bool connections_stop(struct connections *set)

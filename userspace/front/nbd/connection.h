@@ -3,6 +3,7 @@
 #ifndef FRONT_NBD_CONNECTION_H
 #define FRONT_NBD_CONNECTION_H
 
+#include "front/front.h"
 #include "front/nbd/buffers.h"
 #include "front/nbd/command.h"
 
@@ -26,8 +27,7 @@ struct connections {
 	bool stopping;
 };
 
-void connections_init(struct connections *set, struct loop *loop,
-		      struct catalog *catalog);
+void connections_init(struct connections *set, const struct front_env *env);
 
 /*
  * Finishes the requests that clients have sent, and closes. Call after each

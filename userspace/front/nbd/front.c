@@ -31,7 +31,7 @@ static int start(const struct front_env *env, void **state, struct error *error)
 		free(server);
 		return err;
 	}
-	connections_init(&server->connections, env->loop, env->catalog);
+	connections_init(&server->connections, env);
 	*state = server;
 	return 0;
 }

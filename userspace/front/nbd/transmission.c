@@ -190,6 +190,9 @@ static bool take_header(struct transmission *transmission)
 		transmission_close_intake(transmission);
 		return false;
 	}
+	/* A client that has gone still has its writes finished. */
+	if (transmission->channel->broken && request.type == NBD_CMD_READ)
+		return true;
 	transmission->incoming = new_exchange(transmission);
 	transmission->incoming->command.request = request;
 	transmission->missing.iov_len =
