@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "image/features.h"
@@ -7,7 +8,7 @@
 static void insist(const struct rig *rig, bool condition)
 {
 	if (!condition) {
-		report(REPORT_ERROR, "the rig broke down: %s", rig->error.text);
+		fprintf(stderr, "the rig broke down: %s\n", rig->error.text);
 		abort();
 	}
 }
@@ -44,10 +45,16 @@ static void close_all(struct rig *rig)
 	store_close(rig->store);
 }
 
+/* Crashes and damage are the point, so what the store logs of them is noise. */
+static void ignore_line(enum report_level level, const char *line)
+{
+}
+
 struct rig *rig_new(u64 seed)
 {
 	struct rig *rig = xzalloc(sizeof(*rig));
 
+	report_to(ignore_line);
 	sim_init(&rig->sim, seed);
 	rig->dev = sim_dev_new(&rig->sim, 256 * MiB);
 	insist(rig, !catalog_format(rig->dev, rig->dev->size, &rig->error));

@@ -1,0 +1,147 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# A store that is full, grows, moves or is damaged.
+
+# shellcheck source=selftests/lib.sh
+. "${0%/*}/../lib.sh"
+# shellcheck source=selftests/store-lib.sh
+. "${0%/*}/../store-lib.sh"
+
+avail() {
+	field .avail_bytes df
+}
+
+alarms() {
+	field '[.status, .checks[].code] | join(" ")' health
+}
+
+# fill SPEC MIB_OFFSET: writes the byte 1 from there until nothing more fits.
+fill() {
+	local bulk=$((($(avail) >> 20) - 1)) commands=() i
+	image_io "$1" "write -P 1 $2M ${bulk}M"
+	for ((i = 0; i < 1024; i++)); do
+		commands+=("write -q -P 1 $((($2 + bulk) * 1024 + 4 * i))k 4k")
+	done
+	refused 'No space left' image_io "$1" "${commands[@]}"
+	assert_eq "$(avail)" 0
+}
+
+test_df_adds_up_and_removal_gives_everything_back() {
+	local empty
+	serve 256M
+	empty=$(avail)
+	urbd create a -s 1G
+	urbd create b -s 1T --object-size 64K --stripe-unit 4K --stripe-count 7
+	image_io a 'write -P 1 0 60M' 'write -P 2 0 30M'
+	image_io b 'write -P 3 500G 40M'
+	assert_eq "$(field '[.total_bytes, .data_bytes,
+		.total_bytes - .used_bytes - .avail_bytes,
+		.used_bytes - .data_bytes - .metadata_bytes - .reserve_bytes]' df)" \
+		"[$((256 << 20)),$((100 << 20)),0,0]"
+	assert_match "$(urbd df)" 'SIZE +USED +AVAIL +%USED +DATA.*256 MiB.* 100 MiB'
+	urbd rm a
+	urbd rm b
+	assert_eq "$(field .data_bytes df)" 0
+	(($(avail) * 100 >= empty * 98))
+}
+
+test_health_warns_from_85_percent() {
+	local below
+	serve 256M
+	urbd create a -s 1G
+	below=$((((256 << 20) * 85 / 100 - $(field .used_bytes df)) >> 20))
+	image_io a "write -P 1 0 ${below}M" 'write -P 2 0 20M'
+	assert_eq "$(urbd health)" HEALTH_OK
+	image_io a 'write -P 1 900M 1M'
+	assert_match "$(urbd health)" 'HEALTH_WARN.STORE_NEARFULL: the store is 85% full'
+}
+
+test_a_full_store_starts_reads_overwrites_discards_and_deletes() {
+	local empty
+	serve 256M
+	empty=$(avail)
+	urbd create a -s 1G
+	urbd create b -s 4
+	image_io b 'write -P 2 0 4M'
+	fill a 0
+	assert_eq "$(alarms)" 'HEALTH_ERR STORE_FULL'
+	kill_daemon
+	start_daemon
+	refused 'No space left' image_io a 'write -P 1 900M 4k'
+	image_io a 'read -P 1 0 150M' 'write -P 3 0 40M' 'write -P 4 512 512' \
+		'read -P 4 512 512' 'read -P 3 1k 39M'
+	stop_daemon
+	start_daemon
+	assert_eq "$(avail)" 0
+	urbd resize b -s 4095K --allow-shrink
+	urbd resize b -s 8
+	image_io b 'read -P 2 0 4095K' 'read -P 0 4095K 4097K'
+	image_io a 'discard 0 1M' 'write -P 5 900M 1M' 'read -P 5 900M 1M'
+	assert_eq "$(avail)" 0
+	urbd rm a
+	urbd rm b
+	(($(avail) * 100 >= empty * 98))
+	assert_eq "$(alarms)" HEALTH_OK
+}
+
+test_a_full_store_grows_while_it_serves() {
+	serve 256M
+	urbd create a -s 1G
+	fill a 0
+	hold_open a 'read 0 4k'
+	exits 22 'cannot shrink' urbd store grow --size 255M
+	exits 22 'the daemon serves' urbd store grow . --size 1G
+	urbd store grow --size 400M
+	image_io a 'write -P 2 500M 100M'
+	truncate -s 512M "$store"
+	urbd store grow
+	kill_daemon
+	start_daemon
+	assert_eq "$(field .total_bytes df)" $((512 << 20))
+	image_io a 'read -P 1 0 150M' 'read -P 2 500M 100M'
+}
+
+test_a_copy_of_the_store_opens_elsewhere() {
+	serve 256M
+	head -c 9M /dev/urandom >data
+	urbd create a -s 9
+	nbdcopy data "$(nbd_uri a)"
+	kill_daemon
+	mkdir elsewhere
+	cp "$store" elsewhere/copy
+	rm "$store"
+	store=elsewhere/copy
+	start_daemon
+	nbdcopy "$(nbd_uri a)" - | cmp - data
+}
+
+# flip_marked TEXT: flips one bit of TEXT, which occurs once in the store.
+flip_marked() {
+	local offset
+	offset=$(LC_ALL=C grep -zabo -m 1 -F "$1" "$store" | cut -d: -f1)
+	printf '%s' "${1^}" | dd of="$store" bs=1 seek="$offset" conv=notrunc,fsync status=none
+}
+
+test_a_flipped_bit_costs_one_block_until_it_is_rewritten() {
+	serve 256M
+	urbd create a -s 8 --object-size 1M --stripe-unit 64K --stripe-count 3
+	urbd create b -s 8
+	echo 'marked block' >mark
+	image_io a 'write -P 1 0 8M' 'write -s mark 1000k 13'
+	image_io b 'write -P 2 0 1M'
+	stop_daemon
+	flip_marked 'marked block'
+	start_daemon
+	refused 'Input/output error' image_io a 'read 1003k 512'
+	image_io a 'read -P 1 0 1000k' 'read -P 1 1004k 7188k'
+	assert_match "$(alarms)" '^HEALTH_ERR BAD_BLOCKS READ_RETRIES$'
+	exits 5 'rbd/a: offset 1024000: 4096 bytes are damaged.checked 9 MiB in 2 images' urbd scrub
+	assert_eq "$(field '.errors' scrub a || true)" \
+		'[{"image":"rbd/a","kind":"data","offset":1024000,"length":4096}]'
+	assert_eq "$(urbd scrub b --no-progress 2>&1)" 'checked 1 MiB in 1 image: 0 B damaged'
+	image_io a 'write -P 3 1000k 4k' 'read -P 3 1000k 4k'
+	urbd scrub
+	assert_eq "$(alarms)" HEALTH_OK
+}
+
+run_tests "$@"

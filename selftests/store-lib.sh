@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# Helpers for the tests of the command line, the daemon and the store's space.
+
+serve() {
+	make_store "$@"
+	start_daemon
+}
+
+# exits STATUS EXTENDED_REGEX COMMAND...
+exits() {
+	local expected=$1
+	shift
+	refused "$@"
+	# shellcheck disable=SC2154 # refused sets it
+	((status == expected)) || fail "'${*:2}' gave $status, not $expected"
+}
+
+# field FILTER URBD_ARGUMENT...: a part of the command's JSON.
+field() {
+	urbd "${@:2}" --format json | jq -cr "$1"
+}
+
+# image_io SPEC QEMU_IO_COMMAND...
+image_io() {
+	local spec=$1 command options=()
+	shift
+	for command; do
+		options+=(-c "$command")
+	done
+	qemu-io -f raw --discard=unmap "${options[@]}" "$(nbd_uri "$spec")"
+}
+
+# hold_open SPEC QEMU_IO_COMMAND: sets $holder to a client that stays.
+hold_open() {
+	qemu-io -f raw -c "$2" -c 'sleep 600000' "$(nbd_uri "$1")" &
+	holder=$!
+	defer kill "$holder"
+}
