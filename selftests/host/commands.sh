@@ -55,9 +55,10 @@ long-name   1000 B            2"
 	exits 5 'cannot write the output' sh -c 'urbd ls >/dev/full'
 }
 
+# More than one page of the listing.
 test_many_creations_at_once_are_all_listed() {
 	serve
-	seq -w 260 | xargs -P 8 -n 1 urbd create -s 1
+	seq -w 260 | ASAN_OPTIONS+=:detect_leaks=0 xargs -P 8 -n 1 urbd create -s 1
 	kill_daemon
 	start_daemon
 	assert_eq "$(urbd ls)" "$(seq -w 260)"

@@ -118,7 +118,7 @@ test_a_copy_of_the_store_opens_elsewhere() {
 # flip_marked TEXT: flips one bit of TEXT, which occurs once in the store.
 flip_marked() {
 	local offset
-	offset=$(LC_ALL=C grep -zabo -m 1 -F "$1" "$store" | cut -d: -f1)
+	offset=$(tr '\0' '\n' <"$store" | LC_ALL=C grep -aboF "$1" | cut -d: -f1)
 	printf '%s' "${1^}" | dd of="$store" bs=1 seek="$offset" conv=notrunc,fsync status=none
 }
 

@@ -86,6 +86,6 @@ int args_size(const struct args *args, const char *name, u64 unit, u64 *out,
  * The image that the first operand and IMAGE_FLAGS (and SNAP_FLAG) name, as
  * pool/[namespace/]image[@snap], to free().
  */
-int args_spec(const struct args *args, char **spec, struct error *error);
+int args_spec(const struct args *args, char **out, struct error *error);
 
 #endif

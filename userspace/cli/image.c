@@ -82,7 +82,7 @@ static void print_scrub(json_object *result)
 static int scrub(const struct args *args, struct error *error)
 {
 	struct progress progress = { .args = args, .what = "Scrubbing" };
-	json_object *params = NULL, *result;
+	json_object *params = NULL, *result = NULL;
 	int err = 0;
 
 	if (args->nr_operands || args_value(args, "image") ||

@@ -59,7 +59,7 @@ static void print_long(const struct args *args, json_object *rows)
 		{ .title = "NAME", .key = "image" },
 		{ .title = "SIZE", .key = "size", .size = true },
 		{ .title = "PARENT", .key = "parent" },
-		{ .title = "FMT", .key = "format" },
+		{ .title = "FMT", .key = "format", .number = true },
 		{ .title = "PROT", .key = "protected" },
 		{ .title = "LOCK", .key = "lock" },
 		{ 0 },

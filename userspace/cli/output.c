@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <libsmartcols.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -19,20 +20,39 @@ bool print_json(const struct args *args, json_object *value)
 	return true;
 }
 
+static char *cell_text(const struct column *column, json_object *row)
+{
+	if (column->size)
+		return xstrdup(size_text(json_get_u64(row, column->key)).text);
+	return xstrdup(json_get_string(row, column->key) ?: "");
+}
+
+/* As in rbd, a title stays on the left of a column that is set to the right. */
+static void add_column(struct libscols_table *table,
+		       const struct column *column, json_object *rows)
+{
+	const bool right = column->size || column->number;
+	size_t width = 0;
+	json_object *row;
+	char *text;
+
+	json_for_each(row, right ? rows : NULL) {
+		text = cell_text(column, row);
+		width = MAX(width, strlen(text));
+		free(text);
+	}
+	text = format_text("%-*s", (int)width, column->title);
+	scols_table_new_column(table, text, 0, right ? SCOLS_FL_RIGHT : 0);
+	free(text);
+}
+
 static void add_row(struct libscols_table *table, const struct column *columns,
 		    json_object *row)
 {
 	struct libscols_line *line = scols_table_new_line(table, NULL);
 
-	for (size_t i = 0; columns[i].title; i++) {
-		const char *key = columns[i].key;
-		const struct size_text size = size_text(json_get_u64(row, key));
-
-		scols_line_set_data(line, i,
-				    columns[i].size ?
-					    size.text :
-					    json_get_string(row, key));
-	}
+	for (size_t i = 0; columns[i].title; i++)
+		scols_line_refer_data(line, i, cell_text(&columns[i], row));
 }
 
 void print_table(const struct column *columns, json_object *rows)
@@ -45,8 +65,7 @@ void print_table(const struct column *columns, json_object *rows)
 	/* Names are printable UTF-8, whatever the locale. */
 	scols_table_enable_noencoding(table, true);
 	for (const struct column *c = columns; c->title; c++)
-		scols_table_new_column(table, c->title, 0,
-				       c->size ? SCOLS_FL_RIGHT : 0);
+		add_column(table, c, rows);
 	json_for_each(row, rows)
 		add_row(table, columns, row);
 	if (!scols_table_is_empty(table))

@@ -14,6 +14,7 @@ struct column {
 	const char *title;
 	const char *key; /* in each row */
 	bool size; /* bytes, shown as "4 MiB" and set to the right */
+	bool number; /* set to the right */
 };
 
 /* Prints an array of objects as a table. An empty one prints nothing. */
@@ -27,8 +28,8 @@ struct progress {
 	u64 percent;
 };
 
-/* For client_stream(): @report has "percent". */
-void progress_update(void *progress, json_object *report);
+/* For client_stream(): @arg is the progress, and @report has "percent". */
+void progress_update(void *arg, json_object *report);
 /* Ends the line, and gives @err back. */
 int progress_end(struct progress *progress, int err);
 

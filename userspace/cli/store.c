@@ -87,7 +87,7 @@ static void print_space(json_object *space)
 		{ .title = "SIZE", .key = "total_bytes", .size = true },
 		{ .title = "USED", .key = "used_bytes", .size = true },
 		{ .title = "AVAIL", .key = "avail_bytes", .size = true },
-		{ .title = "%USED", .key = "percent" },
+		{ .title = "%USED", .key = "percent", .number = true },
 		{ .title = "DATA", .key = "data_bytes", .size = true },
 		{ .title = "METADATA", .key = "metadata_bytes", .size = true },
 		{ .title = "RESERVE", .key = "reserve_bytes", .size = true },

@@ -67,12 +67,12 @@ void catalog_erase(struct image *image);
 /* lookup.c */
 
 int catalog_pool(const struct catalog *catalog, const char *name,
-		 const char *namespace, const struct pool **pool,
+		 const char *namespace, const struct pool **out,
 		 struct error *error);
 /* Gives hidden images too. */
 struct image *catalog_peek(const struct catalog *catalog,
 			   const struct spec *spec);
-int catalog_lookup(const struct catalog *catalog, const char *spec,
+int catalog_lookup(const struct catalog *catalog, const char *text,
 		   struct image **image, struct error *error);
 int no_such_image(const struct spec *spec, struct error *error);
 
