@@ -25,7 +25,7 @@ struct timer {
 /* Each lane has its own helper threads, so that none waits for another. */
 enum lane {
 	LANE_LOOKUP, /* index reads */
-	LANE_CHECKPOINT,
+	LANE_CHECKPOINT, /* one job at a time */
 	LANE_CATALOG,
 	LANE_CONTROL, /* slow system calls of front ends */
 	LANES,

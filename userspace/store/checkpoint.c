@@ -4,9 +4,8 @@
 #include "store/engine.h"
 
 #define NO_FAILURE UINT64_MAX
-/* How long changes may stay unsaved, and the pause between reclaim steps. */
+/* How long changes may stay unsaved. */
 #define LINGER (5 * SEC)
-#define RECLAIM_PAUSE (20 * MSEC)
 
 static bool has_changes(const struct store *store)
 {
@@ -35,13 +34,10 @@ static void work(struct job *job)
 {
 	struct store *store = container_of(job, struct store, checkpoint.job);
 	struct checkpoint *checkpoint = &store->checkpoint;
-	int result = save(store);
 
-	if (!result && checkpoint->nr_step)
-		result = fold_dropped(store->kv, checkpoint->step,
-				      checkpoint->nr_step, &checkpoint->freed);
-	checkpoint->err = MIN(result, 0);
-	checkpoint->nr_gone = MAX(result, 0);
+	checkpoint->err = save(store) ?:
+					reclaim_work(&store->reclaim, store->kv,
+						     &checkpoint->freed);
 }
 
 /* Recovery must be able to save two generations in one batch. */
@@ -69,7 +65,6 @@ static void freeze(struct store *store, struct log_position position)
 	checkpoint->frozen_failure = checkpoint->active_failure;
 	checkpoint->active_failure = NO_FAILURE;
 	checkpoint->chunk = 0;
-	checkpoint->nr_step = 0;
 	list_take(&checkpoint->covered, &checkpoint->waiting);
 	timer_cancel(&checkpoint->due);
 }
@@ -81,17 +76,6 @@ static int release_runs(struct store *store, const struct runs *runs)
 	for (size_t i = 0; i < runs->count && !err; i++)
 		err = alloc_release(&store->alloc, runs->items[i]);
 	return err;
-}
-
-static void push_dropped(struct checkpoint *checkpoint, struct dropped dropped)
-{
-	if (checkpoint->nr_dropped == checkpoint->dropped_room) {
-		checkpoint->dropped_room = 2 * checkpoint->dropped_room + 1;
-		checkpoint->dropped = xreallocarray(checkpoint->dropped,
-						    checkpoint->dropped_room,
-						    sizeof(dropped));
-	}
-	checkpoint->dropped[checkpoint->nr_dropped++] = dropped;
 }
 
 static void thaw(struct store *store)
@@ -115,24 +99,22 @@ static void thaw(struct store *store)
 static void finish(struct store *store)
 {
 	struct checkpoint *checkpoint = &store->checkpoint;
+	u64 rest;
 
 	if (checkpoint->err)
 		store_fail(store, checkpoint->err, "saving the index");
 	else
 		thaw(store);
 	checkpoint->freed.count = 0;
-	while (checkpoint->nr_step > checkpoint->nr_gone)
-		push_dropped(checkpoint,
-			     checkpoint->step[--checkpoint->nr_step]);
-	checkpoint->nr_step = 0;
+	rest = reclaim_finish(store);
 	checkpoint->state = CHECKPOINT_IDLE;
 
 	wake_all(&checkpoint->covered, store->failed ? -EIO : 0);
 	wake_all(&store->stalled, 0);
 	if (store->failed || store->stopping)
 		return;
-	if (checkpoint->nr_dropped)
-		sched_timer(store->sched, &checkpoint->due, RECLAIM_PAUSE);
+	if (reclaim_pending(store))
+		sched_timer(store->sched, &checkpoint->due, rest);
 	checkpoint_consider(store);
 }
 
@@ -153,13 +135,15 @@ static void start(struct task *task)
 		container_of(task, struct store, checkpoint.start);
 	struct checkpoint *checkpoint = &store->checkpoint;
 
-	if (store->failed) {
+	if (store->failed)
 		wake_all(&checkpoint->waiting, -EIO);
-		return;
-	}
 	if (checkpoint->state != CHECKPOINT_IDLE)
 		return;
-	if (checkpoint->seq == store->log.applied && !checkpoint->nr_dropped) {
+	if (store->failed) {
+		reclaim_finish(store);
+		return;
+	}
+	if (checkpoint->seq == store->log.applied && !reclaim_pending(store)) {
 		checkpoint->wanted = false;
 		wake_all(&checkpoint->waiting, 0);
 		return;
@@ -167,9 +151,7 @@ static void start(struct task *task)
 	freeze(store,
 	       (struct log_position){ store->log.epoch, store->log.applied });
 	checkpoint->chunk = space_chunk_for_kv(store);
-	while (checkpoint->nr_dropped && checkpoint->nr_step < RECLAIM_LAYERS)
-		checkpoint->step[checkpoint->nr_step++] =
-			checkpoint->dropped[--checkpoint->nr_dropped];
+	reclaim_plan(&store->reclaim);
 	sched_job(store->sched, LANE_CHECKPOINT, &checkpoint->job);
 }
 
@@ -258,19 +240,6 @@ void checkpoint_release(struct store *store, u32 era)
 		finish(store);
 }
 
-void checkpoint_drop(struct store *store, u64 layer)
-{
-	const u64 owner = page_owner(layer, PLANE_BLOCKS);
-
-	push_dropped(&store->checkpoint,
-		     (struct dropped){ layer, page_key(owner, 0) });
-}
-
-bool checkpoint_reclaiming(const struct store *store)
-{
-	return store->checkpoint.nr_dropped || store->checkpoint.nr_step;
-}
-
 void checkpoint_init(struct store *store, u64 page_limit)
 {
 	struct checkpoint *checkpoint = &store->checkpoint;
@@ -297,5 +266,4 @@ void checkpoint_destroy(struct store *store)
 {
 	checkpoint_stop(store);
 	runs_destroy(&store->checkpoint.freed);
-	free(store->checkpoint.dropped);
 }

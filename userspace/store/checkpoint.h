@@ -1,15 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Checkpoints: when to save the index's changes, and what that sets free. Each
- * also takes one step in reclaiming dropped layers. One runs at a time.
+ * also takes one step in reclaiming layers. One runs at a time.
  */
 #ifndef STORE_CHECKPOINT_H
 #define STORE_CHECKPOINT_H
 
 #include "store/fold.h"
 #include "store/waiter.h"
-
-#define RECLAIM_LAYERS 256
 
 struct store;
 
@@ -30,9 +28,6 @@ struct checkpoint {
 	u32 readers[2];
 	u32 era;
 
-	struct dropped *dropped; /* a stack */
-	size_t nr_dropped, dropped_room;
-
 	/* The running one. Its job may use these and the frozen changes. */
 	enum {
 		CHECKPOINT_IDLE,
@@ -44,8 +39,6 @@ struct checkpoint {
 	struct log_position position;
 	u64 fold_limit;
 	u64 chunk; /* the address of one for RocksDB, or 0 */
-	struct dropped step[RECLAIM_LAYERS];
-	size_t nr_step, nr_gone;
 	struct runs freed;
 	int err;
 };
@@ -75,9 +68,5 @@ u64 checkpoint_first_failure(const struct store *store);
 /* Keeps the blocks that the index now names from being reused (rule 5). */
 u32 checkpoint_hold(struct store *store);
 void checkpoint_release(struct store *store, u32 era);
-
-/* Reclaims @layer, whose drop is durable. */
-void checkpoint_drop(struct store *store, u64 layer);
-bool checkpoint_reclaiming(const struct store *store);
 
 #endif

@@ -23,6 +23,7 @@
 #include "store/flush.h"
 #include "store/index.h"
 #include "store/log.h"
+#include "store/reclaim.h"
 #include "store/space.h"
 #include "store/store.h"
 
@@ -37,6 +38,7 @@ struct store {
 	struct log log;
 	struct flush flush;
 	struct checkpoint checkpoint;
+	struct reclaim reclaim;
 	struct space space;
 
 	/* Writes that wait for a batch, a checkpoint or space. */
@@ -44,7 +46,7 @@ struct store {
 	struct list spare_requests;
 	u64 last_layer;
 	u64 last_view;
-	u32 jobs; /* commits and growth in flight */
+	u32 jobs; /* commits, scans and growth in flight */
 	const struct growth *growth; /* the one under way */
 	bool stopping;
 	bool failed;

@@ -92,6 +92,21 @@ static void fill_page(struct page *page, const struct record *part)
 	page->mask |= bit_range(first, part->count);
 }
 
+/* A snapshot puts a new layer on top, which has none of the page's entries. */
+static struct page *find_cached(const struct index *index,
+				const struct view *view, enum plane plane,
+				u64 number)
+{
+	struct page *page = page_table_find(
+		&index->cache, page_owner(view->id, plane), number);
+
+	if (page && page->top != view->layers[0]) {
+		page->top = view->layers[0];
+		page->mask = 0;
+	}
+	return page;
+}
+
 /* Sets entries that lie within one page. */
 static void set_in_page(struct index *index, const struct view *view,
 			enum plane plane, const struct record *part)
@@ -115,9 +130,7 @@ static void set_in_page(struct index *index, const struct view *view,
 	fill_page(page, part);
 	changes->cost += part->count * ENTRY_COST;
 
-	page = view ? page_table_find(&index->cache,
-				      page_owner(view->id, plane), number) :
-		      NULL;
+	page = view ? find_cached(index, view, plane, number) : NULL;
 	if (page)
 		fill_page(page, part);
 }
@@ -215,8 +228,7 @@ void index_thaw(struct index *index)
 struct page *index_cached(struct index *index, const struct view *view,
 			  enum plane plane, u64 number)
 {
-	struct page *page = page_table_find(
-		&index->cache, page_owner(view->id, plane), number);
+	struct page *page = find_cached(index, view, plane, number);
 
 	if (page) {
 		list_del(&page->link);
@@ -258,6 +270,7 @@ void index_admit(struct index *index, const struct view *view, enum plane plane,
 	}
 	page = new_page(index, page_owner(view->id, plane), saved->number);
 	page->mask = saved->mask;
+	page->top = view->layers[0];
 	memcpy(page->entries, saved->entries, sizeof(page->entries));
 	overlay_changes(page, index->frozen, view);
 	overlay_changes(page, index->active, view);

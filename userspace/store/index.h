@@ -30,6 +30,7 @@ struct changes {
 /* The layers that a volume reads, the written one first. */
 struct view {
 	u64 id; /* names its pages in the cache */
+	u64 version; /* of its stack */
 	u32 order;
 	size_t nr_layers;
 	u64 *layers;

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
 
-#include "store/kv/kv.h"
 #include "store/lookup.h"
+#include "store/saved.h"
+
+/* Below this depth, asking every layer is cheaper than asking their maps. */
+#define SIFT_DEPTH 3
 
 struct lookup {
 	struct job job;
@@ -10,7 +13,12 @@ struct lookup {
 	const struct view *view;
 	enum plane plane;
 	u64 first, end; /* page numbers */
-	u64 thaws;
+	u64 thaws, version;
+	/* A copy for the job, the oldest first, which it may thin out. */
+	u64 *layers;
+	size_t nr_layers;
+	u64 top;
+	u32 order;
 	int err;
 	struct list waiters;
 	struct list link;
@@ -21,14 +29,25 @@ struct lookup {
 
 static void start(struct lookup *lookup)
 {
+	const struct view *view = lookup->view;
+
 	lookup->thaws = lookup->index->thaws;
+	lookup->version = view->version;
+	lookup->order = view->order;
+	lookup->top = view->layers[0];
+	lookup->nr_layers = view->nr_layers;
+	lookup->layers =
+		xreallocarray(lookup->layers, view->nr_layers, sizeof(u64));
+	for (size_t i = 0; i < view->nr_layers; i++)
+		lookup->layers[i] = view->layers[view->nr_layers - 1 - i];
 	sched_job(lookup->index->sched, LANE_LOOKUP, &lookup->job);
 }
 
 /* Changes that were saved and forgotten meanwhile are in neither place. */
 static bool restart_if_stale(struct lookup *lookup)
 {
-	if (lookup->err || lookup->thaws == lookup->index->thaws)
+	if (lookup->err || (lookup->thaws == lookup->index->thaws &&
+			    lookup->version == lookup->view->version))
 		return false;
 	start(lookup);
 	return true;
@@ -42,6 +61,7 @@ static void finish(struct lookup *lookup)
 	if (list_linked(&lookup->link))
 		list_del(&lookup->link);
 	wake_all(&lookup->waiters, lookup->err ? -EIO : 0);
+	free(lookup->layers);
 	free(lookup);
 }
 
@@ -59,7 +79,66 @@ static struct lookup *new_lookup(struct index *index, const struct view *view,
 	return lookup;
 }
 
-/* Keys go from the oldest layer to the newest, whose entries therefore win. */
+/* Reads the pages [@first, @end) of every layer, one layer after another. */
+static int get_all(struct lookup *lookup, enum plane plane, u64 first, u64 end,
+		   kv_found_fn *found, void *arg)
+{
+	const size_t count = end - first, nr_keys = count * lookup->nr_layers;
+	struct page_key *keys = xreallocarray(NULL, nr_keys, sizeof(*keys));
+	int err;
+
+	for (size_t i = 0; i < nr_keys; i++)
+		keys[i] = page_key(page_owner(lookup->layers[i / count], plane),
+				   first + i % count);
+	err = saved_get(lookup->index->kv, keys, nr_keys, found, arg);
+	free(keys);
+	return err;
+}
+
+struct sieve {
+	u64 *layers;
+	size_t kept;
+	u64 first, end; /* objects */
+	u64 first_page, nr_pages;
+};
+
+static int sift_found(void *arg, size_t i, struct slice value)
+{
+	struct sieve *sieve = arg;
+	const u64 layer = sieve->layers[i / sieve->nr_pages];
+	const u64 base = (sieve->first_page + i % sieve->nr_pages) * PAGE_SLOTS;
+	const u64 first = MAX(sieve->first, base);
+	const u64 end = MIN(sieve->end, base + PAGE_SLOTS);
+	struct page map;
+	const int err = page_decode(&map, value);
+
+	if (!err && (map.mask & bit_range(first - base, end - first)) &&
+	    (!sieve->kept || sieve->layers[sieve->kept - 1] != layer))
+		sieve->layers[sieve->kept++] = layer;
+	return err;
+}
+
+/* Keeps only the layers that touched the objects of the pages. */
+static int sift_layers(struct lookup *lookup)
+{
+	const u32 shift = lookup->order - BLOCK_SHIFT;
+	struct sieve sieve = {
+		.layers = lookup->layers,
+		.first = lookup->first * PAGE_SLOTS >> shift,
+		.end = ((lookup->end * PAGE_SLOTS - 1) >> shift) + 1,
+	};
+	const u64 end_page = DIV_ROUND_UP(sieve.end, PAGE_SLOTS);
+	int err;
+
+	sieve.first_page = sieve.first / PAGE_SLOTS;
+	sieve.nr_pages = end_page - sieve.first_page;
+	err = get_all(lookup, PLANE_MAP, sieve.first_page, end_page, sift_found,
+		      &sieve);
+	lookup->nr_layers = sieve.kept;
+	return err;
+}
+
+/* The newest layer comes last, so its entries win. */
 static int load_found(void *arg, size_t i, struct slice value)
 {
 	struct lookup *lookup = arg;
@@ -70,8 +149,9 @@ static int load_found(void *arg, size_t i, struct slice value)
 
 	if (err)
 		return err;
+	page_drop(&saved, ADDR_NONE);
 	page_overlay(page, &saved);
-	if (i / count == lookup->view->nr_layers - 1)
+	if (lookup->layers[i / count] == lookup->top)
 		page->mask = saved.mask;
 	return 0;
 }
@@ -79,24 +159,14 @@ static int load_found(void *arg, size_t i, struct slice value)
 static void load_work(struct job *job)
 {
 	struct lookup *lookup = container_of(job, struct lookup, job);
-	const struct view *view = lookup->view;
-	const size_t count = lookup->end - lookup->first;
-	const size_t nr_keys = count * view->nr_layers;
-	struct page_key *keys = xreallocarray(NULL, nr_keys, sizeof(*keys));
-	struct slice *slices = xreallocarray(NULL, nr_keys, sizeof(*slices));
 
-	memset(lookup->pages, 0, count * sizeof(struct page));
-	for (size_t i = 0; i < nr_keys; i++) {
-		const u64 layer = view->layers[view->nr_layers - 1 - i / count];
-
-		keys[i] = page_key(page_owner(layer, lookup->plane),
-				   lookup->first + i % count);
-		slices[i] = page_key_slice(&keys[i]);
-	}
-	lookup->err = kv_get(lookup->index->kv, KV_INDEX, slices, nr_keys,
-			     load_found, lookup);
-	free(slices);
-	free(keys);
+	memset(lookup->pages, 0,
+	       (lookup->end - lookup->first) * sizeof(struct page));
+	if (lookup->plane == PLANE_BLOCKS && lookup->nr_layers >= SIFT_DEPTH)
+		lookup->err = sift_layers(lookup);
+	if (!lookup->err)
+		lookup->err = get_all(lookup, lookup->plane, lookup->first,
+				      lookup->end, load_found, lookup);
 }
 
 static void load_done(struct job *job)
@@ -161,33 +231,19 @@ bool lookup_pages(struct index *index, const struct view *view,
 	return true;
 }
 
-static int seek_found(void *arg, struct slice key, struct slice value)
-{
-	struct lookup *lookup = arg;
-	struct page page;
-	const int err = page_decode_key(&page, key);
-
-	if (err)
-		return err;
-	lookup->found = page.number;
-	return 1;
-}
-
 static void seek_work(struct job *job)
 {
 	struct lookup *lookup = container_of(job, struct lookup, job);
-	const struct view *view = lookup->view;
 
 	lookup->found = lookup->end;
-	for (size_t i = 0; i < view->nr_layers && !lookup->err; i++) {
-		const u64 owner = page_owner(view->layers[i], PLANE_MAP);
-		const struct page_key from = page_key(owner, lookup->first);
-		const struct page_key to = page_key(owner, lookup->found);
-		const int result = kv_scan(
-			lookup->index->kv, KV_INDEX, page_key_slice(&from),
-			page_key_slice(&to), seek_found, lookup);
+	for (size_t i = 0; i < lookup->nr_layers && !lookup->err; i++) {
+		struct page_walk walk = { page_owner(lookup->layers[i],
+						     PLANE_MAP),
+					  lookup->first, lookup->found };
 
-		lookup->err = MIN(result, 0);
+		lookup->err =
+			saved_walk(lookup->index->kv, &walk, 0, NULL, NULL);
+		lookup->found = MIN(lookup->found, walk.next);
 	}
 }
 

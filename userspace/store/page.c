@@ -12,6 +12,13 @@ void page_overlay(struct page *to, const struct page *from)
 		to->entries[slot] = from->entries[slot];
 }
 
+void page_drop(struct page *page, u64 addr)
+{
+	for_each_bit(slot, page->mask)
+		if (page->entries[slot].addr == addr)
+			page->mask &= ~(1ULL << slot);
+}
+
 int page_decode_key(struct page *page, struct slice key)
 {
 	struct page_key raw;

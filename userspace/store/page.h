@@ -51,6 +51,7 @@ struct page {
 	struct list link;
 	/* The entries that are set. In the cache: those of the top layer. */
 	u64 mask;
+	u64 top; /* in the cache: the layer that @mask is about */
 	u8 merges; /* operands since the page was last written whole */
 	struct entry entries[PAGE_SLOTS];
 };
@@ -78,6 +79,9 @@ static inline u64 bit_range(u64 first, u64 count)
 
 /* Copies the entries that are set in @from over @to. */
 void page_overlay(struct page *to, const struct page *from);
+
+/* Unsets the entries that have the address @addr. */
+void page_drop(struct page *page, u64 addr);
 
 /* Big-endian, so that RocksDB's order is the numbers' order. */
 struct page_key {

@@ -40,7 +40,7 @@ static int load_free_list(struct store *store)
 
 static int resume_drop(void *arg, u64 layer)
 {
-	checkpoint_drop(arg, layer);
+	reclaim_drop(arg, layer);
 	return 0;
 }
 

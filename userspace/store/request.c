@@ -1,32 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <string.h>
-
 #include "store/request.h"
 
 /* A request keeps memory for this many blocks between uses. */
 #define KEPT_BOUNCE_BLOCKS 4
-
-struct volume *volume_open(struct store *store, u32 order, const u64 *layers,
-			   size_t count)
-{
-	struct volume *volume = xzalloc(sizeof(*volume));
-
-	volume->store = store;
-	volume->view.id = ++store->last_view;
-	volume->view.order = order;
-	volume->view.nr_layers = count;
-	volume->view.layers = xreallocarray(NULL, count, sizeof(*layers));
-	memcpy(volume->view.layers, layers, count * sizeof(*layers));
-	list_init(&volume->locks);
-	return volume;
-}
-
-void volume_close(struct volume *volume)
-{
-	assert(list_empty(&volume->locks));
-	free(volume->view.layers);
-	free(volume);
-}
 
 static void drop_bounce(struct request *request)
 {

@@ -50,7 +50,7 @@ int space_decide(struct store *store, struct claim *claim, bool adds,
 		space->starving++;
 	}
 	if (store->checkpoint.seq >= claim->settled &&
-	    !checkpoint_reclaiming(store) && !(allowed && space->borrowed))
+	    !reclaim_pending(store) && !(allowed && space->borrowed))
 		return -ENOSPC;
 	list_add_tail(&store->stalled, &waiter->link);
 	checkpoint_request(store);

@@ -156,7 +156,13 @@ static bool zero_step(struct request *request)
 		return lock_blocks(request, request->block,
 				   step_end(request, map), false);
 	case ZERO_LOG:
-		log_step(request);
+		/* Holes over inherited data are entries that the index gains.
+		 */
+		if (blank_addr(request->volume) == ADDR_HOLE &&
+		    kv_space(request->volume->store->kv).full)
+			request_finish(request, -ENOSPC);
+		else
+			log_step(request);
 		return false;
 	case ZERO_LOGGED:
 		request->block = request->lock.end;

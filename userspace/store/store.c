@@ -85,6 +85,7 @@ static void destroy(struct store *store)
 {
 	requests_destroy(store);
 	checkpoint_destroy(store);
+	reclaim_destroy(&store->reclaim);
 	log_destroy(store);
 	index_destroy(&store->index);
 	alloc_destroy(&store->alloc);
@@ -198,7 +199,7 @@ void store_stats(struct store *store, struct store_stats *stats)
 		.avail = avail,
 		.metadata_used = store->super.data_offset + kv.used,
 		.metadata_full = kv.full,
-		.reclaiming = checkpoint_reclaiming(store),
+		.reclaiming = reclaim_pending(store),
 		.read_retries = store->read_retries,
 		.bad_reads = store->bad_reads,
 		.checkpoints = store->checkpoint.count,
@@ -222,7 +223,7 @@ static void settled(struct waiter *waiter)
 		container_of(waiter, struct settling, waiter);
 
 	if (!waiter->err && settling->reclaim &&
-	    checkpoint_reclaiming(settling->store)) {
+	    reclaim_pending(settling->store)) {
 		checkpoint_wait(settling->store, waiter);
 		return;
 	}

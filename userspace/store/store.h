@@ -58,7 +58,7 @@ struct store_stats {
 	u64 avail;
 	u64 metadata_used; /* the part of @metadata that is filled */
 	bool metadata_full;
-	bool reclaiming; /* dropped layers still hold space */
+	bool reclaiming; /* dropped or merging layers still hold space */
 	u64 read_retries;
 	u64 bad_reads; /* blocks that stayed bad after their retries */
 	u64 checkpoints;
@@ -117,7 +117,72 @@ struct volume *volume_open(struct store *store, u32 order, const u64 *layers,
 /* Nothing may be in flight. */
 void volume_close(struct volume *volume);
 
+/*
+ * Changes the stack. Reads may be in flight if it reads the same as before, and
+ * writes if it also has the same top. A new layer on top, which is a snapshot,
+ * costs nothing from the cache.
+ */
+void volume_restack(struct volume *volume, const u64 *layers, size_t count);
+
 /* The caller owns @io and keeps it, and its buffer, until done(). */
 void volume_submit(struct volume *volume, struct io *io);
+
+/* A layer that nobody reads or writes but through its only child. */
+struct layer_pair {
+	u64 lower, upper;
+	bool lower_is_root; /* it has no parent, so holes are not needed */
+	bool upper_is_written; /* it is some volume's top, or may become that */
+};
+
+typedef void store_merged_fn(void *arg, int err, u64 survivor);
+
+/*
+ * Moves all that one of the two layers holds into the other, in the background,
+ * and frees the blocks that nothing can read any more. The smaller moves,
+ * unless the upper is written. One merge runs at a time. Dropping either layer
+ * ends it with -ECANCELED. On success, restack from within @merged: writes that
+ * wait for space ask again after it. The other layer is empty, and needs no
+ * drop.
+ */
+void store_merge(struct store *store, const struct layer_pair *pair,
+		 store_merged_fn *merged, void *arg);
+/* Gives up the merge, if there is one, and does not call its callback. */
+void store_cancel_merge(struct store *store);
+
+#define SCAN_WORDS 2048
+
+/* The 64 blocks or objects from @first on, a bit for each. */
+struct scan_word {
+	u64 first;
+	u64 changed;
+	u64 present; /* of those changed: is data, or exists, in the stack */
+};
+
+/* Where some layers differ from what lies below them. It reads no data. */
+struct layer_scan {
+	const u64 *layers; /* a stack, as a volume has */
+	size_t count;
+	size_t depth; /* what the first so many hold counts as changed */
+	const u64 *others; /* and so does what these hold */
+	size_t nr_others;
+	/*
+	 * Scans the object maps. There, a layer holds an object once it wrote
+	 * any of it, even zeros, or discarded what it inherits of it. The
+	 * object is present unless the last thing was a discard of all of it.
+	 */
+	bool objects;
+	u64 next, end; /* in blocks, or objects; a scan moves @next on */
+
+	size_t nr_words;
+	struct scan_word words[SCAN_WORDS]; /* ascending */
+};
+
+/*
+ * Fills the words from the next stretch, which may have none. It sees only what
+ * is in a checkpoint, so call store_settle() first. @scan must last until
+ * @done.
+ */
+void store_scan(struct store *store, struct layer_scan *scan,
+		store_done_fn *done, void *arg);
 
 #endif

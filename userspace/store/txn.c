@@ -78,7 +78,7 @@ static void committed(struct job *job)
 	if (txn->err)
 		store_fail(store, txn->err, "saving the catalog");
 	for (size_t i = 0; i < txn->nr_dropped && !err; i++)
-		checkpoint_drop(store, txn->dropped[i]);
+		reclaim_drop(store, txn->dropped[i]);
 	if (!err && (txn->nr_dropped || kv_space(store->kv).wants_chunk))
 		checkpoint_request(store);
 	txn->done(txn->arg, err);
