@@ -64,7 +64,6 @@ static void freeze(struct store *store, struct log_position position)
 	checkpoint->era ^= 1;
 	checkpoint->frozen_failure = checkpoint->active_failure;
 	checkpoint->active_failure = NO_FAILURE;
-	checkpoint->chunk = 0;
 	list_take(&checkpoint->covered, &checkpoint->waiting);
 	timer_cancel(&checkpoint->due);
 }
@@ -106,6 +105,7 @@ static void finish(struct store *store)
 	else
 		thaw(store);
 	checkpoint->freed.count = 0;
+	checkpoint->chunk = 0;
 	rest = reclaim_finish(store);
 	checkpoint->state = CHECKPOINT_IDLE;
 
@@ -143,14 +143,15 @@ static void start(struct task *task)
 		reclaim_finish(store);
 		return;
 	}
-	if (checkpoint->seq == store->log.applied && !reclaim_pending(store)) {
+	checkpoint->chunk = space_chunk_for_kv(store);
+	if (checkpoint->seq == store->log.applied && !reclaim_pending(store) &&
+	    !checkpoint->chunk) {
 		checkpoint->wanted = false;
 		wake_all(&checkpoint->waiting, 0);
 		return;
 	}
 	freeze(store,
 	       (struct log_position){ store->log.epoch, store->log.applied });
-	checkpoint->chunk = space_chunk_for_kv(store);
 	reclaim_plan(&store->reclaim);
 	sched_job(store->sched, LANE_CHECKPOINT, &checkpoint->job);
 }

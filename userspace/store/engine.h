@@ -60,6 +60,6 @@ struct store {
 void store_fail(struct store *store, int err, const char *what);
 
 /* Reads the store's state from the device and replays its log. Blocks. */
-int store_recover(struct store *store, bool salvage, struct error *error);
+int store_recover(struct store *store, struct error *error);
 
 #endif

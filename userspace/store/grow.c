@@ -5,7 +5,7 @@
 #include "store/engine.h"
 
 /* RocksDB gets this part of the new space, before data can scatter over it. */
-#define METADATA_SHARE 100
+#define METADATA_SHARE 80
 
 struct growth {
 	struct job job;

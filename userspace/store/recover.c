@@ -55,12 +55,11 @@ static int apply(void *arg, const struct record *record)
 	return 0;
 }
 
-int store_recover(struct store *store, bool salvage, struct error *error)
+int store_recover(struct store *store, struct error *error)
 {
 	struct replay replay = {
 		.dev = store->dev,
 		.super = &store->super,
-		.salvage = salvage,
 		.apply = apply,
 		.arg = store,
 	};

@@ -35,6 +35,14 @@ static bool may_grow(struct store *store, u64 blocks)
 	return !store->space.metadata_full && blocks <= space_avail(store);
 }
 
+static u64 find_chunk(const struct store *store)
+{
+	if (!kv_space(store->kv).wants_chunk ||
+	    store->alloc.free < store->space.reserve + CHUNK_BLOCKS)
+		return 0;
+	return alloc_find_last(&store->alloc, CHUNK_BLOCKS);
+}
+
 int space_decide(struct store *store, struct claim *claim, bool adds,
 		 struct waiter *waiter)
 {
@@ -50,7 +58,9 @@ int space_decide(struct store *store, struct claim *claim, bool adds,
 		space->starving++;
 	}
 	if (store->checkpoint.seq >= claim->settled &&
-	    !reclaim_pending(store) && !(allowed && space->borrowed))
+	    !reclaim_pending(store) && !(allowed && space->borrowed) &&
+	    !(space->metadata_full &&
+	      (store->checkpoint.chunk || find_chunk(store))))
 		return -ENOSPC;
 	list_add_tail(&store->stalled, &waiter->link);
 	checkpoint_request(store);
@@ -89,12 +99,8 @@ void space_thaw(struct store *store)
 
 u64 space_chunk_for_kv(struct store *store)
 {
-	struct run chunk = { .count = CHUNK_BLOCKS };
+	const struct run chunk = { find_chunk(store), CHUNK_BLOCKS };
 
-	if (!kv_space(store->kv).wants_chunk ||
-	    store->alloc.free < store->space.reserve + CHUNK_BLOCKS)
-		return 0;
-	chunk.addr = alloc_find_last(&store->alloc, CHUNK_BLOCKS);
 	if (chunk.addr)
 		alloc_set_aside(&store->alloc, chunk);
 	return chunk.addr;

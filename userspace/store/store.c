@@ -126,7 +126,7 @@ int store_open(struct dev *dev, struct sched *sched,
 		return err;
 	}
 	init_parts(store, config->memory);
-	err = store_recover(store, config->salvage_log, error);
+	err = store_recover(store, error);
 	if (err) {
 		destroy(store);
 		return err;

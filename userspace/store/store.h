@@ -21,7 +21,6 @@ struct txn;
 struct store_config {
 	u64 memory; /* for the index's cache and changes, and for RocksDB */
 	bool single_threaded; /* see struct kv_config */
-	bool salvage_log; /* see struct replay */
 };
 
 struct catalog_record {

@@ -66,6 +66,10 @@ static void commit(struct job *job)
 		kv_batch_free(txn->batch);
 	else
 		txn->err = kv_commit(txn->batch);
+	if (txn->err == -ENOSPC && kv_space(txn->store->kv).full) {
+		txn->refusal = -ENOSPC;
+		txn->err = 0;
+	}
 }
 
 static void committed(struct job *job)
@@ -79,7 +83,7 @@ static void committed(struct job *job)
 		store_fail(store, txn->err, "saving the catalog");
 	for (size_t i = 0; i < txn->nr_dropped && !err; i++)
 		reclaim_drop(store, txn->dropped[i]);
-	if (!err && (txn->nr_dropped || kv_space(store->kv).wants_chunk))
+	if (txn->nr_dropped || kv_space(store->kv).wants_chunk)
 		checkpoint_request(store);
 	txn->done(txn->arg, err);
 	free(txn->dropped);

@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/support/rig.h"
+#include "tests/support/stand.h"
 
 #include <cmocka.h>
 
 #define B BLOCK_BYTES
-#define OBJECT_BLOCKS (1ULL << (RIG_ORDER - BLOCK_SHIFT))
+#define OBJECT_BLOCKS (1ULL << (STAND_ORDER - BLOCK_SHIFT))
 #define BLOCKS (3 * OBJECT_BLOCKS)
 #define MAX_DEPTH 8
 #define UNTOUCHED (-1)
@@ -34,22 +34,22 @@ static u8 expected(size_t from, u64 block)
 	return 0;
 }
 
-static void restack(struct rig *rig)
+static void restack(struct stand *stand)
 {
-	volume_restack(rig->volume, model.ids, model.depth);
+	volume_restack(stand->volume, model.ids, model.depth);
 }
 
-static void push_layer(struct rig *rig)
+static void push_layer(struct stand *stand)
 {
 	memmove(model.ids + 1, model.ids, model.depth * sizeof(u64));
 	memmove(model.values + 1, model.values,
 		model.depth++ * sizeof(model.values[0]));
 	memset(model.values[0], UNTOUCHED, sizeof(model.values[0]));
-	model.ids[0] = store_new_layer(rig->store);
-	restack(rig);
+	model.ids[0] = store_new_layer(stand->store);
+	restack(stand);
 }
 
-static void change_something(struct rig *rig, struct rng *rng)
+static void change_something(struct stand *stand, struct rng *rng)
 {
 	const u64 first = rng_below(rng, BLOCKS);
 	const bool zero = rng_one_in(rng, 4);
@@ -57,20 +57,20 @@ static void change_something(struct rig *rig, struct rng *rng)
 		rng_scale(rng, MIN(BLOCKS - first, zero ? BLOCKS : 300));
 	const u8 value = zero ? 0 : rng_below(rng, 9);
 
-	assert_ok(zero ? rig_io(rig, IO_ZERO, first * B, count * B, NULL) :
-			 rig_fill(rig, first * B, count * B, value));
+	assert_ok(zero ? stand_io(stand, IO_ZERO, first * B, count * B, NULL) :
+			 stand_fill(stand, first * B, count * B, value));
 	for (u64 block = first; block < first + count; block++)
 		model.values[0][block] = value;
 }
 
-static void check_reads(struct rig *rig)
+static void check_reads(struct stand *stand)
 {
 	for (u64 first = 0, end; first < BLOCKS; first = end) {
 		for (end = first;
 		     end < BLOCKS && expected(0, end) == expected(0, first);)
 			end++;
-		assert_ok(rig_check(rig, first * B, (end - first) * B,
-				    expected(0, first)));
+		assert_ok(stand_check(stand, first * B, (end - first) * B,
+				      expected(0, first)));
 	}
 }
 
@@ -80,7 +80,7 @@ static void set_flag(void *arg, int err)
 	*(bool *)arg = true;
 }
 
-static void check_scan(struct rig *rig, size_t depth)
+static void check_scan(struct stand *stand, size_t depth)
 {
 	static struct layer_scan scan;
 	static bool changed[BLOCKS];
@@ -92,8 +92,8 @@ static void check_scan(struct rig *rig, size_t depth)
 				    .others = model.ids + depth / 2,
 				    .nr_others = depth - depth / 2,
 				    .end = BLOCKS };
-	store_scan(rig->store, &scan, set_flag, &done);
-	assert_true(sim_run_until(&rig->sim, &done));
+	store_scan(stand->store, &scan, set_flag, &done);
+	assert_true(sim_run_until(&stand->sim, &done));
 	assert_int_equal(scan.next, BLOCKS);
 	memset(changed, 0, sizeof(changed));
 	for (size_t i = 0; i < scan.nr_words * 64; i++) {
@@ -115,14 +115,14 @@ static void check_scan(struct rig *rig, size_t depth)
 	}
 }
 
-static void check_space(struct rig *rig)
+static void check_space(struct stand *stand)
 {
 	u64 blocks = 0;
 
 	for (size_t i = 0; i < model.depth; i++)
 		for (u64 block = 0; block < BLOCKS; block++)
 			blocks += model.values[i][block] > 0;
-	assert_int_equal(rig_settle(rig).data, blocks * B);
+	assert_int_equal(stand_settle(stand).data, blocks * B);
 }
 
 static void merged(void *arg, int err, u64 survivor)
@@ -132,7 +132,7 @@ static void merged(void *arg, int err, u64 survivor)
 	model.survivor = survivor;
 }
 
-static void start_merge(struct rig *rig, size_t upper)
+static void start_merge(struct stand *stand, size_t upper)
 {
 	const struct layer_pair pair = {
 		.lower = model.ids[upper + 1],
@@ -142,27 +142,27 @@ static void start_merge(struct rig *rig, size_t upper)
 	};
 
 	model.merged = false;
-	store_merge(rig->store, &pair, merged, NULL);
+	store_merge(stand->store, &pair, merged, NULL);
 }
 
-static void crash(struct rig *rig)
+static void crash(struct stand *stand)
 {
-	store_cancel_merge(rig->store);
-	rig_crash(rig, SIM_PROCESS_DEATH);
-	assert_ok(rig_open(rig));
-	restack(rig);
+	store_cancel_merge(stand->store);
+	stand_crash(stand, SIM_PROCESS_DEATH);
+	assert_ok(stand_open(stand));
+	restack(stand);
 }
 
-static void merge_layers(struct rig *rig, struct rng *rng, size_t upper)
+static void merge_layers(struct stand *stand, struct rng *rng, size_t upper)
 {
-	start_merge(rig, upper);
+	start_merge(stand, upper);
 	while (!model.merged) {
-		change_something(rig, rng);
+		change_something(stand, rng);
 		if (model.merged || !rng_one_in(rng, 4))
 			continue;
-		crash(rig);
-		check_reads(rig);
-		start_merge(rig, upper);
+		crash(stand);
+		check_reads(stand);
+		start_merge(stand, upper);
 	}
 	for (u64 block = 0; block < BLOCKS; block++)
 		if (model.values[upper][block] != UNTOUCHED)
@@ -175,70 +175,70 @@ static void merge_layers(struct rig *rig, struct rng *rng, size_t upper)
 		memcpy(model.values[i], model.values[i + 1],
 		       sizeof(model.values[0]));
 	}
-	restack(rig);
+	restack(stand);
 }
 
 static void random_stacks_match_the_model(void **state)
 {
-	struct rig *rig = *state;
+	struct stand *stand = *state;
 	struct rng rng = { 1 };
 
 	model.depth = 0;
-	push_layer(rig);
+	push_layer(stand);
 	for (u32 round = 0; round < 60; round++) {
 		for (u64 n = rng_scale(&rng, 12); n; n--)
-			change_something(rig, &rng);
+			change_something(stand, &rng);
 		if (model.depth > 1 + rng_below(&rng, MAX_DEPTH - 1))
-			merge_layers(rig, &rng,
+			merge_layers(stand, &rng,
 				     rng_below(&rng, model.depth - 1));
 		else
-			push_layer(rig);
+			push_layer(stand);
 		if (rng_one_in(&rng, 4))
-			crash(rig);
-		check_reads(rig);
-		check_space(rig);
-		check_scan(rig, rng_below(&rng, model.depth + 1));
+			crash(stand);
+		check_reads(stand);
+		check_space(stand);
+		check_scan(stand, rng_below(&rng, model.depth + 1));
 	}
 }
 
 static void a_snapshot_keeps_the_cache(void **state)
 {
-	struct rig *rig = *state;
+	struct stand *stand = *state;
 	u64 cached;
 
 	model.depth = 0;
-	push_layer(rig);
-	assert_ok(rig_fill(rig, 0, 8 * MiB, 1));
-	assert_ok(rig_check(rig, 0, 8 * MiB, 1));
-	cached = rig_settle(rig).index_bytes;
+	push_layer(stand);
+	assert_ok(stand_fill(stand, 0, 8 * MiB, 1));
+	assert_ok(stand_check(stand, 0, 8 * MiB, 1));
+	cached = stand_settle(stand).index_bytes;
 	for (u32 i = 0; i < 3; i++) {
-		push_layer(rig);
-		assert_ok(rig_check(rig, 0, 8 * MiB, 1));
+		push_layer(stand);
+		assert_ok(stand_check(stand, 0, 8 * MiB, 1));
 	}
-	assert_int_equal(rig_settle(rig).index_bytes, cached);
+	assert_int_equal(stand_settle(stand).index_bytes, cached);
 }
 
 static void a_long_scan_comes_in_ordered_stretches(void **state)
 {
 	static struct layer_scan scan;
-	struct rig *rig = *state;
+	struct stand *stand = *state;
 	u64 found = 0;
 
 	model.depth = 0;
 	for (u64 layer = 0; layer < 3; layer++) {
-		push_layer(rig);
+		push_layer(stand);
 		for (u64 i = layer; i < 3 * (SCAN_WORDS + 100ULL); i += 3)
-			assert_ok(rig_fill(rig, i * MiB, B, 1));
+			assert_ok(stand_fill(stand, i * MiB, B, 1));
 	}
-	rig_settle(rig);
+	stand_settle(stand);
 	scan = (struct layer_scan){
 		.layers = model.ids, .count = 3, .depth = 3, .end = 1ULL << 40
 	};
 	while (scan.next < scan.end) {
 		bool done = false;
 
-		store_scan(rig->store, &scan, set_flag, &done);
-		assert_true(sim_run_until(&rig->sim, &done));
+		store_scan(stand->store, &scan, set_flag, &done);
+		assert_true(sim_run_until(&stand->sim, &done));
 		for (size_t i = 0; i < scan.nr_words; i++) {
 			assert_int_equal(scan.words[i].first * B,
 					 found++ * MiB);
@@ -248,7 +248,7 @@ static void a_long_scan_comes_in_ordered_stretches(void **state)
 	assert_int_equal(found, 3 * (SCAN_WORDS + 100));
 }
 
-#define test(f) cmocka_unit_test_setup_teardown(f, rig_setup, rig_teardown)
+#define test(f) cmocka_unit_test_setup_teardown(f, stand_setup, stand_teardown)
 
 int main(int argc, char **argv)
 {
