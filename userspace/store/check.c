@@ -170,9 +170,8 @@ static void read_state(struct pass *pass)
 
 static void pass_init(struct pass *pass, struct check *check, u64 *faults)
 {
-	*pass = (struct pass){ .check = check,
-			       .faults = faults,
-			       .quiet = check->passes_done };
+	*pass = (struct pass){ .check = check, .quiet = check->passes_done };
+	pass->faults = memset(faults, 0, CHECK_KINDS * sizeof(*faults));
 	index_init(&pass->log, NULL, NULL, LOG_PAGES_EXPECTED, 1);
 }
 
@@ -289,7 +288,7 @@ static int mend(struct pass *pass, struct error *error)
 static int repair(struct check *check, struct pass *first, u64 *left,
 		  struct error *error)
 {
-	u64 again[CHECK_KINDS] = { 0 };
+	u64 again[CHECK_KINDS];
 	struct pass pass;
 	int err;
 
@@ -301,7 +300,6 @@ static int repair(struct check *check, struct pass *first, u64 *left,
 	if (err)
 		return err;
 
-	memset(left, 0, sizeof(again));
 	pass_init(&pass, check, left);
 	err = survey(&pass, error);
 	pass_end(&pass);
@@ -344,7 +342,6 @@ int store_check(struct dev *dev, struct check_catalog *catalog,
 	u64 left;
 	int err;
 
-	*result = (struct check_result){ 0 };
 	pass_init(&first, &check, result->found);
 	err = survey(&first, error);
 	pass_end(&first);

@@ -214,7 +214,7 @@ static void damage_to_either_copy_loses_nothing_and_is_healed(void **state)
 		assert_int_equal(write_file(rig, "f", 0, 1 + i), 0);
 		damage_copy(rig, i % 2, i / 2);
 		assert_int_equal(restart(rig), 0);
-		assert_true(rig->fs->degraded);
+		assert_true(rig->fs && rig->fs->degraded);
 		damage_copy(rig, !(i % 2), i / 2);
 		assert_int_equal(restart(rig), 0);
 		assert_int_equal(read_file(rig, "f", 0), 1 + i);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/checksum.h"
+#include "base/slice.h"
 
 void file_table_init(struct file_table *table)
 {
@@ -180,29 +181,24 @@ size_t file_table_peek(const void *block, const struct super *super)
 	return bytes >= sizeof(*head) && bytes <= super->table_size ? bytes : 0;
 }
 
-static bool consume(struct slice *rest, void *out, size_t len)
+static bool decode_chunks(struct file_table *table, struct slice *rest,
+			  const struct super *super, u32 count)
 {
-	if (rest->len < len)
-		return false;
-	memcpy(out, rest->data, len);
-	rest->data = (const u8 *)rest->data + len;
-	rest->len -= len;
-	return true;
-}
+	u8 *const seen = xzalloc(super->size / CHUNK_BYTES / NBBY + 1);
+	__le32 raw;
 
-static bool decode_chunk(struct file_table *table, struct slice *rest,
-			 const struct super *super)
-{
-	__le32 number;
-	u64 offset;
+	while (table->region.count < count &&
+	       slice_take(rest, &raw, sizeof(raw))) {
+		const u32 number = le32_to_cpu(raw);
 
-	if (!consume(rest, &number, sizeof(number)))
-		return false;
-	offset = le32_to_cpu(number) * CHUNK_BYTES;
-	if (!chunk_fits(super, offset) || region_has(&table->region, offset))
-		return false;
-	region_add(&table->region, offset);
-	return true;
+		if (!chunk_fits(super, number * CHUNK_BYTES) ||
+		    isset(seen, number))
+			break;
+		setbit(seen, number);
+		region_add(&table->region, number * CHUNK_BYTES);
+	}
+	free(seen);
+	return count && table->region.count == count;
 }
 
 static bool decode_runs(struct file_table *table, struct slice *rest,
@@ -214,7 +210,7 @@ static bool decode_runs(struct file_table *table, struct slice *rest,
 		struct disk_unit_run disk;
 		struct unit_run run;
 
-		if (!consume(rest, &disk, sizeof(disk)))
+		if (!slice_take(rest, &disk, sizeof(disk)))
 			return false;
 		run.chunk = le32_to_cpu(disk.chunk);
 		run.first = le16_to_cpu(disk.first);
@@ -232,7 +228,7 @@ static bool decode_file(struct file_table *table, struct slice *rest)
 	struct disk_file disk;
 	struct fs_file *file;
 
-	if (!consume(rest, &disk, sizeof(disk)) || !disk.name[0] ||
+	if (!slice_take(rest, &disk, sizeof(disk)) || !disk.name[0] ||
 	    disk.name[FILE_NAME_BYTES - 1] || file_table_find(table, disk.name))
 		return false;
 	file = file_table_add(table, disk.name);
@@ -249,10 +245,8 @@ int file_table_decode(struct file_table *table, const void *copy,
 	const u32 bytes = le32_to_cpu(head->bytes);
 	struct slice rest = { head + 1, bytes - sizeof(*head) };
 	bool ok = le32_to_cpu(head->crc) == file_table_crc(copy, bytes) &&
-		  head->chunks;
+		  decode_chunks(table, &rest, super, le32_to_cpu(head->chunks));
 
-	for (u32 i = 0; ok && i < le32_to_cpu(head->chunks); i++)
-		ok = decode_chunk(table, &rest, super);
 	for (u32 i = 0; ok && i < le32_to_cpu(head->files); i++)
 		ok = decode_file(table, &rest);
 	if (!ok || rest.len) {
