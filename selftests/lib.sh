@@ -9,6 +9,7 @@
 # it fails, or with V=1. `set -e` ignores `! command`: use `refused`.
 
 top=$(realpath "${BASH_SOURCE[0]%/*}/..")
+test_file=$(realpath "$0")
 export URBD_BUILD=${URBD_BUILD:-$top/build/asan}
 export PATH=$URBD_BUILD:$URBD_BUILD/tests/tools:$PATH:/usr/sbin:/sbin
 export LC_ALL=C.UTF-8
@@ -108,6 +109,26 @@ nbd_uri() {
 	echo "nbd+unix:///$1?socket=$URBD_RUN_DIR/nbd.sock"
 }
 
+# Guests of a host test's own
+
+# in_guest [GUEST_OPTION...] -- FUNCTION [ARGUMENT...]: runs a function of this
+# test file as a test in a new guest, on the stock kernel unless told otherwise.
+in_guest() {
+	local options=()
+	while [ "$1" != -- ]; do
+		options+=("$1")
+		shift
+	done
+	TMPDIR=$scratch "$top/scripts/guest" --kernel stock --timeout "$test_timeout" \
+		"${options[@]}" "$test_file" --call "${@:2}"
+}
+
+# Ends such a function, successfully, and its guest at the same instant.
+cut_power() {
+	echo 0 >/run/share/status
+	busybox reboot -nf
+}
+
 # The runner
 
 end_test() {
@@ -135,7 +156,7 @@ enter_test() {
 	trap 'exit 143' TERM
 	trap 'echo "${BASH_SOURCE[0]}:$LINENO: status $?: $BASH_COMMAND" >&2' ERR
 	cd "$scratch"
-	"test_$1"
+	"$@"
 }
 
 # outlives PID SECONDS: leaves the status of a child that ends in $result.
@@ -164,13 +185,14 @@ sweep() {
 	test_dir=
 } 2>/dev/null
 
+# run_test NUMBER FUNCTION [ARGUMENT...]
 run_test() {
-	local number=$1 name=$2 started=$SECONDS result file
+	local number=$1 name=${2#test_} started=$SECONDS result file
 	test_dir=$(mktemp -d "${TMPDIR:-/var/tmp}/urbd-test.XXXXXX") || exit
 	mkdir -m 700 "$test_dir/run" "$test_dir/scratch"
 
 	set -m
-	enter_test "$name" </dev/null >>"$test_dir/output" 2>&1 &
+	enter_test "${@:2}" </dev/null >>"$test_dir/output" 2>&1 &
 	test_pid=$!
 	set +m
 	if outlives "$test_pid" "$test_timeout"; then
@@ -191,11 +213,13 @@ run_test() {
 	if ((result == 0)); then
 		echo "ok $number $name # $((SECONDS - started)) s"
 	else
-		echo "# repeat with: ${URBD_GUEST:+scripts/guest }${0#"$top/"} $name"
+		[[ $2 != test_* ]] ||
+			echo "# repeat with: ${URBD_GUEST:+scripts/guest }${0#"$top/"} $name"
 		echo "not ok $number $name"
 		failures=$((failures + 1))
 	fi
 	sweep
+	return 0
 }
 
 list_tests() {
@@ -210,21 +234,21 @@ list_tests() {
 run_tests() {
 	local names=("${@#test_}") name number=0 failures=0
 	set +eu
-	if [ "$1" = --list ]; then
-		list_tests
-		exit
-	fi
+	trap sweep EXIT
+	case $1 in
+	--list) list_tests && exit ;;
+	--call) run_test 1 "${@:2}" && exit "$failures" ;;
+	esac
 	(($#)) || mapfile -t names < <(list_tests)
 	for name in "${names[@]}"; do
 		declare -F "test_$name" >/dev/null ||
 			fail "no test '$name'; $0 --list shows the names"
 	done
 
-	trap sweep EXIT
 	echo "TAP version 13"
 	echo "1..${#names[@]}"
 	for name in "${names[@]}"; do
-		run_test $((++number)) "$name"
+		run_test $((++number)) "test_$name"
 	done
 	exit $((failures != 0))
 }

@@ -1,0 +1,82 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# A killed daemon and a damaged store, as seen through /dev/urbdN.
+# shellcheck source=selftests/lib-fs.sh
+. "${0%/*}/../lib-fs.sh"
+
+test_timeout=$(by_length 300 3000)
+
+test_synced_files_survive_kill_9_and_a_forced_unmap() {
+	serve_image --size 1G
+	make_fs ext4 "$device"
+	mount_on mnt "$device"
+	write_files mnt
+	sync -f mnt
+	kill_daemon
+	urbd unmap -o force "$device"
+	umount mnt
+
+	start_daemon
+	map_image disk
+	mount_on mnt "$device"
+	verify_files mnt
+	umount mnt
+	check_fs ext4 "$device"
+}
+
+verify_until_stopped() {
+	until [ -e stop ]; do
+		verifying_fio --name=load --filename="$device" --size=16M \
+			--bsrange=512-32k
+	done
+}
+
+# is_busy PID COUNT: fails the test if the load has ended.
+is_busy() {
+	! process_gone "$1" || fail "fio saw an error"
+	has_written "$device" "$2"
+}
+
+# fio never flushes here: a completed write must outlive the daemon anyway.
+test_a_verifying_fio_sees_no_error_across_kill_9() {
+	local load round rounds
+	rounds=$(by_length 6 100)
+	serve_image --size 64M
+	verify_until_stopped &
+	load=$!
+	for ((round = 1; round <= rounds; round++)); do
+		wait_until is_busy "$load" $(($(writes_done "$device") + 50 + RANDOM % 300))
+		kill_daemon
+		start_daemon
+	done
+	touch stop
+	wait "$load"
+	echo "$rounds kills, $(writes_done "$device") writes"
+}
+
+# read_block NUMBER
+read_block() {
+	dd if="$device" bs=4k skip="$1" count=1 iflag=direct status=none
+}
+
+test_a_flipped_bit_gives_eio_for_that_block_until_it_is_rewritten() {
+	local offset
+	serve_image --size 64M
+	printf '%-4096s' before victim-block after >blocks
+	dd if=blocks of="$device" bs=12k oflag=direct conv=fsync status=none
+	urbd unmap "$device"
+	stop_daemon
+	offset=$(LC_ALL=C grep -zobaF -m 1 victim-block "$store" | cut -zd : -f 1 | tr -d '\0')
+	# 'v' and 'w' differ in one bit.
+	printf w | dd of="$store" bs=1 seek="$offset" conv=notrunc,fsync status=none
+
+	start_daemon
+	map_image disk
+	refused 'Input/output error' read_block 1
+	assert_match "$(read_block 0)" '^before +$'
+	assert_match "$(read_block 2)" '^after +$'
+	dd if=blocks of="$device" bs=4k skip=1 seek=1 count=1 oflag=direct status=none
+	assert_match "$(read_block 1)" '^victim-block +$'
+}
+
+run_tests "$@"
