@@ -7,6 +7,7 @@
 
 test_timeout=$(by_length 600 3000)
 image_mib=320
+expected=()
 
 # The numbered files' contents follow from their numbers.
 contents() {
