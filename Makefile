@@ -37,7 +37,7 @@ objects = $(patsubst userspace/%,$(B)/obj/%.o,$(call sources,$(1)))
 programs = $(patsubst userspace/%.c,$(B)/%,$(wildcard userspace/$(1)/*.c))
 
 product := $(call objects,base device store store/kv image control front \
-	front/nbd front/netlink daemon cli)
+	front/nbd front/netlink stream daemon cli)
 support := $(call objects,tests/support tests/sim)
 test_programs := $(call programs,tests) $(call programs,tests/tools)
 fuzzers := $(call programs,tests/fuzz)
