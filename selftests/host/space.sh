@@ -82,6 +82,8 @@ test_a_full_store_starts_reads_overwrites_discards_and_deletes() {
 	urbd rm b
 	(($(avail) * 100 >= empty * 98))
 	assert_eq "$(alarms)" HEALTH_OK
+	stop_daemon
+	urbd store check "$store"
 }
 
 test_a_full_store_grows_while_it_serves() {
@@ -142,6 +144,24 @@ test_a_flipped_bit_costs_one_block_until_it_is_rewritten() {
 	image_io a 'write -P 3 1000k 4k' 'read -P 3 1000k 4k'
 	urbd scrub
 	assert_eq "$(alarms)" HEALTH_OK
+}
+
+test_store_check_finds_and_mends_a_damaged_superblock() {
+	serve 256M
+	urbd create a -s 8
+	image_io a 'write -P 1 0 8M'
+	exits 16 "in use by .*$daemon_pid" urbd store check "$store"
+	stop_daemon
+	assert_eq "$(urbd store check "$store" --no-progress 2>&1)" 'no faults'
+	dd if=/dev/zero of="$store" bs=4k count=1 conv=notrunc,fsync status=none
+	exits 117 'superblock.*faults: 1 found.*--repair' urbd store check "$store"
+	exits 22 'needs --repair' urbd store check "$store" --drop-log-tail
+	assert_match "$(urbd store check "$store" --repair)" '1 found, 0 left'
+	assert_eq "$(urbd store check "$store")" 'no faults'
+	start_daemon
+	image_io a 'read -P 1 0 8M'
+	head -c 3M /dev/urandom >file
+	refused 'not a urbd store' urbd store check file --repair
 }
 
 run_tests "$@"

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/progress.h"
 #include "base/text.h"
 #include "cli/image.h"
 #include "cli/output.h"
@@ -30,9 +31,20 @@ int spec_params(const struct args *args, json_object **params,
 	return 0;
 }
 
+static struct progress new_progress(const struct args *args, const char *what)
+{
+	return (struct progress){ .what = what,
+				  .quiet = args_value(args, "no-progress") };
+}
+
+static void progress_update(void *progress, json_object *report)
+{
+	progress_set(progress, json_get_u64(report, "percent"));
+}
+
 static int resize(const struct args *args, struct error *error)
 {
-	struct progress progress = { .args = args, .what = "Resizing image" };
+	struct progress progress = new_progress(args, "Resizing image");
 	json_object *params;
 	u64 size = 0;
 	int err = args_image_size(args, &size, error);
@@ -48,7 +60,7 @@ static int resize(const struct args *args, struct error *error)
 
 static int remove_image(const struct args *args, struct error *error)
 {
-	struct progress progress = { .args = args, .what = "Removing image" };
+	struct progress progress = new_progress(args, "Removing image");
 	json_object *params;
 	int err = spec_params(args, &params, error);
 
@@ -81,7 +93,7 @@ static void print_scrub(json_object *result)
 
 static int scrub(const struct args *args, struct error *error)
 {
-	struct progress progress = { .args = args, .what = "Scrubbing" };
+	struct progress progress = new_progress(args, "Scrubbing");
 	json_object *params = NULL, *result = NULL;
 	int err = 0;
 

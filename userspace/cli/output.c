@@ -72,30 +72,3 @@ void print_table(const struct column *columns, json_object *rows)
 		scols_print_table(table);
 	scols_unref_table(table);
 }
-
-static void show(struct progress *progress, u64 percent, const char *end)
-{
-	if (!args_value(progress->args, "no-progress"))
-		fprintf(stderr, "\r%s: %llu%% complete...%s", progress->what,
-			percent, end);
-	progress->shown = true;
-	progress->percent = percent;
-}
-
-void progress_update(void *arg, json_object *report)
-{
-	struct progress *progress = arg;
-	const u64 percent = json_get_u64(report, "percent");
-
-	if (!progress->shown || percent != progress->percent)
-		show(progress, percent, "");
-}
-
-int progress_end(struct progress *progress, int err)
-{
-	if (!err)
-		show(progress, 100, "done.\n");
-	else if (progress->shown)
-		show(progress, progress->percent, "failed.\n");
-	return err;
-}

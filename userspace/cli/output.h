@@ -20,17 +20,4 @@ struct column {
 /* Prints an array of objects as a table. An empty one prints nothing. */
 void print_table(const struct column *columns, json_object *rows);
 
-/* One line on stderr that counts up, unless --no-progress is given. */
-struct progress {
-	const struct args *args;
-	const char *what; /* such as "Resizing image" */
-	bool shown;
-	u64 percent;
-};
-
-/* For client_stream(): @arg is the progress, and @report has "percent". */
-void progress_update(void *arg, json_object *report);
-/* Ends the line, and gives @err back. */
-int progress_end(struct progress *progress, int err);
-
 #endif

@@ -11,32 +11,35 @@
 
 /*
  * Offline work needs RocksDB, which would slow the start of every command, so
- * it is done by the urbdd next to this program or else on the PATH. @last may
- * be NULL. Returns only on failure.
+ * it is done by the urbdd next to this program or else on the PATH. That gets
+ * @mode and the switches that were given. Returns only on failure.
  */
 static int hand_over(const struct args *args, const char *mode,
-		     const char *last, struct error *error)
+		     struct error *error)
 {
-	const char *const store = args->operands[0];
-	char *self, *path;
-	int err;
+	const char *argv[MAX_FLAGS + 5] = { "urbd", "--store",
+					    args->operands[0], mode };
+	char switches[MAX_FLAGS][32], path[PATH_MAX + sizeof("urbdd")];
+	size_t count = 0;
 
-	if (!store)
+	if (!args->operands[0])
 		return fail(error, -EINVAL, "name the store: urbd %s PATH",
 			    args->command->name);
-	self = realpath("/proc/self/exe", NULL);
-	if (self) {
-		*strrchr(self, '/') = '\0';
-		path = format_text("%s/urbdd", self);
-		execl(path, "urbd", "--store", store, mode, last, NULL);
-		free(path);
+	for (const struct flag *f = args->command->flags; f->name; f++) {
+		if (f->value || !args_value(args, f->name))
+			continue;
+		snprintf(switches[count], sizeof(*switches), "--%s", f->name);
+		argv[4 + count] = switches[count];
+		count++;
 	}
-	execlp("urbdd", "urbd", "--store", store, mode, last, NULL);
-	err = fail(error, -errno,
-		   "cannot run urbdd, which belongs next to urbd: %s",
-		   strerror(errno));
-	free(self);
-	return err;
+	if (realpath("/proc/self/exe", path)) {
+		memcpy(strrchr(path, '/'), "/urbdd", sizeof("/urbdd"));
+		execv(path, (char **)argv);
+	}
+	execvp("urbdd", (char **)argv);
+	return fail(error, -errno,
+		    "cannot run urbdd, which belongs next to urbd: %s",
+		    strerror(errno));
 }
 
 /* Leaves 0 if there is no --size. */
@@ -56,10 +59,16 @@ static int create(const struct args *args, struct error *error)
 	const int err = read_size(args, &size, error);
 
 	snprintf(mode, sizeof(mode), "--create=%llu", size);
-	return err   ?:
-		       hand_over(args, mode,
-				 args_value(args, "force") ? "--force" : NULL,
-				 error);
+	return err ?: hand_over(args, mode, error);
+}
+
+static int check(const struct args *args, struct error *error)
+{
+	if (!args_value(args, "repair") &&
+	    (args_value(args, "drop-log-tail") ||
+	     args_value(args, "drop-unreachable")))
+		return fail(error, -EINVAL, "dropping data needs --repair too");
+	return hand_over(args, "--check", error);
 }
 
 static int grow(const struct args *args, struct error *error)
@@ -161,6 +170,21 @@ const struct command store_commands[] = {
 			     "at least 256M (default: all of what exists)"),
 			FLAG("force", 0, NULL, "destroy what PATH holds")),
 		.run = create,
+	},
+	{
+		.name = "store check",
+		.operands = "PATH",
+		.max_operands = 1,
+		.summary = "Check the metadata of a store that is not served",
+		.example = "urbd store check /var/lib/urbd.store",
+		.flags = FLAGS(FLAG("repair", 0, NULL,
+				    "mend what can be mended without loss"),
+			       FLAG("drop-log-tail", 0, NULL,
+				    "lose the writes past damage in the log"),
+			       FLAG("drop-unreachable", 0, NULL,
+				    "free data that belongs to no image"),
+			       PROGRESS_FLAG),
+		.run = check,
 	},
 	{
 		.name = "store grow",

@@ -4,6 +4,7 @@
 #define DAEMON_DAEMON_H
 
 #include "control/settings.h"
+#include "store/check.h"
 
 /* Serves the store at @path until SIGTERM. */
 int daemon_serve(const char *path, const struct settings *settings,
@@ -11,5 +12,9 @@ int daemon_serve(const char *path, const struct settings *settings,
 
 /* With a @size of 0, the store takes all of the file or device. */
 int offline_create(const char *path, u64 size, bool force, struct error *error);
+
+/* Prints each fault. Of @options, the callbacks are ignored. */
+int offline_check(const char *path, struct check_options options, bool quiet,
+		  struct error *error);
 
 #endif

@@ -18,7 +18,12 @@ enum choice {
 	VERSION,
 	/* These are how urbd has offline work done. */
 	CREATE,
+	CHECK,
 	FORCE,
+	REPAIR,
+	DROP_LOG_TAIL,
+	DROP_UNREACHABLE,
+	NO_PROGRESS,
 	CHOICES,
 };
 
@@ -30,7 +35,13 @@ static const struct option options[CHOICES + 1] = {
 	[HELP] = { "help", no_argument, NULL, HELP },
 	[VERSION] = { "version", no_argument, NULL, VERSION },
 	[CREATE] = { "create", required_argument, NULL, CREATE },
+	[CHECK] = { "check", no_argument, NULL, CHECK },
 	[FORCE] = { "force", no_argument, NULL, FORCE },
+	[REPAIR] = { "repair", no_argument, NULL, REPAIR },
+	[DROP_LOG_TAIL] = { "drop-log-tail", no_argument, NULL, DROP_LOG_TAIL },
+	[DROP_UNREACHABLE] = { "drop-unreachable", no_argument, NULL,
+			       DROP_UNREACHABLE },
+	[NO_PROGRESS] = { "no-progress", no_argument, NULL, NO_PROGRESS },
 };
 
 struct request {
@@ -111,6 +122,17 @@ static int create(const char *const *given, struct error *error)
 		       offline_create(given[STORE], size, given[FORCE], error);
 }
 
+static int check(const char *const *given, struct error *error)
+{
+	const struct check_options wanted = {
+		.repair = given[REPAIR],
+		.drop_log_tail = given[DROP_LOG_TAIL],
+		.drop_unreachable = given[DROP_UNREACHABLE],
+	};
+
+	return offline_check(given[STORE], wanted, given[NO_PROGRESS], error);
+}
+
 static int run(const struct request *request, struct error *error)
 {
 	const char *const *given = request->given;
@@ -131,9 +153,14 @@ static int run(const struct request *request, struct error *error)
 			"name a store with --store PATH; 'urbd store create PATH --size 20G' makes one");
 	if (given[CREATE])
 		return create(given, error);
-	if (given[FORCE])
-		return fail(error, -EINVAL,
-			    "--force belongs to 'urbd store create'");
+	if (given[CHECK])
+		return check(given, error);
+	for (enum choice choice = FORCE; choice < CHOICES; choice++) {
+		if (given[choice])
+			return fail(error, -EINVAL,
+				    "--%s belongs to 'urbd store'",
+				    options[choice].name);
+	}
 	err = read_settings(request, &settings, error);
 	if (!err && given[DAEMON])
 		err = process_fork(error);

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <stdio.h>
 #include <unistd.h>
 
+#include "base/progress.h"
 #include "daemon/daemon.h"
 #include "device/file.h"
 #include "image/catalog.h"
+#include "image/check.h"
 #include "store/super.h"
 
 int offline_create(const char *path, u64 size, bool force, struct error *error)
@@ -21,5 +24,54 @@ int offline_create(const char *path, u64 size, bool force, struct error *error)
 	if (err && created)
 		unlink(path);
 	dev->ops->close(dev);
+	return err;
+}
+
+static void print_fault(void *progress, enum check_kind kind, const char *text)
+{
+	progress_break(progress);
+	puts(text);
+	fflush(stdout);
+}
+
+static void print_progress(void *progress, u32 percent)
+{
+	progress_set(progress, percent);
+}
+
+static void print_totals(const struct check_result *result, bool repair)
+{
+	u64 found = 0, left = 0;
+
+	for (enum check_kind kind = 0; kind < CHECK_KINDS; kind++) {
+		found += result->found[kind];
+		left += result->left[kind];
+	}
+	if (!found)
+		puts("no faults");
+	else if (repair)
+		printf("faults: %llu found, %llu left\n", found, left);
+	else
+		printf("faults: %llu found\n", found);
+	fflush(stdout);
+}
+
+int offline_check(const char *path, struct check_options options, bool quiet,
+		  struct error *error)
+{
+	struct progress progress = { .what = "Checking store", .quiet = quiet };
+	struct check_result result = { 0 };
+	struct dev *dev;
+	int err = dev_file_open(path, NULL, &dev, error);
+
+	if (err)
+		return err;
+	options.fault = print_fault;
+	options.progress = print_progress;
+	options.arg = &progress;
+	err = catalog_check(dev, &options, &result, error);
+	dev->ops->close(dev);
+	if (!progress_end(&progress, err == -EUCLEAN ? 0 : err))
+		print_totals(&result, options.repair);
 	return err;
 }

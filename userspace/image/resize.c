@@ -14,7 +14,7 @@ enum resize_state {
 	RESIZE_PLAN, /* decide what is left to do */
 	RESIZE_ANNOUNCE, /* the new size is committed */
 	RESIZE_ZERO, /* no request for the tail is in flight any more */
-	RESIZE_UNMARK, /* the tail is durably zero */
+	RESIZE_UNMARK, /* the zeros are flushed */
 };
 
 struct resize {
@@ -27,6 +27,7 @@ struct resize {
 	u32 unanswered; /* openers that have yet to show the new size */
 	u64 object; /* the next to zero */
 	struct io io;
+	int zero_err;
 	struct error own_error; /* if resumed */
 };
 
@@ -87,21 +88,29 @@ static void announce(struct resize *resize)
 	answered(resize);
 }
 
+/* One bad block must not keep the rest of the tail allocated. */
 static void zeroed(struct io *io, int err)
 {
 	struct resize *resize = container_of(io, struct resize, io);
-	struct change *change = &resize->change;
 
-	if (!err)
-		advance(resize);
-	else
-		change_finish(
-			change,
-			fail(change->error, err,
-			     "image '%s' has %s, but what lay beyond cannot be cleared (%s), so it cannot grow: see 'urbd scrub' and 'urbd health'",
-			     change->image->spec,
-			     size_text(change->image->info.size).text,
-			     strerror(-err)));
+	resize->zero_err = resize->zero_err ?: err;
+	advance(resize);
+}
+
+static void unmark(struct resize *resize)
+{
+	struct change *change = &resize->change;
+	const struct image *image = change->image;
+
+	if (!resize->zero_err) {
+		save(resize, image->info.size, 0, RESIZE_PLAN);
+		return;
+	}
+	fail(change->error, resize->zero_err,
+	     "image '%s' has %s, but cannot grow until what lay beyond is cleared, and that failed: %s. If 'urbd scrub' finds damage at its end, shrink it to below that",
+	     image->spec, size_text(image->info.size).text,
+	     strerror(-resize->zero_err));
+	change_finish(change, resize->zero_err);
 }
 
 /* The ends of the objects that stay, then all the others at once; a flush. */
@@ -166,7 +175,7 @@ static void advance(struct resize *resize)
 		zero_next(resize);
 		break;
 	case RESIZE_UNMARK:
-		save(resize, resize->change.image->info.size, 0, RESIZE_PLAN);
+		unmark(resize);
 		break;
 	}
 }

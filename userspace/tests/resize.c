@@ -110,6 +110,31 @@ static void a_shrink_is_whole_wherever_the_power_fails(void **state)
 	rig_free(rig);
 }
 
+static void a_bad_block_at_the_new_end_only_stops_growth(void **state)
+{
+	struct outcome settled = { 0 };
+	struct rig *rig = rig_new(1);
+	struct store_stats stats;
+	u64 offset = 0;
+
+	make_filled(rig, (struct urbd_layout){ 12, 4096, 1 });
+	written[4096] = 1;
+	assert_int_equal(rig_transfer(rig, "a", IO_WRITE, 0, 8192, written), 0);
+	assert_true(sim_dev_find(rig->dev, written + 4096, &offset));
+	sim_dev_flip(rig->dev, offset, 0);
+	assert_int_equal(rig_resize(rig, "a", 5000), -EIO);
+	assert_int_equal(rig_resize(rig, "a", SIZE), -EIO);
+	assert_int_equal(size_now(rig), 5000);
+	store_settle(rig->store, true, outcome_set, &settled);
+	assert_int_equal(rig_wait(rig, &settled), 0);
+	store_stats(rig->store, &stats);
+	assert_int_equal(stats.data, 8192);
+	assert_int_equal(rig_resize(rig, "a", 4096), 0);
+	assert_int_equal(rig_resize(rig, "a", SIZE), 0);
+	assert_true(keeps_only(rig, 4096));
+	rig_free(rig);
+}
+
 /* Keeps writes to the tail in flight until they are refused. */
 struct hammer {
 	struct image_io io;
@@ -202,6 +227,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(regrown_space_reads_as_zeros_in_every_layout),
 		cmocka_unit_test(the_largest_image_shrinks_and_grows),
 		cmocka_unit_test(a_shrink_is_whole_wherever_the_power_fails),
+		cmocka_unit_test(a_bad_block_at_the_new_end_only_stops_growth),
 		cmocka_unit_test(writes_that_race_a_shrink_do_not_come_back),
 		cmocka_unit_test(a_resize_returns_once_openers_show_it),
 	};
