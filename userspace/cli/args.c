@@ -61,3 +61,29 @@ int args_spec(const struct args *args, char **out, struct error *error)
 		*out = spec_text(&spec);
 	return err;
 }
+
+int args_dest_spec(const struct args *args, u32 operand, char **out,
+		   struct error *error)
+{
+	const char *text = args_value(args, "dest") ?: args->operands[operand];
+	const struct spec_defaults defaults = {
+		.pool = args_value(args, "dest-pool"),
+		.namespace = args_value(args, "dest-namespace"),
+		.snap = args_value(args, "dest-snap"),
+	};
+	struct spec spec;
+	int err;
+
+	if (!text)
+		return fail(error, -EINVAL,
+			    "destination image name was not specified");
+	if (args->operands[operand] && text != args->operands[operand])
+		return fail(
+			error, -EINVAL,
+			"the destination is named twice, as '%s' and with --dest",
+			args->operands[operand]);
+	err = spec_parse(text, &defaults, &spec, error);
+	if (!err)
+		*out = spec_text(&spec);
+	return err;
+}

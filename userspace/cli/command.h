@@ -29,6 +29,11 @@ struct flag {
 	FLAG("namespace", 0, "NAME", "namespace name")
 /* For args_spec(). */
 #define IMAGE_FLAGS POOL_FLAGS, FLAG("image", 0, "NAME", "image name")
+/* For args_dest_spec(). */
+#define DEST_FLAGS                                                 \
+	FLAG("dest-pool", 0, "NAME", "destination pool"),           \
+	FLAG("dest-namespace", 0, "NAME", "destination namespace"), \
+	FLAG("dest", 0, "NAME", "destination image")
 #define SNAP_FLAG FLAG("snap", 0, "NAME", "snapshot name")
 /* For cli/output.h. */
 #define FORMAT_FLAGS                                                \
@@ -65,6 +70,8 @@ struct command {
 extern const struct command create_commands[];
 extern const struct command info_commands[];
 extern const struct command image_commands[];
+extern const struct command diff_commands[];
+extern const struct command transfer_commands[];
 extern const struct command device_commands[];
 extern const struct command bench_commands[];
 extern const struct command store_commands[];
@@ -87,5 +94,9 @@ int args_size(const struct args *args, const char *name, u64 unit, u64 *out,
  * pool/[namespace/]image[@snap], to free().
  */
 int args_spec(const struct args *args, char **out, struct error *error);
+
+/* Likewise from the operand number @operand and DEST_FLAGS. */
+int args_dest_spec(const struct args *args, u32 operand, char **out,
+		   struct error *error);
 
 #endif

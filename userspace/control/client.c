@@ -103,34 +103,76 @@ static int take_result(json_object *reply, json_object **result,
 	return 0;
 }
 
-int client_stream(const char *method, json_object *params,
-		  void (*progress)(void *arg, json_object *report), void *arg,
-		  json_object **result, struct error *error)
+struct client {
+	FILE *stream;
+	void (*progress)(void *arg, json_object *report);
+	void *arg;
+};
+
+int client_open(struct client **out, struct error *error)
+{
+	const int fd = client_connect(CONTROL_SOCKET, error);
+	FILE *stream;
+
+	if (fd < 0)
+		return fd;
+	stream = fdopen(fd, "r");
+	if (!stream) {
+		close(fd);
+		fail(error, -ENOMEM, "out of memory");
+		return -ENOMEM;
+	}
+	*out = xzalloc(sizeof(**out));
+	(*out)->stream = stream;
+	return 0;
+}
+
+void client_close(struct client *client)
+{
+	fclose(client->stream);
+	free(client);
+}
+
+int client_ask(struct client *client, const char *method, json_object *params,
+	       json_object **result, struct error *error)
 {
 	json_object *call = json_object_new_object(), *reply = NULL;
-	const int fd = client_connect(CONTROL_SOCKET, error);
-	FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
-	int err = fd < 0 ? fd : fail(error, -ENOMEM, "out of memory");
+	int err;
 
 	json_set_string(call, "method", method);
 	json_set(call, "parameters", params);
-	json_set_bool(call, "more", progress);
-	if (!stream)
-		goto put_call;
-	err = send_call(fd, call, error);
+	json_set_bool(call, "more", client->progress);
+	err = send_call(fileno(client->stream), call, error);
 	while (!err) {
 		json_object_put(reply);
-		err = receive(stream, &reply, error);
-		if (err || !progress || !json_get_bool(reply, "continues"))
+		err = receive(client->stream, &reply, error);
+		if (err || !client->progress ||
+		    !json_get_bool(reply, "continues"))
 			break;
-		progress(arg, json_get(reply, "parameters"));
+		client->progress(client->arg, json_get(reply, "parameters"));
 	}
 	if (!err)
 		err = take_result(reply, result, error);
 	json_object_put(reply);
-	fclose(stream);
-put_call:
 	json_object_put(call);
+	return err;
+}
+
+int client_stream(const char *method, json_object *params,
+		  void (*progress)(void *arg, json_object *report), void *arg,
+		  json_object **result, struct error *error)
+{
+	struct client *client;
+	int err = client_open(&client, error);
+
+	if (err) {
+		json_object_put(params);
+		return err;
+	}
+	client->progress = progress;
+	client->arg = arg;
+	err = client_ask(client, method, params, result, error);
+	client_close(client);
 	return err;
 }
 

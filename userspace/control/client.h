@@ -23,4 +23,13 @@ int client_stream(const char *method, json_object *params,
 		  void (*progress)(void *arg, json_object *report), void *arg,
 		  json_object **result, struct error *error);
 
+/* A connection for several calls: stages and views last until it is closed. */
+struct client;
+
+int client_open(struct client **out, struct error *error);
+/* As client_call(). */
+int client_ask(struct client *client, const char *method, json_object *params,
+	       json_object **result, struct error *error);
+void client_close(struct client *client);
+
 #endif

@@ -20,6 +20,7 @@ struct served {
 	u64 cleared_retries;
 };
 
+extern const struct method diff_methods[];
 extern const struct method image_methods[];
 extern const struct method scrub_methods[];
 extern const struct method store_methods[];

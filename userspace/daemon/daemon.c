@@ -15,7 +15,7 @@
 /* Devices come first: they take back their locks before any new client can. */
 static const struct front *const fronts[] = { &netlink_front, &nbd_front };
 
-static const struct method *const own_methods[] = { image_methods,
+static const struct method *const own_methods[] = { diff_methods, image_methods,
 						    scrub_methods,
 						    store_methods };
 

@@ -68,6 +68,10 @@ void image_create(struct catalog *catalog, const char *spec,
 void image_resize(struct catalog *catalog, const char *spec, u64 size,
 		  bool allow_shrink, struct error *error, store_done_fn *done,
 		  void *arg);
+/* Sets some feature bits and clears others, if the result is valid. */
+void image_change_features(struct catalog *catalog, const char *spec, u64 set,
+			   u64 clear, struct error *error, store_done_fn *done,
+			   void *arg);
 /* Gives -EBUSY while the image is open. */
 void image_remove(struct catalog *catalog, const char *spec,
 		  struct error *error, store_done_fn *done, void *arg);

@@ -19,17 +19,25 @@ struct opener;
 /* The longest pool, namespace, image or snapshot name, in bytes. */
 #define NAME_MAX_BYTES 255
 
-/* The catalog owns it; it is valid while the image is open. */
+/* An image or a snapshot. The catalog owns it; it is valid while it is open. */
 struct image_info {
 	u8 store_uuid[16];
-	u8 uuid[16];
+	u8 uuid[16]; /* a snapshot has its own, with the image's first half */
 	const char *pool;
 	const char *namespace; /* "" for none */
 	const char *name;
+	const char *snap; /* "" for the image itself */
 	u64 size;
 	struct urbd_layout layout;
+	/* How the layers hold it, which for a clone is as its parent's do. */
+	struct urbd_layout storage;
 	u64 features; /* rbd's bits */
 	u64 created; /* seconds since 1970 */
+	u64 overlap; /* how much of its parent, if it has one, still shows */
+	u64 snap_limit; /* of the image itself */
+	u64 snap_id; /* from 1; 0 for the image itself */
+	bool protected;
+	bool removed; /* a snapshot that lives on for its clones */
 };
 
 enum opener_kind {
@@ -70,7 +78,8 @@ struct opener {
 /* The store's 16 bytes, which the catalog owns. */
 const u8 *catalog_store_uuid(const struct catalog *catalog);
 
-/* @spec is [pool/[namespace/]]image[@snap]. */
+/* @spec is [pool/[namespace/]]image[@snap]. A snapshot sets opener->read_only.
+ */
 int image_open(struct catalog *catalog, const char *spec, struct opener *opener,
 	       struct error *error);
 /* Gives -EXDEV if @store_uuid is not this store's. */

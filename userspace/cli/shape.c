@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <math.h>
+#include <string.h>
+#include <urbd/stripe.h>
+
+#include "base/text.h"
+#include "cli/shape.h"
+#include "image/features.h"
+
+struct shape default_shape(void)
+{
+	return (struct shape){ .order = 22,
+			       .stripe_unit = 4 * MiB,
+			       .stripe_count = 1,
+			       .features = FEATURES_DEFAULT };
+}
+
+struct shape shape_of(json_object *image)
+{
+	return (struct shape){
+		.size = json_get_u64(image, "size"),
+		.order = json_get_u64(image, "order"),
+		.stripe_unit = json_get_u64(image, "stripe_unit"),
+		.stripe_count = json_get_u64(image, "stripe_count"),
+		.features = json_get_u64(image, "features"),
+	};
+}
+
+void shape_params(json_object *params, const struct shape *shape)
+{
+	json_set_u64(params, "size", shape->size);
+	json_set_u64(params, "order", shape->order);
+	json_set_u64(params, "stripe_unit", shape->stripe_unit);
+	json_set_u64(params, "stripe_count", shape->stripe_count);
+	json_set_u64(params, "features", shape->features);
+}
+
+static int read_order(const struct args *args, u64 *order, struct error *error)
+{
+	u64 bytes = 0, nearest;
+
+	if (args_number(args, "order", order, error) ||
+	    args_size(args, "object-size", 1, &bytes, error))
+		return -EUSAGE;
+	if (*order < URBD_MIN_ORDER || *order > URBD_MAX_ORDER)
+		return fail(error, -EUSAGE, "--order must be from %d to %d",
+			    URBD_MIN_ORDER, URBD_MAX_ORDER);
+	if (!args_value(args, "object-size"))
+		return 0;
+	/* As in rbd, the nearest power of two. */
+	nearest = lround(log2((double)MAX(bytes, 1)));
+	if (args_value(args, "order") && nearest != *order)
+		return fail(
+			error, -EINVAL,
+			"--order and --object-size disagree: give one of them");
+	if (nearest < URBD_MIN_ORDER || nearest > URBD_MAX_ORDER)
+		return fail(
+			error, -EDOM,
+			"the object size must be between 4K and 32M, not %s",
+			size_text(bytes).text);
+	if (bytes != 1ULL << nearest)
+		report(REPORT_WARNING,
+		       "the object size is rounded to a power of two, %s",
+		       size_text(1ULL << nearest).text);
+	*order = nearest;
+	return 0;
+}
+
+static int read_striping(const struct args *args, struct shape *shape,
+			 struct error *error)
+{
+	/* The default unit gives way to a new object size. */
+	if (shape->stripe_unit > 1ULL << shape->order ||
+	    (shape->stripe_count == 1 &&
+	     (args_value(args, "order") || args_value(args, "object-size"))))
+		shape->stripe_unit = 1ULL << shape->order;
+	if (args_size(args, "stripe-unit", 1, &shape->stripe_unit, error) ||
+	    args_number(args, "stripe-count", &shape->stripe_count, error))
+		return -EUSAGE;
+	if (!args_value(args, "stripe-unit") !=
+	    !args_value(args, "stripe-count"))
+		return fail(
+			error, -EINVAL,
+			"give both --stripe-unit and --stripe-count, or neither");
+	return 0;
+}
+
+static int read_features(const struct args *args, struct shape *shape,
+			 struct error *error)
+{
+	const char *list = args_value(args, "image-feature");
+	u64 features = shape->features;
+
+	if (list && features_parse(list, &features, error))
+		return -EUSAGE;
+	if (features & (FEATURE_OBJECT_MAP | FEATURE_FAST_DIFF))
+		features |= FEATURE_OBJECT_MAP | FEATURE_FAST_DIFF;
+	if (args_value(args, "image-shared"))
+		features &= ~FEATURES_SINGLE_WRITER;
+	features &= ~FEATURE_STRIPING;
+	if (shape->stripe_count != 1 ||
+	    shape->stripe_unit != 1ULL << shape->order)
+		features |= FEATURE_STRIPING;
+	shape->features = features;
+	return 0;
+}
+
+int args_shape(const struct args *args, struct shape *shape,
+	       struct error *error)
+{
+	const char *format = args_value(args, "image-format");
+	int err;
+
+	if (format && strcmp(format, "2") != 0)
+		return fail(
+			error, -EUSAGE,
+			"--image-format %s is not supported: images have format 2",
+			format);
+	err = read_order(args, &shape->order, error);
+	err = err ?: read_striping(args, shape, error);
+	return err ?: read_features(args, shape, error);
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * How images, snapshots and their layers hang together. Only the I/O thread may
+ * call. What these give lasts until the thread next runs its events, or for as
+ * long as it is open.
+ */
+#ifndef IMAGE_FAMILY_H
+#define IMAGE_FAMILY_H
+
+#include "image/catalog.h"
+
+struct store *catalog_store(const struct catalog *catalog);
+struct sched *catalog_sched(const struct catalog *catalog);
+
+/* The image that @info is, or is a snapshot of. */
+const struct image_info *image_head(const struct image_info *info);
+
+/*
+ * The snapshot after @info, oldest first; after the head comes the first. It
+ * skips views, and removed snapshots unless @removed. NULL is the end.
+ */
+const struct image_info *image_next_snapshot(const struct image_info *info,
+					     bool removed);
+
+/* The snapshot of another image that this one is a clone of, or NULL. */
+const struct image_info *image_parent(const struct image_info *info);
+
+/* Visits the clones of a snapshot. */
+void image_for_each_child(const struct image_info *info,
+			  void (*visit)(void *arg,
+					const struct image_info *child),
+			  void *arg);
+
+/* As image_open(). It keeps even a removed snapshot readable. */
+void image_open_info(const struct image_info *info, struct opener *opener);
+
+/*
+ * Layers as the store takes them, top first. Two stacks end in the layers that
+ * they share. Merges change them, so get them afresh for each scan.
+ */
+struct image_stack {
+	u64 *layers; /* to free() */
+	size_t count;
+	size_t own; /* the first so many are this image's, not its parent's */
+	size_t recent; /* and so many came after the snapshot before */
+};
+
+struct image_stack image_stack(const struct image_info *info);
+
+#endif
