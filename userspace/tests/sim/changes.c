@@ -72,7 +72,7 @@ static void change_done(void *arg, int err)
 		take_size(subject, subject->next_size);
 		if (!subject->open)
 			subject_open(subject);
-	} else if (err == -ENOSPC && world->habits.full &&
+	} else if (err == -ENOSPC && world->full &&
 		   subject->options.size == ABSENT) {
 		subject->next_size = ABSENT;
 	} else if (!writes_may_fail(world)) {
@@ -106,7 +106,7 @@ static void create(struct subject *subject, u64 size)
 		options.layout = pick_layout(&world->rng);
 	rng_fill(&world->rng, options.uuid, sizeof(options.uuid));
 	/* Many lie just below a power of two, where arithmetic goes wrong. */
-	for (u32 i = 0; i < world->habits.spots; i++)
+	for (u32 i = 0; i < world->spots; i++)
 		subject->spots[i] =
 			rng_one_in(&world->rng, 4) ?
 				(1ULL << rng_range(&world->rng, 16, 42)) -
@@ -181,7 +181,7 @@ static void grow_done(void *arg, int err)
 
 static void grow_store(struct world *world)
 {
-	const u64 most = world->habits.full ? 2 : 64;
+	const u64 most = world->full ? 2 : 64;
 
 	world->growing_to =
 		world->dev->size + rng_scale(&world->rng, most) * MiB;

@@ -228,6 +228,13 @@ static void execute_request(struct timer *timer)
 	sched_timer(&disk->sim->sched, timer, sim_latency(disk->sim));
 }
 
+static u64 queueing_time(struct sim *sim, enum dev_op op)
+{
+	if (op == DEV_READ && sim->read_delay && rng_one_in(&sim->rng, 64))
+		return rng_range(&sim->rng, 1, sim->read_delay);
+	return sim_latency(sim);
+}
+
 static void sim_submit(struct dev *dev, struct dev_io *io)
 {
 	struct request *request = xzalloc(sizeof(*request));
@@ -241,7 +248,8 @@ static void sim_submit(struct dev *dev, struct dev_io *io)
 	list_add_tail(&disk->waiting, &request->link);
 	unlock(disk);
 	disk->sim->pending++;
-	sched_timer(&disk->sim->sched, &request->timer, sim_latency(disk->sim));
+	sched_timer(&disk->sim->sched, &request->timer,
+		    queueing_time(disk->sim, io->op));
 }
 
 static ssize_t sim_transfer(struct dev *dev, enum dev_op op, void *buf,

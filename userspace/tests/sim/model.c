@@ -439,8 +439,8 @@ bool model_damage(struct model *model, size_t i, void *data)
 	struct state *state = block->states;
 
 	block_forget(block, model->timeline->flushed);
-	if (block->count > 1 || state->damaged || !state->stamps[0] ||
-	    !state->stamps[1])
+	if (block->count > 1 || block->changed > model->timeline->flushed ||
+	    state->damaged || !state->stamps[0] || !state->stamps[1])
 		return false;
 	state->damaged = true;
 	state_render(model->timeline, state, block->address, data);

@@ -66,7 +66,7 @@ static enum model_outcome judge_error(const struct request *request, int err)
 	const struct world *world = request->subject->world;
 	const struct model_op *op = &request->op;
 
-	if (err == -ENOSPC && world->habits.full && model_needs_space(op)) {
+	if (err == -ENOSPC && world->full && model_needs_space(op)) {
 		world->totals->out_of_space++;
 		return MODEL_REFUSED;
 	}
@@ -296,7 +296,7 @@ void read_back(struct subject *subject, u64 time)
 		const struct block_summary block =
 			model_summary(&subject->model, i);
 
-		if (block.changed < time)
+		if (block.changed < time && !block.damaged)
 			continue;
 		if (block.address != end || end >= limit || block.damaged) {
 			read_range(subject, start, end);

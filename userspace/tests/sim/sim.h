@@ -34,6 +34,7 @@ struct sim {
 	bool interleave;
 	bool in_job;
 	u64 job_delay; /* one job step in four waits up to so much longer */
+	u64 read_delay; /* likewise, one submitted read in 64 */
 };
 
 void sim_init(struct sim *sim, u64 seed);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "image/check.h"
 #include "store/super.h"
 #include "tests/sim/world.h"
 
@@ -12,29 +13,6 @@ static const struct world *reporting_world;
 static void narrate_report(enum report_level level, const char *line)
 {
 	narrate(reporting_world, "log: %s", line);
-}
-
-static struct habits pick_habits(struct rng *rng)
-{
-	struct habits habits;
-
-	habits.depth = rng_scale(rng, MODEL_SLOTS - 1);
-	habits.spots = rng_scale(rng, MAX_SPOTS);
-	habits.spread = 4 * KiB << rng_below(rng, 8);
-	habits.longest = 4 * KiB << rng_below(rng, 5);
-	habits.flush_one_in = 4 << rng_below(rng, 7);
-	habits.fua_one_in = 4 << rng_below(rng, 8);
-	habits.partial_one_in = rng_scale(rng, 16);
-	habits.change_one_in = 32 << rng_below(rng, 6);
-	habits.settle_one_in = 16 << rng_below(rng, 6);
-	habits.full = rng_one_in(rng, 8);
-	return habits;
-}
-
-static enum weather pick_weather(struct world *world)
-{
-	return rng_one_in(&world->rng, 3) ? rng_below(&world->rng, WEATHERS) :
-					    WEATHER_FAIR;
 }
 
 static void all_is_durable(struct world *world)
@@ -53,6 +31,28 @@ static void restart_device(struct world *world, enum sim_crash crash)
 			      crash == SIM_POWER_CUT);
 }
 
+static void note_fault(void *arg, enum check_kind kind, const char *text)
+{
+	if (kind != CHECK_SUPER_COPY && kind != CHECK_TABLE_COPY)
+		violation(arg, "the offline check says: %s", text);
+}
+
+static void check_offline(struct world *world)
+{
+	const struct check_options options = { .fault = note_fault,
+					       .arg = world };
+	struct check_result result;
+	struct error error;
+	int err;
+
+	set_weather(world, WEATHER_FAIR);
+	err = catalog_check(world->dev, &options, &result, &error);
+	if (err && !result.found[CHECK_SUPER_COPY] &&
+	    !result.found[CHECK_TABLE_COPY])
+		violation(world, "the offline check failed: %s", error.text);
+	world->totals->offline_checks++;
+}
+
 static void count_crash_and_restart(struct world *world)
 {
 	const bool power_cut = rng_one_in(&world->rng, 2);
@@ -62,6 +62,8 @@ static void count_crash_and_restart(struct world *world)
 	world->totals->in_jobs += sim_dev_stats(world->dev).froze_in_job;
 	world->crashes++;
 	restart_device(world, power_cut ? SIM_POWER_CUT : SIM_PROCESS_DEATH);
+	if (rng_one_in(&world->rng, 16))
+		check_offline(world);
 }
 
 static void step_or_give_up(struct world *world, u64 since)
@@ -133,12 +135,15 @@ static bool try_start(struct world *world)
 static void start(struct world *world)
 {
 	struct store_stats stats;
+	u64 changes;
 
 	for (;;) {
+		changes = sim_dev_stats(world->dev).changes;
 		set_weather(world, pick_weather(world));
 		if (rng_one_in(&world->rng, 5))
-			sim_dev_freeze_after(world->dev,
-					     rng_range(&world->rng, 1, 64));
+			sim_dev_freeze_after(
+				world->dev, rng_range(&world->rng, 1,
+						      world->recovery_changes));
 		if (try_start(world))
 			break;
 		sim_dev_freeze(world->dev);
@@ -146,6 +151,9 @@ static void start(struct world *world)
 		count_crash_and_restart(world);
 	}
 	sim_dev_freeze_after(world->dev, 0);
+	world->recovery_changes =
+		MAX(world->recovery_changes,
+		    sim_dev_stats(world->dev).changes - changes);
 	world->totals->in_recovery += sim_dev_frozen(world->dev);
 	store_stats(world->store, &stats);
 	if (stats.total < world->store_size)
@@ -161,84 +169,6 @@ static void verify(struct world *world, u64 since)
 	world->verified = world->timeline.clock;
 }
 
-/*
- * Only when all is under a durable watermark: beyond it, replay must take a
- * block that is wrong for a write that was torn.
- */
-static void damage_a_block(struct world *world)
-{
-	struct rng *rng = &world->rng;
-	struct subject *subject = &world->subjects[rng_below(rng, BALLAST)];
-	u8 data[BLOCK_BYTES];
-	size_t i;
-
-	if (!subject->model.count || !catalog_idle(world->catalog) ||
-	    writes_may_fail(world))
-		return;
-	i = rng_below(rng, subject->model.count);
-	if (!model_damage(&subject->model, i, data))
-		return;
-	subject->damaged = true;
-	narrate(world, "damage %s %#llx", subject->name,
-		model_summary(&subject->model, i).address);
-	for (u64 at = 0; sim_dev_find(world->dev, data, &at); at += BLOCK_BYTES)
-		sim_dev_flip(world->dev, at + rng_below(rng, BLOCK_BYTES),
-			     rng_below(rng, 8));
-}
-
-static void settled(void *arg, int err)
-{
-	struct world *world = arg;
-
-	if (err && !writes_may_fail(world))
-		violation(world, "cannot settle: %s", strerror(-err));
-	world->changes--;
-}
-
-static void settle(struct world *world, bool reclaim)
-{
-	narrate(world, "settle");
-	world->changes++;
-	store_settle(world->store, reclaim, settled, world);
-}
-
-static void act(struct world *world)
-{
-	struct rng *rng = &world->rng;
-
-	if (rng_one_in(rng, world->habits.change_one_in))
-		change_something(world);
-	else if (rng_one_in(rng, world->habits.settle_one_in))
-		settle(world, rng_one_in(rng, 2));
-	else if (rng_one_in(rng, 256))
-		sim_sleep(&world->sim, rng_scale(rng, 60 * KiB) * MSEC);
-	else if (rng_one_in(rng, 8))
-		sim_step(&world->sim);
-	else
-		request_something(world);
-	wait_for(world, &world->requests, world->habits.depth - 1);
-}
-
-/* Most lives are short, for the sake of many crashes. A few wrap the log. */
-static void work(struct world *world)
-{
-	struct rng *rng = &world->rng;
-	const u64 actions = rng_one_in(rng, 32) ? rng_range(rng, 1000, 5000) :
-						  rng_range(rng, 1, 300);
-
-	set_weather(world, pick_weather(world));
-	world->sim.job_delay =
-		rng_one_in(rng, 4) ? rng_scale(rng, 1024) * MSEC : 0;
-	if (rng_one_in(rng, 2))
-		sim_dev_freeze_in_job(world->dev,
-				      rng_scale(rng, 16 + actions / 2));
-	else
-		sim_dev_freeze_after(world->dev,
-				     rng_range(rng, 1, 3 * actions));
-	for (u64 i = 0; i < actions && !sim_dev_frozen(world->dev); i++)
-		act(world);
-}
-
 /* Reading warms the cache, so some lives leave their check to the next. */
 static void live(struct world *world)
 {
@@ -246,8 +176,6 @@ static void live(struct world *world)
 
 	if (!rng_one_in(rng, 4)) {
 		set_weather(world, WEATHER_FAIR);
-		if (rng_one_in(rng, 8))
-			damage_a_block(world);
 		verify(world, rng_one_in(rng, 8) ? 0 : world->verified);
 	}
 	work(world);
@@ -317,7 +245,7 @@ static void be_born(struct world *world)
 	for (u32 i = 0; i < SUBJECTS; i++)
 		change_something(world);
 	finish_changes(world);
-	if (!world->habits.full)
+	if (!world->full)
 		return;
 	change_subject(ballast, GiB);
 	finish_changes(world);
@@ -336,6 +264,7 @@ static void retire(struct world *world)
 	}
 	check_space(world);
 	stop(world);
+	check_offline(world);
 }
 
 static struct world *world_new(u64 seed)
@@ -345,7 +274,10 @@ static struct world *world_new(u64 seed)
 
 	world->seed = seed;
 	rng->state = seed;
-	world->habits = pick_habits(rng);
+	world->full = rng_one_in(rng, 8);
+	world->spots = rng_scale(rng, MAX_SPOTS);
+	world->habits = pick_habits(world);
+	world->recovery_changes = 64;
 	timeline_init(&world->timeline, rng);
 	sim_init(&world->sim, rng_next(rng));
 	world->sim.interleave = !rng_one_in(rng, 4);

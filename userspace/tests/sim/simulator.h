@@ -23,7 +23,8 @@
 	X(checkpoints, "checkpoints")                \
 	X(faults, "device faults")                   \
 	X(damage_met, "requests that met damage")    \
-	X(out_of_space, "writes that did not fit")
+	X(out_of_space, "writes that did not fit")   \
+	X(offline_checks, "offline checks")
 
 struct simulator_totals {
 #define X(name, text) u64 name;

@@ -45,6 +45,12 @@ void wait_for(struct world *world, const u32 *count, u32 limit)
 	}
 }
 
+enum weather pick_weather(struct world *world)
+{
+	return rng_one_in(&world->rng, 3) ? rng_below(&world->rng, WEATHERS) :
+					    WEATHER_FAIR;
+}
+
 void set_weather(struct world *world, enum weather weather)
 {
 	struct rng *rng = &world->rng;

@@ -44,15 +44,15 @@ enum weather {
 	WEATHERS,
 };
 
-/* Each seed draws its own, since no one mix of requests finds every bug. */
+/* Each life draws its own, since no one mix of requests finds every bug. */
 struct habits {
 	u32 depth;
-	u32 spots;
+	u32 actions;
+	u32 spots; /* how many of them it uses */
 	u32 spread; /* bytes from a spot */
 	u32 longest;
 	u32 flush_one_in, fua_one_in, partial_one_in;
-	u32 change_one_in, settle_one_in;
-	bool full;
+	u32 change_one_in, settle_one_in, sleep_one_in;
 };
 
 struct world {
@@ -60,7 +60,10 @@ struct world {
 	bool verbose;
 	struct simulator_totals *totals;
 	struct rng rng;
+	bool full; /* the store is kept so */
+	u32 spots;
 	struct habits habits;
+	u64 recovery_changes; /* the most writes and barriers that one took */
 	u32 crashes;
 	struct sim sim;
 	struct dev *dev;
@@ -88,10 +91,17 @@ _Noreturn void violation(const struct world *world, const char *format, ...)
 void narrate(const struct world *world, const char *format, ...) __printf(2, 3);
 /* Steps until *@count is at most @limit. */
 void wait_for(struct world *world, const u32 *count, u32 limit);
+enum weather pick_weather(struct world *world);
 void set_weather(struct world *world, enum weather weather);
 /* Whether the device has given a reason for metadata or writes to fail. */
 bool metadata_may_fail(const struct world *world);
 bool writes_may_fail(const struct world *world);
+
+/* work.c */
+struct habits pick_habits(struct world *world);
+/* Sends requests and changes until the device freezes, or enough are sent. */
+void work(struct world *world);
+void settle(struct world *world, bool reclaim);
 
 /* requests.c */
 void request_something(struct world *world);
