@@ -21,6 +21,7 @@
 /* The first is the default. */
 static const struct device_kind *const kinds[] = {
 	&module_device_kind,
+	&nbd_device_kind,
 };
 
 struct options {

@@ -2,12 +2,12 @@
 #include <stdlib.h>
 
 #include "control/listener.h"
-#include "front/front.h"
-#include "front/nbd/connection.h"
+#include "front/nbd/mapping.h"
 
 struct nbd_server {
 	struct listener listener;
 	struct connections connections;
+	struct nbd_mappings mappings;
 };
 
 static void accepted(struct listener *listener, int fd)
@@ -32,6 +32,7 @@ static int start(const struct front_env *env, void **state, struct error *error)
 		return err;
 	}
 	connections_init(&server->connections, env);
+	nbd_mappings_start(&server->mappings, env, &server->connections);
 	*state = server;
 	return 0;
 }
@@ -41,10 +42,30 @@ static bool stop(void *state)
 	struct nbd_server *server = state;
 
 	if (!listener_stop(&server->listener) ||
+	    !nbd_mappings_stop(&server->mappings) ||
 	    !connections_stop(&server->connections))
 		return false;
 	free(server);
 	return true;
 }
 
-const struct front nbd_front = { .start = start, .stop = stop };
+static void map(struct call *call, void *state)
+{
+	struct nbd_server *server = state;
+
+	nbd_mapping_create(&server->mappings, call);
+}
+
+static const struct method methods[] = {
+	{ "urbd.nbd.Map", map,
+	  PARAMS({ "spec", PARAM_STRING, true },
+		 { "read_only", PARAM_BOOL, false },
+		 { "timeout", PARAM_U64, false }) },
+	{ 0 },
+};
+
+const struct front nbd_front = {
+	.start = start,
+	.stop = stop,
+	.methods = methods,
+};
