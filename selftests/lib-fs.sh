@@ -35,11 +35,17 @@ mount_on() {
 	defer umount -q "$PWD/$1"
 }
 
-# make_fs ext4|xfs DEVICE: small journals and few inodes keep a huge one quick.
+# make_fs ext4|xfs DEVICE: small journals and few inodes keep it quick under
+# emulation, as do, past 1 TiB and outside a soak, few groups and no discard.
 make_fs() {
+	local ext4=(-N 8192 -J size=16) xfs=(-l size=64m)
+	if [ -z "${URBD_SOAK:-}" ] && (($(blockdev --getsize64 "$2") >> 40)); then
+		ext4+=(-O bigalloc -C 256k -E 'nodiscard,lazy_itable_init')
+		xfs+=(-K)
+	fi
 	case $1 in
-	ext4) mkfs.ext4 -qF -b 4096 -N 8192 -J size=16 -E lazy_itable_init "$2" ;;
-	xfs) mkfs.xfs -qf -l size=64m "$2" ;;
+	ext4) mkfs.ext4 -qF -b 4096 -E lazy_itable_init "${ext4[@]}" "$2" ;;
+	xfs) mkfs.xfs -qf "${xfs[@]}" "$2" ;;
 	esac
 }
 

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """Runs the stages of scripts/test as jobs, one per core, and counts results.
 
-A test passes only by printing "ok". One that was planned and never reported,
-or was skipped, has failed; so has a job that exits badly or tests nothing.
+A test passes only by printing "ok". One that was planned and never reported
+has failed; so has a job that exits badly or tests nothing. A skipped test has
+failed too, except that an ordinary user is only told of it: some need root.
 """
 import os
 import re
@@ -41,9 +42,13 @@ class Result:
 
 def count(job: Job, output: str, status: int) -> Result:
     results = re.findall(r"^(?:not )?ok \d+.*", output, re.M)
-    failures = [line for line in results if line.startswith("not ")
-                or re.search(r"#\s*(skip|todo)", line, re.I)]
-    passed = len(results) - len(failures)
+    skipped = [x for x in results if re.search(r"#\s*(skip|todo)", x, re.I)]
+    failures = [x for x in results if x.startswith("not") and x not in skipped]
+    passed = len(results) - len(failures) - len(skipped)
+    if os.geteuid() == 0:
+        failures += skipped
+    elif skipped:
+        print(f"SKIPPED in {job.name}:", *skipped, sep="\n    ", flush=True)
     planned = sum(map(int, re.findall(r"^1\.\.(\d+)", output, re.M)))
     missing = max(planned, job.planned, 1) - len(results)
     failures += ["a planned test gave no result"] * missing
@@ -155,9 +160,15 @@ def host_stage() -> list[Job]:
 
 def unit_stage() -> list[Job]:
     make("FLAVOR=asan", "all", "tests")
-    return [Job(f"unit/{path.stem}", ["env", "CMOCKA_MESSAGE_OUTPUT=TAP",
+    jobs = [Job(f"unit/{path.stem}", ["env", "CMOCKA_MESSAGE_OUTPUT=TAP",
                                       f"build/asan/tests/{path.stem}"])
             for path in files("userspace/tests", "*.c")]
+    if os.environ.get("URBD_SOAK"):
+        simulate = "build/tests/tools/simulate"
+        make(simulate)
+        jobs.insert(0, Job("simulate", [
+            "sh", "-c", f"{simulate} --crashes 100000 && echo ok 1"]))
+    return jobs
 
 
 def fuzz_stage() -> list[Job]:

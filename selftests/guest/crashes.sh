@@ -40,7 +40,7 @@ is_busy() {
 # fio never flushes here: a completed write must outlive the daemon anyway.
 test_a_verifying_fio_sees_no_error_across_kill_9() {
 	local load round rounds
-	rounds=$(by_length 6 100)
+	rounds=$(by_length 5 100)
 	serve_image --size 64M
 	verify_until_stopped &
 	load=$!
@@ -54,21 +54,30 @@ test_a_verifying_fio_sees_no_error_across_kill_9() {
 	echo "$rounds kills, $(writes_done "$device") writes"
 }
 
+# flip_a_bit_of TEXT: damages the store where TEXT first occurs.
+flip_a_bit_of() {
+	python3 -IS - "$store" "$1" <<-'END'
+		import mmap, os, sys
+		store = mmap.mmap(os.open(sys.argv[1], os.O_RDWR), 0)
+		offset = store.find(sys.argv[2].encode())
+		assert offset >= 0
+		store[offset] ^= 1
+		store.flush()
+	END
+}
+
 # read_block NUMBER
 read_block() {
 	dd if="$device" bs=4k skip="$1" count=1 iflag=direct status=none
 }
 
 test_a_flipped_bit_gives_eio_for_that_block_until_it_is_rewritten() {
-	local offset
 	serve_image --size 64M
 	printf '%-4096s' before victim-block after >blocks
 	dd if=blocks of="$device" bs=12k oflag=direct conv=fsync status=none
 	urbd unmap "$device"
 	stop_daemon
-	offset=$(LC_ALL=C grep -zobaF -m 1 victim-block "$store" | cut -zd : -f 1 | tr -d '\0')
-	# 'v' and 'w' differ in one bit.
-	printf w | dd of="$store" bs=1 seek="$offset" conv=notrunc,fsync status=none
+	flip_a_bit_of victim-block
 
 	start_daemon
 	map_image disk

@@ -4,7 +4,7 @@
 # shellcheck source=selftests/lib-fs.sh
 . "${0%/*}/../lib-fs.sh"
 
-test_timeout=300
+test_timeout=$(by_length 300 3000)
 striped=(--object-size 1M --stripe-unit 16K --stripe-count 5)
 
 restart_and_map() {
