@@ -39,7 +39,7 @@ void urbd_channel_destroy(struct urbd_channel *channel)
 
 int urbd_channel_alloc_area(struct urbd_channel *channel, size_t bytes)
 {
-	void *memory = vmalloc_user(bytes);
+	void *memory = __vmalloc(bytes, GFP_KERNEL | __GFP_ZERO | __GFP_NOWARN);
 
 	if (!memory ||
 	    urbd_area_init(&channel->area, bytes / URBD_AREA_BLOCK)) {

@@ -135,8 +135,11 @@ static int mmap_control(struct file *file, struct vm_area_struct *vma)
 	if (err)
 		return err;
 	/* A child's copy would keep a dead daemon's channel open. */
-	vm_flags_set(vma, VM_DONTCOPY);
-	return remap_vmalloc_range(vma, channel->memory, 0);
+	vm_flags_set(vma, VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP);
+	for (unsigned long at = 0; !err && at < bytes; at += PAGE_SIZE)
+		err = vm_insert_page(vma, vma->vm_start + at,
+				     vmalloc_to_page(channel->memory + at));
+	return err;
 }
 
 /* A mapping holds the file, so none is left. */

@@ -14,7 +14,8 @@
  *  1. Open the file, and mmap() it once with MAP_SHARED at offset 0. The length
  *     chooses the area's size. The area starts as zeros, and stays valid for as
  *     long as it is mapped.
- *  2. Send URBD_CMD_CONNECT from the socket.
+ *  2. Send URBD_CMD_CONNECT from the socket. Set NETLINK_NO_ENOBUFS on it: when
+ *     it is full, the module tries again later.
  *  3. Attach devices with URBD_CMD_ADD or URBD_CMD_ATTACH.
  *  4. Answer URBD_CMD_REQUESTS with URBD_CMD_COMPLETE.
  *
