@@ -87,6 +87,7 @@ static struct urbd_device *create_device(const struct urbd_message *message)
 	strscpy(dev->pool, message->pool, sizeof(dev->pool));
 	strscpy(dev->namespace, message->namespace, sizeof(dev->namespace));
 	strscpy(dev->name, message->name, sizeof(dev->name));
+	strscpy(dev->snap, message->snap, sizeof(dev->snap));
 	INIT_DELAYED_WORK(&dev->expiry, expire);
 	mutex_init(&dev->disk_mutex);
 	spin_lock_init(&dev->lock);

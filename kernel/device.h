@@ -36,6 +36,7 @@ struct urbd_device {
 	char pool[URBD_MAX_NAME + 1];
 	char namespace[URBD_MAX_NAME + 1];
 	char name[URBD_MAX_NAME + 1];
+	char snap[URBD_MAX_NAME + 1];
 
 	/* Under urbd_lock(). */
 	u64 size;

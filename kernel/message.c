@@ -9,7 +9,7 @@
 #define IDENTITY                                             \
 	(ATTR(STORE_UUID) | ATTR(IMAGE_UUID) | ATTR(ORDER) | \
 	 ATTR(STRIPE_UNIT) | ATTR(STRIPE_COUNT))
-#define NAMES (ATTR(POOL) | ATTR(NAMESPACE) | ATTR(NAME))
+#define NAMES (ATTR(POOL) | ATTR(NAMESPACE) | ATTR(NAME) | ATTR(SNAP))
 
 static const struct {
 	u32 required;
@@ -41,6 +41,7 @@ static const struct nla_policy policy[URBD_ATTR_MAX + 1] = {
 	[URBD_ATTR_NAMESPACE] = { .type = NLA_NUL_STRING,
 				  .len = URBD_MAX_NAME },
 	[URBD_ATTR_NAME] = { .type = NLA_NUL_STRING, .len = URBD_MAX_NAME },
+	[URBD_ATTR_SNAP] = { .type = NLA_NUL_STRING, .len = URBD_MAX_NAME },
 	[URBD_ATTR_TIMEOUT] = { .type = NLA_U32 },
 	[URBD_ATTR_FORCE] = { .type = NLA_FLAG },
 	[URBD_ATTR_COMPLETIONS] = { .type = NLA_BINARY,
@@ -98,6 +99,7 @@ static int unpack_control(struct nlattr *const *attrs,
 		message->pool = nla_data(attrs[URBD_ATTR_POOL]);
 		message->namespace = nla_data(attrs[URBD_ATTR_NAMESPACE]);
 		message->name = nla_data(attrs[URBD_ATTR_NAME]);
+		message->snap = nla_data(attrs[URBD_ATTR_SNAP]);
 	}
 
 	if (message->size > URBD_MAX_IMAGE_SIZE)

@@ -29,6 +29,7 @@ struct urbd_message {
 	const char *pool;
 	const char *namespace;
 	const char *name;
+	const char *snap;
 	const struct urbd_completion *completions;
 	u32 nr_completions;
 };

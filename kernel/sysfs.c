@@ -30,6 +30,7 @@ static const char *state_name(struct urbd_device *dev)
 URBD_ATTR(pool, "%s", dev->pool);
 URBD_ATTR(namespace, "%s", dev->namespace);
 URBD_ATTR(name, "%s", dev->name);
+URBD_ATTR(snap, "%s", dev->snap);
 URBD_ATTR(store_uuid, "%pUb", &dev->identity.store);
 URBD_ATTR(image_uuid, "%pUb", &dev->identity.image);
 URBD_ATTR(object_size, "%u", 1U << dev->identity.layout.order);
@@ -40,12 +41,19 @@ URBD_ATTR(timeout, "%u", dev->timeout);
 URBD_ATTR(state, "%s", state_name(dev));
 
 static struct attribute *attributes[] = {
-	&dev_attr_pool.attr,	    &dev_attr_namespace.attr,
-	&dev_attr_name.attr,	    &dev_attr_store_uuid.attr,
-	&dev_attr_image_uuid.attr,  &dev_attr_object_size.attr,
-	&dev_attr_stripe_unit.attr, &dev_attr_stripe_count.attr,
-	&dev_attr_read_only.attr,   &dev_attr_timeout.attr,
-	&dev_attr_state.attr,	    NULL,
+	&dev_attr_pool.attr,
+	&dev_attr_namespace.attr,
+	&dev_attr_name.attr,
+	&dev_attr_snap.attr,
+	&dev_attr_store_uuid.attr,
+	&dev_attr_image_uuid.attr,
+	&dev_attr_object_size.attr,
+	&dev_attr_stripe_unit.attr,
+	&dev_attr_stripe_count.attr,
+	&dev_attr_read_only.attr,
+	&dev_attr_timeout.attr,
+	&dev_attr_state.attr,
+	NULL,
 };
 
 static const struct attribute_group group = {

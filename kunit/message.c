@@ -59,6 +59,7 @@ static struct draft *add_draft(struct kunit *test)
 	put_size(draft, 5ULL << 40);
 	put(draft, URBD_ATTR_POOL, "rbd", 4);
 	put(draft, URBD_ATTR_NAMESPACE, "", 1);
+	put(draft, URBD_ATTR_SNAP, "", 1);
 	put(draft, URBD_ATTR_NAME, "disk", 5);
 	return draft;
 }

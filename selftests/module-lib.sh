@@ -34,7 +34,7 @@ io_waits() {
 
 # mount_new DEVICE: makes an ext4 filesystem and mounts it on mnt.
 mount_new() {
-	mkfs.ext4 -q -O ^resize_inode -J size=1 -b 1024 "$1" 8M
+	mkfs.ext4 -q -b 4096 -E nodiscard,lazy_journal_init "$1" 8M
 	mkdir -p mnt
 	mount -t ext4 "$1" mnt
 	defer umount -l "$PWD/mnt"

@@ -70,7 +70,7 @@ enum urbd_cmd {
 	/* CHANNEL. Makes the sender the channel's socket. */
 	URBD_CMD_CONNECT = 1,
 	/*
-	 * CHANNEL, ATTACHMENT, IDENTITY, SIZE, POOL, NAMESPACE, NAME,
+	 * CHANNEL, ATTACHMENT, IDENTITY, SIZE, POOL, NAMESPACE, NAME, SNAP,
 	 * [TIMEOUT]. Makes a device. DONE waits for the partition scan, whose
 	 * reads the daemon has to serve.
 	 */
@@ -117,9 +117,10 @@ enum urbd_attr {
 	URBD_ATTR_STRIPE_COUNT, /* u32 */
 	URBD_ATTR_READ_ONLY, /* flag */
 	URBD_ATTR_SIZE, /* u64: bytes, rounded down to sectors by the module */
-	URBD_ATTR_POOL, /* string; it and the next two are only shown */
+	URBD_ATTR_POOL, /* string; it and the next three are only shown */
 	URBD_ATTR_NAMESPACE, /* string */
 	URBD_ATTR_NAME, /* string */
+	URBD_ATTR_SNAP, /* string */
 	/* u32: seconds without a channel until I/O fails; 0 for never */
 	URBD_ATTR_TIMEOUT,
 	URBD_ATTR_FORCE, /* flag */

@@ -158,6 +158,18 @@ void device_row(json_object *rows, u32 id, const struct spec *spec,
 	free(number);
 }
 
+int device_rows(const struct device_kind *only, json_object *rows,
+		struct error *error)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < ARRAY_SIZE(kinds); i++) {
+		if (!only || only == kinds[i])
+			err = kinds[i]->list(rows, error);
+	}
+	return err;
+}
+
 static int run_list(const struct args *args, struct error *error)
 {
 	static const struct column columns[] = {
@@ -171,12 +183,9 @@ static int run_list(const struct args *args, struct error *error)
 	};
 	json_object *rows = json_object_new_array();
 	const struct device_kind *only;
-	int err = chosen_kind(args, &only, error);
+	const int err = chosen_kind(args, &only, error) ?:
+				device_rows(only, rows, error);
 
-	for (size_t i = 0; !err && i < ARRAY_SIZE(kinds); i++) {
-		if (!only || only == kinds[i])
-			err = kinds[i]->list(rows, error);
-	}
 	if (!err && !print_json(args, rows))
 		print_table(columns, rows);
 	json_object_put(rows);

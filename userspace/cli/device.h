@@ -37,6 +37,10 @@ struct spec;
 void device_row(json_object *rows, u32 id, const struct spec *spec,
 		const char *path);
 
+/* Lists the devices of the kind @only, or with NULL of all kinds. */
+int device_rows(const struct device_kind *only, json_object *rows,
+		struct error *error);
+
 /* Loads the kernel module @name unless it is loaded or built in. */
 int load_module(const char *name, struct error *error);
 

@@ -56,6 +56,7 @@ static void add_row(void *rows, const struct module_device *device)
 	snprintf(spec.namespace, sizeof(spec.namespace), "%s",
 		 device->namespace);
 	snprintf(spec.image, sizeof(spec.image), "%s", device->name);
+	snprintf(spec.snap, sizeof(spec.snap), "%s", device->snap);
 	device_row(rows, device->index, &spec, path);
 	free(path);
 }

@@ -134,7 +134,8 @@ static bool read_device(int dir, struct module_device *device)
 	       read_text(dir, "pool", device->pool, sizeof(device->pool)) &&
 	       read_text(dir, "namespace", device->namespace,
 			 sizeof(device->namespace)) &&
-	       read_text(dir, "name", device->name, sizeof(device->name));
+	       read_text(dir, "name", device->name, sizeof(device->name)) &&
+	       read_text(dir, "snap", device->snap, sizeof(device->snap));
 }
 
 bool module_device(u32 index, struct module_device *device)

@@ -53,6 +53,7 @@ struct module_device {
 	char pool[URBD_MAX_NAME + 1];
 	char namespace[URBD_MAX_NAME + 1];
 	char name[URBD_MAX_NAME + 1];
+	char snap[URBD_MAX_NAME + 1];
 };
 
 /* These read sysfs: they need no privilege, and work with any version. */

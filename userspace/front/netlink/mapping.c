@@ -214,6 +214,7 @@ static void put_names(struct nl_msg *message, const struct mapping *mapping)
 		.pool = "",
 		.namespace = "",
 		.name = mapping->request.spec,
+		.snap = "",
 	};
 	const struct image_info *info =
 		has_storage(mapping) ? image_info(&mapping->opener) : &none;
@@ -221,6 +222,7 @@ static void put_names(struct nl_msg *message, const struct mapping *mapping)
 	nla_put_string(message, URBD_ATTR_POOL, info->pool);
 	nla_put_string(message, URBD_ATTR_NAMESPACE, info->namespace);
 	nla_put_string(message, URBD_ATTR_NAME, info->name);
+	nla_put_string(message, URBD_ATTR_SNAP, info->snap ?: "");
 }
 
 static struct nl_msg *build_command(struct mapping *mapping)
@@ -376,6 +378,7 @@ static void begin_with_image(struct mapping *mapping, int err)
 	uuid_copy(mapping->identity.store, info->store_uuid);
 	uuid_copy(mapping->identity.image, info->uuid);
 	mapping->identity.layout = info->layout;
+	mapping->identity.read_only = mapping->opener.read_only;
 	set_busy(mapping, true);
 	image_lock(&mapping->opener, &mapping->error, locked, mapping);
 }

@@ -103,6 +103,7 @@ struct nl_msg *fake_add_message(struct fake *fake, u32 attachment,
 	nla_put_string(message, URBD_ATTR_POOL, "rbd");
 	nla_put_string(message, URBD_ATTR_NAMESPACE, "");
 	nla_put_string(message, URBD_ATTR_NAME, "fake");
+	nla_put_string(message, URBD_ATTR_SNAP, "");
 	return message;
 }
 
