@@ -97,24 +97,30 @@ guest_log_writes() {
 	sync /dev/disk1
 }
 
-# Recovers the store as it was at each flush. Where files are due, appends the
-# image to "images" and their number to "due".
+# keep_image FILES: appends the image to "images" and the number of files that
+# it must hold to $due, unless that would repeat the last pair.
+keep_image() {
+	local slot=${#due[@]}
+	if ((slot && due[slot - 1] == $1)) &&
+		qemu-img compare -q -f raw -F raw latest "$(nbd_uri disk)"; then
+		return
+	fi
+	qemu-img convert -f raw "$(nbd_uri disk)" latest
+	truncate -s $(((slot + 1) * image_mib))M images
+	qemu-img convert -n --target-is-zero -f raw latest --target-image-opts \
+		"driver=raw,offset=$((slot * image_mib))M,file.filename=images"
+	due+=("$1")
+}
+
 recover_at_every_flush() {
-	local next=0 step mark files=0 slot=0
+	local next=0 step mark files=0
 	while step=$(replay-writes log replayed "$next") || exit; [ -n "$step" ]; do
 		read -r next mark <<<"$step"
 		[[ ! $mark =~ ^[0-9]+$ ]] || files=$mark
 		echo "entry $next: $files files are due"
 		cp --sparse=always replayed "$store"
 		start_daemon
-		if ((files)); then
-			truncate -s $(((slot + 1) * image_mib))M images
-			qemu-img convert -n --target-is-zero -f raw "$(nbd_uri disk)" \
-				--target-image-opts \
-				"driver=raw,offset=$((slot * image_mib))M,file.filename=images"
-			slot=$((slot + 1))
-			echo "$files" >>due
-		fi
+		((files == 0)) || keep_image "$files"
 		stop_daemon
 		urbd store check "$store" >checked 2>&1 || fail "$(<checked)"
 	done
@@ -138,17 +144,16 @@ guest_mount_every_image() {
 }
 
 survives_a_cut_at_every_flush() {
-	local files due
+	local files due=()
 	files=$(by_length 6 60)
 	make_store_with_image 256M "${image_mib}M"
 	cp --sparse=always "$store" replayed
 	truncate -s 1G log
 	in_guest --disk "$store" --disk log -- guest_log_writes "$1" "$files"
 	recover_at_every_flush
-	mapfile -t due <due
 	assert_eq "${due[-1]}" "$files"
-	((${#due[@]} >= files)) || fail "only ${#due[@]} flushes for $files syncs"
 	in_guest --no-module --disk images -- guest_mount_every_image "$1" "${due[@]}"
+	((${#due[@]} >= files)) || fail "only ${#due[@]} flushes for $files syncs"
 }
 
 test_ext4_has_its_synced_files_after_a_cut_at_every_flush() {
