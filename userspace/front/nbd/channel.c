@@ -13,6 +13,12 @@
  * other clients wait for that.
  */
 #define EAGER_RECEIVES 7
+/*
+ * While a client keeps reading, one send could go on for milliseconds. Its next
+ * requests would then reach the disk all at once, and their replies likewise,
+ * so that disk and socket took turns. This keeps both busy.
+ */
+#define MAX_SEND (IO_MAX_BYTES + BLOCK_BYTES)
 #define OUTPUT_RETRY (10 * MSEC)
 
 static void take_input(struct channel *channel, size_t len)
@@ -118,12 +124,17 @@ static void got_room(struct loop_op *op, int result)
 
 size_t channel_send(struct channel *channel, struct iovec *parts, u32 count)
 {
-	const struct msghdr message = { .msg_iov = parts, .msg_iovlen = count };
+	struct msghdr message = { .msg_iov = parts };
 	size_t total = 0;
 	ssize_t sent;
 
-	for (u32 i = 0; i < count; i++)
+	for (u32 i = 0; i < count; i++) {
+		const size_t room = MAX_SEND - MIN(total, MAX_SEND);
+
 		total += parts[i].iov_len;
+		parts[i].iov_len = MIN(parts[i].iov_len, room);
+		message.msg_iovlen += room > 0;
+	}
 	if (channel->broken)
 		return total;
 	sent = sendmsg(channel->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);

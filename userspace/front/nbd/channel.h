@@ -64,7 +64,7 @@ bool channel_receive(struct channel *channel);
 void channel_receive_into(struct channel *channel, struct iovec *target,
 			  size_t beyond);
 
-/* Gives how much it took. If that is not all, the channel is full. */
+/* Gives how much it took, and may change @parts. Short of all, it is full. */
 size_t channel_send(struct channel *channel, struct iovec *parts, u32 count);
 
 /* Lets the socket hold two of the longest object requests. */
