@@ -60,8 +60,10 @@ static void note_end(struct dev_io *io, int err)
 }
 
 static void start(struct fixture *f, struct waiter *waiter, enum dev_op op,
-		  u8 *buf, u64 offset)
+		  void *memory, u64 offset)
 {
+	u8 *buf = memory;
+
 	*waiter = (struct waiter){
 		.io = { .op = op, .offset = offset, .done = note_end },
 	};

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Replays a small log into an index. For each block, the input has a byte of
- * choices, a byte for the watermark, a length, and that many bytes of records.
+ * choices, one for the watermark and one that counts records; then RECORD_INPUT
+ * bytes for each, which give a valid record, or raw bytes.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@
 #define RING_BLOCKS 4
 #define FIRST_SEQ 6
 #define EPOCH 2
+#define RECORD_INPUT 6
 
 enum choice {
 	OLD_EPOCH = 1,
@@ -29,28 +31,30 @@ static const struct super super = {
 	.log_size = RING_BLOCKS * BLOCK_BYTES,
 };
 
-/* Brings each record's numbers close to the valid ones. Gives their bytes. */
-static u32 tame(u8 *records, u32 bytes)
+/* The device holds zeros, so their checksum says that a block was written. */
+static u32 make_record(struct log_record *raw, const u8 *input)
 {
-	u32 at = 0;
+	static const u8 zeros[BLOCK_BYTES];
+	const u64 addr = (u64)input[0] << input[1] % 10;
+	const u32 count =
+		addr_is_data(addr) ? input[2] % 8 + 1 : input[2] * 64 + 1;
+	__le64 *checksums = (__le64 *)(raw + 1);
 
-	while (at + sizeof(struct log_record) <= bytes) {
-		struct log_record *raw = (struct log_record *)(records + at);
-		const u64 addr = le64_to_cpu(raw->addr) % (1 << 17);
-		const u32 count =
-			le32_to_cpu(raw->count) %
-			(addr_is_data(addr) ? 8 : RECORD_MAX_BLOCKS + 2);
-
-		raw->addr = cpu_to_le64(addr);
-		raw->count = cpu_to_le32(count);
-		raw->block = cpu_to_le64(le64_to_cpu(raw->block) %
-					 BLOCK_NUMBER_LIMIT);
-		raw->type %= 3;
-		raw->order %= 32;
-		at += sizeof(*raw) +
-		      addr_is_data(addr) * sizeof(__le64) * count;
-	}
-	return at;
+	*raw = (struct log_record){
+		.layer = cpu_to_le64(1 + input[1] / 64),
+		.block = cpu_to_le64((u64)input[3] << input[4] % 44),
+		.addr = cpu_to_le64(addr),
+		.count = cpu_to_le32(count),
+		.type = addr_is_data(addr) || input[5] % 2 ? RECORD_WRITE :
+							     RECORD_ZERO,
+		.order = BLOCK_SHIFT + input[4] % 14,
+	};
+	if (!addr_is_data(addr))
+		return sizeof(*raw);
+	for (u32 i = 0; i < count; i++)
+		checksums[i] = cpu_to_le64(block_checksum(zeros) ^
+					   (input[5] & 1 << i));
+	return sizeof(*raw) + count * sizeof(*checksums);
 }
 
 /* Gives how much of the input it used. */
@@ -58,10 +62,19 @@ static size_t write_block(struct dev *dev, u64 seq, const u8 *data, size_t size)
 {
 	struct log_header *header = memset(xalloc_blocks(1), 0, BLOCK_BYTES);
 	const size_t skip = offsetof(struct log_header, epoch);
-	const size_t len = MIN(data[2], size - 3);
-	u8 *records = memcpy(header + 1, data + 3, len);
-	const u32 bytes = data[0] & WILD_RECORDS ? len : tame(records, len);
+	const size_t len = MIN(data[2] % 32UL * RECORD_INPUT, size - 3);
+	u8 *records = (u8 *)(header + 1);
+	u32 bytes = 0;
 
+	if (data[0] & WILD_RECORDS) {
+		memcpy(records, data + 3, len);
+		bytes = len;
+	} else {
+		for (size_t at = 0; at + RECORD_INPUT <= len;
+		     at += RECORD_INPUT)
+			bytes += make_record((void *)(records + bytes),
+					     data + 3 + at);
+	}
 	header->magic = cpu_to_le32(LOG_MAGIC);
 	header->epoch = cpu_to_le64(EPOCH - !!(data[0] & OLD_EPOCH));
 	header->seq = cpu_to_le64(seq - (data[0] & OLD_LAP ? RING_BLOCKS : 0));
