@@ -17,7 +17,7 @@ struct flag {
 	bool unsupported; /* rbd has it; urbd refuses it by name */
 };
 
-#define MAX_FLAGS 32
+#define MAX_FLAGS 40
 #define FLAGS(...) ((const struct flag[]){ __VA_ARGS__, { 0 } })
 
 /* clang-format off */
@@ -42,7 +42,7 @@ struct flag {
 #define PROGRESS_FLAG FLAG("no-progress", 0, NULL, "show no progress")
 /* clang-format on */
 
-#define MAX_OPERANDS 4
+#define MAX_OPERANDS 8
 
 struct args {
 	const struct command *command;
@@ -70,6 +70,8 @@ struct command {
 extern const struct command create_commands[];
 extern const struct command info_commands[];
 extern const struct command image_commands[];
+extern const struct command snap_commands[];
+extern const struct command clone_commands[];
 extern const struct command diff_commands[];
 extern const struct command transfer_commands[];
 extern const struct command device_commands[];

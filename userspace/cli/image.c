@@ -31,17 +31,6 @@ int spec_params(const struct args *args, json_object **params,
 	return 0;
 }
 
-static struct progress new_progress(const struct args *args, const char *what)
-{
-	return (struct progress){ .what = what,
-				  .quiet = args_value(args, "no-progress") };
-}
-
-static void progress_update(void *progress, json_object *report)
-{
-	progress_set(progress, json_get_u64(report, "percent"));
-}
-
 static int resize(const struct args *args, struct error *error)
 {
 	struct progress progress = new_progress(args, "Resizing image");
@@ -144,7 +133,8 @@ const struct command image_commands[] = {
 		.max_operands = 1,
 		.summary = "Verify the checksums of one image, or of all",
 		.example = "urbd scrub",
-		.flags = FLAGS(IMAGE_FLAGS, FORMAT_FLAGS, PROGRESS_FLAG),
+		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG, FORMAT_FLAGS,
+			       PROGRESS_FLAG),
 		.run = scrub,
 	},
 	{ 0 },

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/text.h"
 #include "cli/image.h"
@@ -14,7 +13,8 @@
 #include "image/spec.h"
 
 /* Appends all pages of @pool's listing to @rows. */
-static int fetch_rows(const char *pool, json_object *rows, struct error *error)
+static int fetch_rows(const char *pool, bool details, json_object *rows,
+		      struct error *error)
 {
 	json_object *row, *last = NULL;
 	bool more = true;
@@ -24,6 +24,7 @@ static int fetch_rows(const char *pool, json_object *rows, struct error *error)
 		int err;
 
 		json_set_string(params, "pool", pool);
+		json_set_bool(params, "long", details);
 		json_set_string(params, "after",
 				json_get_string(last, "image"));
 		err = client_call("urbd.image.List", params, &page, error);
@@ -53,6 +54,37 @@ static void print_names(const struct args *args, json_object *rows)
 	json_object_put(names);
 }
 
+static char *parent_spec(json_object *parent)
+{
+	return format_text("%s/%s@%s", json_get_string(parent, "pool"),
+			   json_get_string(parent, "image"),
+			   json_get_string(parent, "snapshot"));
+}
+
+static void set_text(json_object *row, const char *key, char *text)
+{
+	json_set_string(row, key, text);
+	free(text);
+}
+
+static void word_row(json_object *row)
+{
+	const char *snap = json_get_string(row, "snapshot");
+
+	if (snap) {
+		set_text(row, "image",
+			 format_text("%s@%s", json_get_string(row, "image"),
+				     snap));
+		json_set_string(
+			row, "protected",
+			*json_get_string(row, "protected") == 't' ? "yes" : "");
+	}
+	if (json_get(row, "parent"))
+		set_text(row, "parent", parent_spec(json_get(row, "parent")));
+	json_set_string(row, "lock",
+			json_get(row, "lock_type") ? "excl" : NULL);
+}
+
 static void print_long(const struct args *args, json_object *rows)
 {
 	static const struct column columns[] = {
@@ -69,8 +101,7 @@ static void print_long(const struct args *args, json_object *rows)
 	if (print_json(args, rows))
 		return;
 	json_for_each(row, rows)
-		json_set_string(row, "lock",
-				json_get(row, "lock_type") ? "excl" : NULL);
+		word_row(row);
 	print_table(columns, rows);
 }
 
@@ -81,7 +112,8 @@ static int list(const struct args *args, struct error *error)
 	char *place = format_text("%s%s%s", pool && *pool ? pool : DEFAULT_POOL,
 				  namespace ? "/" : "", namespace ?: "");
 	json_object *rows = json_object_new_array();
-	const int err = fetch_rows(place, rows, error);
+	const int err =
+		fetch_rows(place, args_value(args, "long"), rows, error);
 
 	if (!err && args_value(args, "long"))
 		print_long(args, rows);
@@ -105,14 +137,21 @@ static json_object *feature_names(u64 features)
 	return names;
 }
 
-static void set_time(json_object *object, const char *key, time_t when)
+static void copy_field(json_object *to, json_object *from, const char *key)
 {
-	char text[64] = "";
-	struct tm parts;
+	if (json_get(from, key))
+		json_set(to, key, json_object_get(json_get(from, key)));
+}
 
-	if (localtime_r(&when, &parts))
-		strftime(text, sizeof(text), "%a %b %e %T %Y", &parts);
-	json_set_string(object, key, text);
+static void add_family(json_object *info, json_object *image)
+{
+	if (json_get(image, "protected"))
+		json_set_string(info, "protected",
+				json_get_string(image, "protected"));
+	copy_field(info, image, "snapshot_limit");
+	copy_field(info, image, "parent");
+	if (json_get(info, "parent"))
+		json_object_object_del(json_get(info, "parent"), "spec");
 }
 
 static json_object *make_info(json_object *image)
@@ -133,14 +172,17 @@ static json_object *make_info(json_object *image)
 	json_set_u64(info, "objects", objects_in(&layout, size));
 	json_set_u64(info, "order", layout.order);
 	json_set_u64(info, "object_size", object_size(&layout));
-	json_set_u64(info, "snapshot_count", 0);
+	copy_field(info, image, "snapshot_count");
 	json_set_string(info, "block_name_prefix", prefix);
 	json_set_u64(info, "format", 2);
 	json_set(info, "features", feature_names(features));
-	json_set(info, "op_features", json_object_new_array());
+	if (json_item(json_get(image, "op_features"), 0))
+		json_object_array_add(json_get(info, "features"),
+				      json_object_new_string("operations"));
+	copy_field(info, image, "op_features");
 	json_set(info, "flags", json_object_new_array());
-	set_time(info, "create_timestamp",
-		 (time_t)json_get_u64(image, "created"));
+	json_set_time(info, "create_timestamp", json_get_u64(image, "created"));
+	add_family(info, image);
 	if (features & FEATURE_STRIPING) {
 		json_set_u64(info, "stripe_unit", layout.stripe_unit);
 		json_set_u64(info, "stripe_count", layout.stripe_count);
@@ -164,6 +206,26 @@ static void print_field(json_object *info, const char *key)
 	putchar('\n');
 }
 
+static void print_family(json_object *info)
+{
+	json_object *parent = json_get(info, "parent");
+	const char *protected = json_get_string(info, "protected");
+
+	if (protected)
+		printf("\tprotected: %s\n",
+		       *protected == 't' ? "True" : "False");
+	if (json_get(info, "snapshot_limit"))
+		print_field(info, "snapshot_limit");
+	if (parent) {
+		char *spec = parent_spec(parent);
+
+		printf("\tparent: %s%s\n\toverlap: %s\n", spec,
+		       json_get_bool(parent, "trash") ? " (trash)" : "",
+		       size_text(json_get_u64(parent, "overlap")).text);
+		free(spec);
+	}
+}
+
 static void print_info(json_object *info)
 {
 	static const char *const fields[] = {
@@ -185,6 +247,7 @@ static void print_info(json_object *info)
 	       size_text(json_get_u64(info, "object_size")).text);
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		print_field(info, fields[i]);
+	print_family(info);
 	if (json_get(info, "stripe_unit"))
 		printf("\tstripe unit: %s\n\tstripe count: %llu\n",
 		       size_text(json_get_u64(info, "stripe_unit")).text,
@@ -253,7 +316,8 @@ const struct command info_commands[] = {
 		.max_operands = 1,
 		.summary = "List images",
 		.example = "urbd ls -l",
-		.flags = FLAGS(FLAG("long", 'l', NULL, "show sizes and locks"),
+		.flags = FLAGS(FLAG("long", 'l', NULL,
+				    "show snapshots, sizes, parents and locks"),
 			       POOL_FLAGS, FORMAT_FLAGS),
 		.run = list,
 	},

@@ -3,16 +3,32 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/text.h"
 #include "cli/output.h"
 
+void json_set_time(json_object *object, const char *key, u64 seconds)
+{
+	const time_t when = (time_t)seconds;
+	char text[64] = "";
+	struct tm parts;
+
+	if (localtime_r(&when, &parts))
+		strftime(text, sizeof(text), "%a %b %e %T %Y", &parts);
+	json_set_string(object, key, text);
+}
+
+bool wants_json(const struct args *args)
+{
+	return !strcasecmp(args_value(args, "format") ?: "", "json");
+}
+
 bool print_json(const struct args *args, json_object *value)
 {
-	const char *format = args_value(args, "format");
 	int style = JSON_C_TO_STRING_NOSLASHESCAPE;
 
-	if (!format || strcasecmp(format, "json") != 0)
+	if (!wants_json(args))
 		return false;
 	if (args_value(args, "pretty-format"))
 		style |= JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED;
@@ -71,4 +87,15 @@ void print_table(const struct column *columns, json_object *rows)
 	if (!scols_table_is_empty(table))
 		scols_print_table(table);
 	scols_unref_table(table);
+}
+
+struct progress new_progress(const struct args *args, const char *what)
+{
+	return (struct progress){ .what = what,
+				  .quiet = args_value(args, "no-progress") };
+}
+
+void progress_update(void *progress, json_object *report)
+{
+	progress_set(progress, json_get_u64(report, "percent"));
 }

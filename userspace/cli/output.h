@@ -3,11 +3,16 @@
 #ifndef CLI_OUTPUT_H
 #define CLI_OUTPUT_H
 
+#include "base/progress.h"
 #include "cli/command.h"
 #include "control/message.h"
 
+bool wants_json(const struct args *args);
 /* Prints @value and gives true if JSON was asked for. */
 bool print_json(const struct args *args, json_object *value);
+
+/* Adds seconds since 1970 as the local time, in rbd's form. */
+void json_set_time(json_object *object, const char *key, u64 seconds);
 
 /* Lists of columns end with an empty entry. */
 struct column {
@@ -19,5 +24,10 @@ struct column {
 
 /* Prints an array of objects as a table. An empty one prints nothing. */
 void print_table(const struct column *columns, json_object *rows);
+
+/* Quiet with PROGRESS_FLAG. */
+struct progress new_progress(const struct args *args, const char *what);
+/* For client_stream(): @report has "percent". */
+void progress_update(void *progress, json_object *report);
 
 #endif

@@ -141,3 +141,16 @@ bool call_abandoned(struct call *call)
 {
 	return call->ops->abandoned(call);
 }
+
+void call_percent(struct call *call, u32 percent)
+{
+	json_object *progress = json_object_new_object();
+
+	json_set_u64(progress, "percent", percent);
+	call_progress(call, progress);
+}
+
+void call_at_hangup(struct call *call, struct task *task)
+{
+	call->ops->at_hangup(call, task);
+}

@@ -3,6 +3,7 @@
 #ifndef CONTROL_CALL_H
 #define CONTROL_CALL_H
 
+#include "base/sched.h"
 #include "control/message.h"
 
 struct call;
@@ -55,8 +56,14 @@ void call_done(void *call, int err);
 /* Takes over @progress, and drops it if the client is not keeping up. */
 void call_progress(struct call *call, json_object *progress);
 
+/* The same, with just "percent". */
+void call_percent(struct call *call, u32 percent);
+
 /* Whether the client has gone or the daemon is stopping: long work may end. */
 bool call_abandoned(struct call *call);
+
+/* Runs @task once the call's connection has closed. */
+void call_at_hangup(struct call *call, struct task *task);
 
 /* For transports. */
 
@@ -64,6 +71,7 @@ struct call_ops {
 	/* Takes over @message. After the @last one, @call may be reused. */
 	void (*send)(struct call *call, json_object *message, bool last);
 	bool (*abandoned)(struct call *call);
+	void (*at_hangup)(struct call *call, struct task *task);
 };
 
 /* Runs the call in @text. @services ends with an empty entry. */

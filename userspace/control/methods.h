@@ -23,6 +23,24 @@ struct served {
 extern const struct method diff_methods[];
 extern const struct method image_methods[];
 extern const struct method scrub_methods[];
+extern const struct method snap_methods[];
+extern const struct method stage_methods[];
 extern const struct method store_methods[];
+
+#define SPEC_PARAM                         \
+	{                                  \
+		"spec", PARAM_STRING, true \
+	}
+const char *call_spec(const struct call *call);
+
+#define CREATE_PARAMS                                   \
+	PARAMS(SPEC_PARAM, { "size", PARAM_U64, true }, \
+	       { "order", PARAM_U64, true },            \
+	       { "stripe_unit", PARAM_U64, true },      \
+	       { "stripe_count", PARAM_U64, true },     \
+	       { "features", PARAM_U64, true },         \
+	       { "parent", PARAM_STRING, false })
+/* Reads those, with a new UUID. Gives false after it has refused the call. */
+bool call_options(struct call *call, struct image_options *options);
 
 #endif

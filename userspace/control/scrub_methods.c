@@ -58,14 +58,11 @@ static bool proceed(struct scrub *scrub)
 {
 	struct scrub_call *sc = container_of(scrub, struct scrub_call, scrub);
 	const u64 now = sched_now(sc->served->sched);
-	json_object *progress;
 
 	if (now < sc->next_progress)
 		return true;
 	sc->next_progress = now + PROGRESS_INTERVAL;
-	progress = json_object_new_object();
-	json_set_u64(progress, "percent", scrub->percent);
-	call_progress(sc->call, progress);
+	call_percent(sc->call, scrub->percent);
 	return !call_abandoned(sc->call);
 }
 

@@ -30,6 +30,7 @@ struct peer {
 	bool calling;
 	bool broken;
 
+	struct list hangup_tasks;
 	struct call call;
 	json_object *reply; /* waits for @sending */
 	json_object *sending;
@@ -63,9 +64,16 @@ static bool abandoned(struct call *call)
 	       poll(&hangup, 1, 0) > 0;
 }
 
+static void at_hangup(struct call *call, struct task *task)
+{
+	list_add_tail(&container_of(call, struct peer, call)->hangup_tasks,
+		      &task->link);
+}
+
 static const struct call_ops peer_ops = {
 	.send = queue_message,
 	.abandoned = abandoned,
+	.at_hangup = at_hangup,
 };
 
 static void transferred(struct loop_op *op, int result)
@@ -112,7 +120,10 @@ static void send_more(struct peer *peer)
 static void drop(struct peer *peer)
 {
 	struct server *server = peer->server;
+	struct task *task;
 
+	while ((task = list_pop(&peer->hangup_tasks, struct task, link)))
+		task->run(task);
 	json_object_put(peer->reply);
 	json_object_put(peer->sending);
 	close(peer->fd);
@@ -166,6 +177,7 @@ static void accepted(struct listener *listener, int fd)
 
 	peer->server = server;
 	peer->fd = fd;
+	list_init(&peer->hangup_tasks);
 	peer->task.run = advance;
 	peer->op.done = transferred;
 	list_add_tail(&server->peers, &peer->link);

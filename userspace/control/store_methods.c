@@ -33,6 +33,12 @@ static void settled(void *arg, int err)
 {
 	struct settling *settling = arg;
 
+	if (!err && settling->call &&
+	    catalog_reaping(settling->served->catalog) &&
+	    !call_abandoned(settling->call)) {
+		store_settle(settling->served->store, true, settled, settling);
+		return;
+	}
 	timer_cancel(&settling->limit);
 	if (settling->call)
 		settling->answer(settling->call, settling->served);
@@ -67,7 +73,8 @@ static void answer_space(struct call *call, struct served *served)
 	json_set_u64(result, "metadata_bytes", stats.metadata);
 	json_set_u64(result, "metadata_used_bytes", stats.metadata_used);
 	json_set_u64(result, "reserve_bytes", stats.reserve);
-	json_set_bool(result, "reclaiming", stats.reclaiming);
+	json_set_bool(result, "reclaiming",
+		      stats.reclaiming || catalog_reaping(served->catalog));
 	call_finish(call, 0);
 }
 

@@ -15,9 +15,10 @@
 /* Devices come first: they take back their locks before any new client can. */
 static const struct front *const fronts[] = { &netlink_front, &nbd_front };
 
-static const struct method *const own_methods[] = { diff_methods, image_methods,
-						    scrub_methods,
-						    store_methods };
+static const struct method *const own_methods[] = {
+	diff_methods, image_methods, scrub_methods,
+	snap_methods, stage_methods, store_methods
+};
 
 struct daemon {
 	struct front_env env;
@@ -100,6 +101,7 @@ static int serve_catalog(struct daemon *daemon, struct error *error)
 		return err;
 	daemon->env.catalog = served->catalog;
 	err = serve_fronts(daemon, error);
+	catalog_stop(served->catalog);
 	while (!catalog_idle(served->catalog))
 		loop_turn(daemon->env.loop);
 	catalog_close(served->catalog);

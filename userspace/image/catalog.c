@@ -28,22 +28,12 @@ static int compare_specs(const void *one, const void *other)
 
 static const void *uuid_of(const struct image *image)
 {
-	return image->info.uuid;
+	return image->head.info.uuid;
 }
 
 static int compare_uuids(const void *one, const void *other)
 {
-	return memcmp(one, other, 16);
-}
-
-static const void *layer_of(const struct image *image)
-{
-	return &image->layer;
-}
-
-static int compare_layers(const void *one, const void *other)
-{
-	return memcmp(one, other, sizeof(u64));
+	return memcmp(one, other, UUID_STEM);
 }
 
 struct catalog *catalog_new(void)
@@ -51,7 +41,9 @@ struct catalog *catalog_new(void)
 	struct catalog *catalog = xzalloc(sizeof(*catalog));
 
 	list_init(&catalog->pools);
+	list_init(&catalog->unowned);
 	list_init(&catalog->changes);
+	list_init(&catalog->mergeable);
 	catalog->by_spec.key = spec_of;
 	catalog->by_spec.compare = compare_specs;
 	catalog->by_uuid.key = uuid_of;
@@ -59,181 +51,158 @@ struct catalog *catalog_new(void)
 	return catalog;
 }
 
-/* Until place_image(), the spec is the bare name. */
-static struct image *new_image(struct catalog *catalog,
-			       const struct image_record *record)
+struct pool *pool_new(struct catalog *catalog, u64 id, const char *name)
+{
+	struct pool *pool = xzalloc(sizeof(*pool));
+
+	pool->id = id;
+	pool->name = xstrdup(name);
+	list_add_tail(&catalog->pools, &pool->link);
+	return pool;
+}
+
+static void init_head(struct image *image, const struct image_record *record)
 {
 	const struct image_options *options = &record->options;
+	struct face *head = &image->head;
+
+	head->info = (struct image_info){
+		.namespace = "",
+		.snap = "",
+		.layout = options->layout,
+		.storage = record_storage(record),
+		.features = options->features,
+		.created = options->created,
+		.overlap = record->overlap,
+		.snap_limit = record->snap_bound - 1,
+	};
+	memcpy(head->info.store_uuid, image->catalog->store_uuid, 16);
+	memcpy(head->info.uuid, options->uuid, 16);
+	head->image = image;
+	head->translated = memcmp(&head->info.layout, &head->info.storage,
+				  sizeof(struct urbd_layout)) != 0;
+	list_init(&head->openers);
+	face_set_size(head, options->size);
+	head->layer = layer_new(record->layer);
+	head->layer->face = head;
+	head->layer->parent_node = record->parent;
+	layer_adopt(head->layer, image);
+}
+
+struct image *image_new(struct catalog *catalog,
+			const struct image_record *record)
+{
 	struct image *image = xzalloc(sizeof(*image));
 
 	image->catalog = catalog;
-	image->pool = record->pool;
-	image->layer = record->layer;
-	image->untrimmed = record->untrimmed;
 	image->spec = xstrdup(record->name);
-	memcpy(image->info.store_uuid, catalog->store_uuid, 16);
-	memcpy(image->info.uuid, options->uuid, 16);
-	image->info.layout = options->layout;
-	image->info.features = options->features;
-	image->info.created = options->created;
-	image_set_size(image, options->size);
-	list_init(&image->openers);
+	image->pool = record->pool;
+	image->untrimmed = record->untrimmed;
+	image->last_snap = record->last_snap;
+	image->filling = record->filling;
+	image->is_stage = record->stage;
+	list_init(&image->parked);
 	list_init(&image->waiters);
 	list_init(&image->queued);
+	list_init(&image->layers);
+	list_init(&image->snapshots);
+	list_init(&image->chores);
+	init_head(image, record);
 	return image;
 }
 
-static void place_image(struct image *image, const struct pool *pool)
+struct image_record image_record(const struct image *image)
 {
-	char *name = image->spec;
+	const struct image_info *info = &image->head.info;
+	const struct layer *layer = image->head.layer;
+	struct image_record record = {
+		.options.size = info->size,
+		.options.layout = info->layout,
+		.options.features = info->features,
+		.options.created = info->created,
+		.pool = image->pool,
+		.layer = layer->id,
+		.untrimmed = image->untrimmed,
+		.name = info->name,
+		.parent = layer->parent ? layer->parent->node : 0,
+		.overlap = info->overlap,
+		.last_snap = image->last_snap,
+		.snap_bound = info->snap_limit + 1,
+		.filling = image->filling,
+		.stage = image->is_stage,
+	};
 
-	image->spec = format_text("%s/%s", pool->name, name);
-	image->info.pool = pool->name;
-	image->info.namespace = "";
-	image->info.name = strrchr(image->spec, '/') + 1;
-	free(name);
+	memcpy(record.options.uuid, info->uuid, 16);
+	if (image->head.translated) {
+		record.storage_order = info->storage.order;
+		record.storage_unit = info->storage.stripe_unit;
+		record.storage_count = info->storage.stripe_count;
+	}
+	return record;
 }
 
-static void free_image(struct image *image)
+void image_place(struct image *image, const struct pool *pool, const char *name)
 {
-	if (image->volume)
-		volume_close(image->volume);
-	free(image->spec);
-	free(image);
+	char *old = image->spec;
+
+	image->spec = format_text("%s/%s", pool->name, name);
+	image->head.info.pool = pool->name;
+	image->head.info.name = strrchr(image->spec, '/') + 1;
+	image_refresh_snapshots(image);
+	free(old);
 }
 
 struct image *catalog_insert(struct catalog *catalog, const struct pool *pool,
-			     const struct image_record *record)
+			     const struct image_record *record,
+			     struct layer *parent)
 {
-	struct image *image = new_image(catalog, record);
+	struct image *image = image_new(catalog, record);
 
-	place_image(image, pool);
+	image_place(image, pool, record->name);
+	layer_set_parent(image->head.layer, parent);
+	image->parent = parent ? parent->face : NULL;
 	roster_insert(&catalog->by_spec, image);
 	roster_insert(&catalog->by_uuid, image);
 	return image;
 }
 
+void image_wake_waiters(struct image *image)
+{
+	struct task *task;
+
+	while ((task = list_pop(&image->waiters, struct task, link)))
+		sched_defer(image->catalog->sched, task);
+}
+
+static void free_layers(struct list *layers)
+{
+	struct layer *layer, *next;
+
+	list_for_each_entry_safe(layer, next, layers, member)
+		layer_free(layer);
+}
+
+static void free_image(struct image *image)
+{
+	face_close_volume(&image->head);
+	free_layers(&image->layers);
+	free(image->future_name);
+	free(image->spec);
+	free(image);
+}
+
 void catalog_erase(struct image *image)
 {
+	/* A committed stage has given its layer away. */
+	struct layer *parent =
+		image->head.layer ? oldest_layer(image)->parent : NULL;
+
 	roster_remove(&image->catalog->by_spec, image);
 	roster_remove(&image->catalog->by_uuid, image);
+	image_wake_waiters(image);
 	free_image(image);
-}
-
-static int damaged(struct error *error, const char *name, const char *what)
-{
-	return fail(error, -EUCLEAN, "the catalog is damaged: '%s' %s", name,
-		    what);
-}
-
-static int add_pool(struct catalog *catalog, const struct pool_record *record,
-		    struct error *error)
-{
-	struct pool *pool;
-
-	list_for_each_entry(pool, &catalog->pools, link) {
-		if (pool->id == record->id || !strcmp(pool->name, record->name))
-			return damaged(error, pool->name, "occurs twice");
-	}
-	pool = xzalloc(sizeof(*pool));
-	pool->id = record->id;
-	pool->name = xstrdup(record->name);
-	list_add_tail(&catalog->pools, &pool->link);
-	return 0;
-}
-
-int catalog_add_record(struct catalog *catalog, struct slice key,
-		       struct slice value, struct error *error)
-{
-	struct record record;
-	const int err = record_decode(key, value, &record, error);
-
-	if (err)
-		return err;
-	if (record.kind == RECORD_POOL)
-		return add_pool(catalog, &record.pool, error);
-	roster_append(&catalog->by_uuid, new_image(catalog, &record.image));
-	return 0;
-}
-
-static const struct pool *pool_by_id(const struct catalog *catalog, u64 id)
-{
-	const struct pool *pool;
-
-	list_for_each_entry(pool, &catalog->pools, link) {
-		if (pool->id == id)
-			break;
-	}
-	return pool;
-}
-
-int catalog_link(struct catalog *catalog, struct error *error)
-{
-	struct roster by_layer = { .key = layer_of, .compare = compare_layers };
-	const struct image *twin;
-
-	for (size_t i = 0; i < catalog->by_uuid.count; i++) {
-		struct image *image = catalog->by_uuid.items[i];
-		const struct pool *pool = pool_by_id(catalog, image->pool);
-
-		if (!pool) {
-			free(by_layer.items);
-			return damaged(error, image->spec, "is in no pool");
-		}
-		place_image(image, pool);
-		roster_append(&catalog->by_spec, image);
-		roster_append(&by_layer, image);
-	}
-	twin = roster_sort(&by_layer);
-	free(by_layer.items);
-	if (twin)
-		return damaged(error, twin->spec,
-			       "shares its layer with another image");
-	twin = roster_sort(&catalog->by_spec) ?: roster_sort(&catalog->by_uuid);
-	return twin ? damaged(error, twin->spec, "occurs twice") : 0;
-}
-
-struct loader {
-	struct catalog *catalog;
-	struct error *error;
-	int err;
-};
-
-static int load_record(void *arg, struct slice key, struct slice value)
-{
-	struct loader *loader = arg;
-
-	loader->err =
-		catalog_add_record(loader->catalog, key, value, loader->error);
-	return loader->err;
-}
-
-int catalog_open(struct store *store, struct sched *sched, struct catalog **out,
-		 struct error *error)
-{
-	struct catalog *catalog = catalog_new();
-	struct loader loader = { .catalog = catalog, .error = error };
-	struct store_stats stats;
-	int err;
-
-	catalog->store = store;
-	catalog->sched = sched;
-	store_stats(store, &stats);
-	memcpy(catalog->store_uuid, stats.uuid, sizeof(stats.uuid));
-	err = store_read_catalog(store, load_record, &loader);
-	if (err && !loader.err)
-		fail(error, err, "cannot read the catalog: %s", strerror(-err));
-	err = err ?: catalog_link(catalog, error);
-	if (err) {
-		catalog_close(catalog);
-		return err;
-	}
-	for (size_t i = 0; i < catalog->by_spec.count; i++) {
-		if (catalog->by_spec.items[i]->untrimmed)
-			image_resume_shrink(catalog->by_spec.items[i]);
-	}
-	*out = catalog;
-	return 0;
+	if (parent)
+		layer_review(parent);
 }
 
 const u8 *catalog_store_uuid(const struct catalog *catalog)
@@ -241,18 +210,28 @@ const u8 *catalog_store_uuid(const struct catalog *catalog)
 	return catalog->store_uuid;
 }
 
+void catalog_stop(struct catalog *catalog)
+{
+	catalog->stopping = true;
+}
+
 bool catalog_idle(const struct catalog *catalog)
 {
-	return list_empty(&catalog->changes);
+	return list_empty(&catalog->changes) && !catalog->flatten_steps;
 }
 
 void catalog_close(struct catalog *catalog)
 {
 	struct pool *pool;
 
+	catalog_stop(catalog);
 	changes_abandon(catalog);
 	for (size_t i = 0; i < catalog->by_uuid.count; i++)
+		flatten_free(catalog->by_uuid.items[i]);
+	for (size_t i = 0; i < catalog->by_uuid.count; i++)
 		free_image(catalog->by_uuid.items[i]);
+	free_layers(&catalog->unowned);
+	task_cancel(&catalog->merge_task);
 	while ((pool = list_pop(&catalog->pools, struct pool, link))) {
 		free(pool->name);
 		free(pool);

@@ -11,17 +11,20 @@
 #include "store/store.h"
 
 #define CATALOG_MAX_IMAGES 100000
+#define CATALOG_MAX_POOLS 1000
 
 /* Makes a store of @size bytes on @dev, with the default pool. Blocks. */
 int catalog_format(struct dev *dev, u64 size, struct error *error);
 
 /*
  * Loads the catalog of @store, which stays the caller's, and resumes the
- * shrinks that were interrupted. Blocks.
+ * shrinks, flattens and merges that were interrupted. Blocks.
  */
 int catalog_open(struct store *store, struct sched *sched, struct catalog **out,
 		 struct error *error);
 
+/* Suspends flattening until the next open, so that the catalog becomes idle. */
+void catalog_stop(struct catalog *catalog);
 /* Whether no change is under way. Run the thread's events until it is so. */
 bool catalog_idle(const struct catalog *catalog);
 /*
@@ -29,6 +32,9 @@ bool catalog_idle(const struct catalog *catalog);
  * be idle and have no image open.
  */
 void catalog_close(struct catalog *catalog);
+
+/* Whether layers that nothing needs are still being dropped or merged. */
+bool catalog_reaping(const struct catalog *catalog);
 
 /* *@info lasts until the thread next runs its events. */
 int catalog_find(struct catalog *catalog, const char *spec,
@@ -64,6 +70,11 @@ struct image_options {
 void image_create(struct catalog *catalog, const char *spec,
 		  const struct image_options *options, struct error *error,
 		  store_done_fn *done, void *arg);
+/* The clone has the size of the snapshot @parent, whatever @options say. With a
+ * NULL @parent it is a new image. */
+void image_clone(struct catalog *catalog, const char *spec, const char *parent,
+		 const struct image_options *options, struct error *error,
+		 store_done_fn *done, void *arg);
 /* Works while the image is open. Space that it gains reads as zeros. */
 void image_resize(struct catalog *catalog, const char *spec, u64 size,
 		  bool allow_shrink, struct error *error, store_done_fn *done,
@@ -75,5 +86,19 @@ void image_change_features(struct catalog *catalog, const char *spec, u64 set,
 /* Gives -EBUSY while the image is open. */
 void image_remove(struct catalog *catalog, const char *spec,
 		  struct error *error, store_done_fn *done, void *arg);
+
+/*
+ * Begins to copy into a clone what it and its snapshots inherit, unless that is
+ * under way. The work goes on by itself, across restarts, and ends by
+ * detaching the clone.
+ */
+void image_flatten(struct catalog *catalog, const char *spec,
+		   struct error *error, store_done_fn *done, void *arg);
+/* Gives -EINPROGRESS and sets @percent, or else how the last flatten ended. */
+int image_flatten_state(const struct image_info *info, u32 *percent);
+
+/* Does nothing if the pool exists. */
+void pool_create(struct catalog *catalog, const char *name, struct error *error,
+		 store_done_fn *done, void *arg);
 
 #endif

@@ -4,34 +4,50 @@
 
 #include "image/change.h"
 
+void *change_new(size_t size, void (*start)(struct change *change),
+		 struct error *error, store_done_fn *done, void *arg)
+{
+	struct change *change = xzalloc(size);
+
+	change->start = start;
+	change->error = error ?: &change->own_error;
+	change->done = done;
+	change->arg = arg;
+	return change;
+}
+
 static int check(struct change *change)
 {
 	const struct spec *spec = &change->spec;
 
 	if (change->refusal)
 		return change->refusal;
-	if (*spec->snap)
-		return fail(change->error, -EINVAL,
-			    "this command takes an image, not a snapshot");
 	if (change->catalog->failure)
 		return fail(
 			change->error, change->catalog->failure,
 			"the catalog could not be written earlier: see 'urbd health', mend the device and restart urbdd");
+	if (!*spec->pool)
+		return 0;
 	return catalog_pool(change->catalog, spec->pool, spec->namespace,
 			    &change->pool, change->error);
+}
+
+static struct image *find_image(const struct change *change)
+{
+	if (change->by_uuid)
+		return roster_find(&change->catalog->by_uuid, change->uuid);
+	return change->pool ? catalog_peek(change->catalog, &change->spec) :
+			      NULL;
 }
 
 static void take_turn(struct task *task)
 {
 	struct change *change = container_of(task, struct change, task);
-	const int err = check(change);
 	struct image *image;
 
-	if (err) {
-		change_finish(change, err);
+	if (change_held_up(change, NULL, check(change)))
 		return;
-	}
-	image = catalog_peek(change->catalog, &change->spec);
+	image = find_image(change);
 	if (image && image->changing) {
 		list_add_tail(&image->queued, &task->link);
 		return;
@@ -42,25 +58,146 @@ static void take_turn(struct task *task)
 	change->start(change);
 }
 
-void change_submit(struct catalog *catalog, const char *spec,
-		   struct change *change)
+void change_submit_plain(struct catalog *catalog, struct change *change)
 {
 	change->catalog = catalog;
-	change->refusal = spec_parse(spec, NULL, &change->spec, change->error);
 	change->task.run = take_turn;
 	list_add_tail(&catalog->changes, &change->link);
 	sched_defer(catalog->sched, &change->task);
+}
+
+static void submit(struct catalog *catalog, const char *spec, bool snap,
+		   struct change *change)
+{
+	int err = change->refusal ?:
+			  spec_parse(spec, NULL, &change->spec, change->error);
+
+	if (!err && snap && !*change->spec.snap)
+		err = fail(
+			change->error, -EINVAL,
+			"snapshot name was not specified: write IMAGE@SNAPSHOT");
+	if (!err && !snap && *change->spec.snap)
+		err = fail(change->error, -EINVAL,
+			   "this command takes an image, not a snapshot");
+	change->refusal = err;
+	change_submit_plain(catalog, change);
+}
+
+void change_submit(struct catalog *catalog, const char *spec,
+		   struct change *change)
+{
+	submit(catalog, spec, false, change);
+}
+
+void change_submit_snap(struct catalog *catalog, const char *spec,
+			struct change *change)
+{
+	submit(catalog, spec, true, change);
+}
+
+void change_submit_for(struct image *image, struct change *change)
+{
+	change->by_uuid = true;
+	memcpy(change->uuid, image->head.info.uuid, sizeof(change->uuid));
+	change_submit(image->catalog, image->spec, change);
+}
+
+void change_take_name(struct change *change, char *name, const char *text,
+		      const char *what)
+{
+	change->refusal =
+		change->refusal ?: name_check(text, what, change->error);
+	if (!change->refusal)
+		memcpy(name, text, strlen(text) + 1);
+}
+
+int change_check_image(const struct change *change)
+{
+	if (change->image && !change->image->doomed)
+		return 0;
+	no_such_image(&change->spec, change->error);
+	return -ENOENT;
+}
+
+int change_snapshot(const struct change *change, struct face **face)
+{
+	int err = change_check_image(change);
+
+	err = err   ?:
+		      find_snapshot(change->image, change->spec.snap, face,
+				    change->error);
+	if (!err && (*face)->view)
+		return fail(change->error, -EINVAL, "a view cannot be changed");
+	return err;
+}
+
+int change_check_unstaged(const struct change *change)
+{
+	if (!change->image->stage)
+		return 0;
+	return fail(change->error, -EBUSY,
+		    "an import into '%s' is under way: wait for it to end",
+		    change->image->spec);
+}
+
+static void start_again(struct task *task)
+{
+	struct change *change = container_of(task, struct change, task);
+
+	change->start(change);
+}
+
+bool change_held_up(struct change *change, struct image *image, int err)
+{
+	if (err == -EAGAIN && image) {
+		change->task.run = start_again;
+		list_add_tail(&image->waiters, &change->task.link);
+	} else if (err) {
+		change_finish(change, err);
+	}
+	return err;
+}
+
+void put_image(struct txn *txn, const struct image_record *record)
+{
+	struct record_buffer buffer;
+	const struct catalog_record saved =
+		record_encode_image(record, &buffer);
+
+	txn_put(txn, saved.key, saved.value);
+}
+
+void put_layer(struct txn *txn, const struct layer_record *record)
+{
+	struct record_buffer buffer;
+	const struct catalog_record saved =
+		record_encode_layer(record, &buffer);
+
+	txn_put(txn, saved.key, saved.value);
+}
+
+void delete_image(struct txn *txn, const struct image *image)
+{
+	const struct image_record record = image_record(image);
+	struct record_buffer buffer;
+
+	txn_delete(txn, record_encode_image(&record, &buffer).key);
+}
+
+void delete_layer(struct txn *txn, const struct layer *layer)
+{
+	const struct layer_record record = layer_record(layer);
+	struct record_buffer buffer;
+
+	txn_delete(txn, record_encode_layer(&record, &buffer).key);
 }
 
 struct txn *change_save(struct change *change,
 			const struct image_record *record)
 {
 	struct txn *txn = txn_begin(change->catalog->store);
-	struct record_buffer buffer;
-	const struct catalog_record saved =
-		record_encode_image(record, &buffer);
 
-	txn_put(txn, saved.key, saved.value);
+	put_image(txn, record);
 	return txn;
 }
 
@@ -87,22 +224,50 @@ void change_commit(struct change *change, struct txn *txn,
 	txn_commit(txn, commit_done, change);
 }
 
+static void answered(void *arg)
+{
+	struct change *change = arg;
+
+	if (!--change->unanswered)
+		sched_defer(change->catalog->sched, &change->task);
+}
+
+void change_announce(struct change *change)
+{
+	struct opener *opener, *next;
+
+	change->unanswered = 1;
+	list_for_each_entry_safe(opener, next, &change->image->head.openers,
+				 link) {
+		if (opener->ops && opener->ops->resized) {
+			change->unanswered++;
+			opener->ops->resized(opener, answered, change);
+		}
+	}
+	answered(change);
+}
+
+void image_release(struct image *image)
+{
+	struct list *const first = image->catalog->sched->tasks.next;
+
+	/* Ahead of the changes that have yet to reach this queue. */
+	while (!list_empty(&image->queued))
+		list_add_tail(first, list_shift(&image->queued));
+	image->changing = false;
+	if (image->hidden)
+		catalog_erase(image);
+}
+
 void change_finish(struct change *change, int err)
 {
-	struct list *const tasks = &change->catalog->sched->tasks;
-	struct list *const first = tasks->next;
-	struct image *image = change->image;
-
-	if (image) {
-		/* Ahead of the changes that have yet to reach this queue. */
-		while (!list_empty(&image->queued))
-			list_add_tail(first, list_shift(&image->queued));
-		image->changing = false;
-		if (image->hidden)
-			catalog_erase(image);
-	}
+	if (change->image)
+		image_release(change->image);
 	list_del(&change->link);
-	change->done(change->arg, err);
+	if (err && change->error == &change->own_error)
+		report(REPORT_WARNING, "%s", change->error->text);
+	if (change->done)
+		change->done(change->arg, err);
 	free(change);
 }
 

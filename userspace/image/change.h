@@ -7,11 +7,7 @@
 
 /* The first member of an allocation, which change_finish() frees. */
 struct change {
-	/* Called in the change's turn. It must lead to change_finish(). */
-	void (*start)(struct change *change);
 	struct error *error;
-	store_done_fn *done;
-	void *arg;
 
 	/* Set for start(). @image is NULL if there is none of that name. */
 	struct catalog *catalog;
@@ -21,13 +17,55 @@ struct change {
 	struct task task; /* start() may use it */
 
 	/* Private. */
-	struct list link;
+	void (*start)(struct change *change);
 	void (*committed)(struct change *change, int err);
+	store_done_fn *done;
+	void *arg;
+	struct list link;
+	bool by_uuid;
+	u8 uuid[16];
 	int refusal;
+	u32 unanswered;
+	struct error own_error;
 };
 
+/*
+ * @start is called in the change's turn, and must lead to change_finish(). If
+ * nobody waits, @error and @done may be NULL, and a failure is logged.
+ */
+void *change_new(size_t size, void (*start)(struct change *change),
+		 struct error *error, store_done_fn *done, void *arg);
+
+/* These refuse a @spec with, or without, a snapshot. */
 void change_submit(struct catalog *catalog, const char *spec,
 		   struct change *change);
+void change_submit_snap(struct catalog *catalog, const char *spec,
+			struct change *change);
+/* The image may be gone by the change's turn. */
+void change_submit_for(struct image *image, struct change *change);
+/* For a change that is to no image, and needs no turn. */
+void change_submit_plain(struct catalog *catalog, struct change *change);
+/* Copies @text, which must be a valid name, or else the change is refused. */
+void change_take_name(struct change *change, char *name, const char *text,
+		      const char *what);
+
+/* Gives -ENOENT unless the image exists. */
+int change_check_image(const struct change *change);
+/* Finds the snapshot that the spec names. */
+int change_snapshot(const struct change *change, struct face **face);
+/* Gives -EBUSY while a stage lies on the image. */
+int change_check_unstaged(const struct change *change);
+
+/*
+ * Gives false if @err is 0. With -EAGAIN, start() is called again once an
+ * opener or a clone of @image has gone; other errors finish the change.
+ */
+bool change_held_up(struct change *change, struct image *image, int err);
+
+void put_image(struct txn *txn, const struct image_record *record);
+void put_layer(struct txn *txn, const struct layer_record *record);
+void delete_image(struct txn *txn, const struct image *image);
+void delete_layer(struct txn *txn, const struct layer *layer);
 
 /* Begins a transaction that saves @record. */
 struct txn *change_save(struct change *change,
@@ -36,7 +74,11 @@ struct txn *change_save(struct change *change,
 void change_commit(struct change *change, struct txn *txn,
 		   void (*committed)(struct change *change, int err));
 
-/* Gives the next change its turn. An image that is hidden by now is erased. */
+/* Runs the change's task once the head's openers show its size. */
+void change_announce(struct change *change);
+
+/* Ends a turn on @image. If that is hidden by now, it is erased. */
+void image_release(struct image *image);
 void change_finish(struct change *change, int err);
 
 /* Frees all changes without a word. */

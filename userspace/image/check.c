@@ -18,12 +18,33 @@ static int add_record(struct check_catalog *check, struct slice key,
 	return catalog_add_record(reader->catalog, key, value, error);
 }
 
+/* A layer that is no head or snapshot has no size of its own. */
 static u64 bytes_in_object(const struct check_layer *layer, u64 object)
 {
-	const struct image *image = layer->owner;
+	const struct face *face = layer->owner;
 
-	return object_bytes(&image->info.layout,
-			    MAX(image->info.size, image->untrimmed), object);
+	if (!face)
+		return 1ULL << layer->order;
+	return object_bytes(
+		&face->info.storage,
+		MAX(face->info.size, face->snap ? 0 : face->image->untrimmed),
+		object);
+}
+
+static void add_layer(struct check_catalog *check, const struct image *image,
+		      u64 id, const struct face *face)
+{
+	if (!(check->nr_layers & (check->nr_layers - 1)))
+		check->layers =
+			xreallocarray(check->layers, 2 * check->nr_layers,
+				      sizeof(*check->layers));
+	check->layers[check->nr_layers++] = (struct check_layer){
+		.id = id,
+		.order = image->head.info.storage.order,
+		.name = image->spec,
+		.object_bytes = bytes_in_object,
+		.owner = face,
+	};
 }
 
 static int list_layers(struct check_catalog *check, struct error *error)
@@ -32,23 +53,21 @@ static int list_layers(struct check_catalog *check, struct error *error)
 	const struct roster *images = &reader->catalog->by_uuid;
 	const int err = catalog_link(reader->catalog, error);
 
-	if (err || !images->count)
-		return err;
-	check->nr_layers = images->count;
-	check->layers =
-		xreallocarray(NULL, images->count, sizeof(*check->layers));
-	for (size_t i = 0; i < images->count; i++) {
+	for (size_t i = 0; i < images->count && !err; i++) {
 		const struct image *image = images->items[i];
+		const struct layer *layer;
 
-		check->layers[i] = (struct check_layer){
-			.id = image->layer,
-			.order = image->info.layout.order,
-			.name = image->spec,
-			.object_bytes = bytes_in_object,
-			.owner = image,
-		};
+		/* A merge may have moved a larger child's blocks into a removed
+		 * one. */
+		list_for_each_entry(layer, &image->layers, member)
+			add_layer(check, image, layer->id,
+				  layer->face && !layer->face->info.removed ?
+					  layer->face :
+					  NULL);
+		if (image->filling)
+			add_layer(check, image, image->filling, NULL);
 	}
-	return 0;
+	return err;
 }
 
 int catalog_check(struct dev *dev, const struct check_options *options,

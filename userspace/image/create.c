@@ -1,33 +1,95 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <stdio.h>
+#include <string.h>
+
 #include "image/change.h"
+#include "image/create.h"
+#include "image/features.h"
+#include "image/stage.h"
 
 struct creation {
 	struct change change;
 	struct image_options options;
+	bool cloning;
+	char parent[sizeof(struct spec) + 1];
+	char future_name[NAME_MAX_BYTES + 1]; /* of a stage */
 };
+
+int check_name_free(const struct catalog *catalog, const struct spec *spec,
+		    struct error *error)
+{
+	const struct image *image = catalog_peek(catalog, spec);
+
+	return image ? fail(error, -EEXIST, "image '%s' already exists",
+			    image->spec) :
+		       0;
+}
+
+int check_room(const struct catalog *catalog, const u8 uuid[16],
+	       struct error *error)
+{
+	if (roster_find(&catalog->by_uuid, uuid))
+		return fail(error, -EEXIST, "another image has this UUID");
+	if (catalog->by_uuid.count >= CATALOG_MAX_IMAGES)
+		return fail(error, -EDQUOT,
+			    "a store holds at most %d images: remove one",
+			    CATALOG_MAX_IMAGES);
+	return 0;
+}
+
+static int find_parent(const struct creation *creation, struct face **parent)
+{
+	struct error *error = creation->change.error;
+	const int err = catalog_lookup(creation->change.catalog,
+				       creation->parent, parent, error);
+
+	if (err)
+		return err;
+	if (!(*parent)->snap || (*parent)->view || (*parent)->image->is_stage)
+		return fail(
+			error, -EINVAL,
+			"only a snapshot can be cloned: write IMAGE@SNAPSHOT, after 'urbd snap create'");
+	if (!((*parent)->info.features & creation->options.features &
+	      FEATURE_LAYERING))
+		return fail(
+			error, -ENOSYS,
+			"a clone and its parent both need the feature 'layering'");
+	return 0;
+}
+
+static int check(const struct creation *creation, struct face **parent)
+{
+	const struct change *change = &creation->change;
+	struct spec future = change->spec;
+	int err = creation->cloning ? find_parent(creation, parent) : 0;
+
+	if (*creation->future_name)
+		memcpy(future.image, creation->future_name,
+		       sizeof(future.image));
+	err = err   ?:
+		      check_name_free(change->catalog, &change->spec,
+				      change->error);
+	err = err ?: check_name_free(change->catalog, &future, change->error);
+	err = err   ?:
+		      check_room(change->catalog, creation->options.uuid,
+				 change->error);
+	return err ?: image_options_check(&creation->options, change->error);
+}
+
+static void inherit(struct image_record *record,
+		    const struct image_info *parent)
+{
+	record->options.size = parent->size;
+	record->overlap = parent->size;
+	record->storage_order = parent->storage.order;
+	record->storage_unit = parent->storage.stripe_unit;
+	record->storage_count = parent->storage.stripe_count;
+}
 
 static void created(struct change *change, int err)
 {
 	change->image->hidden = err;
 	change_finish(change, err);
-}
-
-static int check(const struct creation *creation)
-{
-	const struct change *change = &creation->change;
-	const struct catalog *catalog = change->catalog;
-
-	if (change->image)
-		return fail(change->error, -EEXIST, "image '%s' already exists",
-			    change->image->spec);
-	if (roster_find(&catalog->by_uuid, creation->options.uuid))
-		return fail(change->error, -EEXIST,
-			    "another image has this UUID");
-	if (catalog->by_uuid.count >= CATALOG_MAX_IMAGES)
-		return fail(change->error, -EDQUOT,
-			    "a store holds at most %d images: remove one",
-			    CATALOG_MAX_IMAGES);
-	return image_options_check(&creation->options, change->error);
 }
 
 static void start(struct change *change)
@@ -38,32 +100,58 @@ static void start(struct change *change)
 		.options = creation->options,
 		.pool = change->pool->id,
 		.name = change->spec.image,
+		.stage = !!*creation->future_name,
 	};
-	const int err = check(creation);
+	struct face *parent = NULL;
+	struct image *image;
 	struct txn *txn;
 
-	if (err) {
-		change_finish(change, err);
+	if (change_held_up(change, NULL, check(creation, &parent)))
 		return;
-	}
 	record.layer = store_new_layer(change->catalog->store);
-	change->image = catalog_insert(change->catalog, change->pool, &record);
-	change->image->hidden = true;
-	change->image->changing = true;
+	if (parent)
+		inherit(&record, &parent->info);
+	image = catalog_insert(change->catalog, change->pool, &record,
+			       parent ? parent->layer : NULL); /* rule 2 */
+	image->hidden = true;
+	image->changing = true;
+	image->future_name =
+		record.stage ? xstrdup(creation->future_name) : NULL;
+	change->image = image;
+	record = image_record(image);
 	txn = change_save(change, &record);
 	txn_grows(txn);
 	change_commit(change, txn, created);
+}
+
+void stage_create(struct catalog *catalog, const char *spec, const char *name,
+		  const char *parent, const struct image_options *options,
+		  struct error *error, store_done_fn *done, void *arg)
+{
+	struct creation *creation =
+		change_new(sizeof(*creation), start, error, done, arg);
+
+	creation->options = *options;
+	creation->cloning = parent;
+	/* What is cut short here is still too long to be a spec. */
+	snprintf(creation->parent, sizeof(creation->parent), "%s",
+		 parent ?: "");
+	if (name)
+		change_take_name(&creation->change, creation->future_name, name,
+				 "image");
+	change_submit(catalog, spec, &creation->change);
+}
+
+void image_clone(struct catalog *catalog, const char *spec, const char *parent,
+		 const struct image_options *options, struct error *error,
+		 store_done_fn *done, void *arg)
+{
+	stage_create(catalog, spec, NULL, parent, options, error, done, arg);
 }
 
 void image_create(struct catalog *catalog, const char *spec,
 		  const struct image_options *options, struct error *error,
 		  store_done_fn *done, void *arg)
 {
-	struct creation *creation = xzalloc(sizeof(*creation));
-
-	creation->change = (struct change){
-		.start = start, .error = error, .done = done, .arg = arg
-	};
-	creation->options = *options;
-	change_submit(catalog, spec, &creation->change);
+	stage_create(catalog, spec, NULL, NULL, options, error, done, arg);
 }

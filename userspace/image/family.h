@@ -9,6 +9,7 @@
 
 #include "image/catalog.h"
 
+struct catalog *image_catalog(const struct image_info *info);
 struct store *catalog_store(const struct catalog *catalog);
 struct sched *catalog_sched(const struct catalog *catalog);
 

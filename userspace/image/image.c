@@ -1,56 +1,49 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <stdlib.h>
 #include <string.h>
 
 #include "image/geometry.h"
 #include "image/private.h"
 
-struct image_record image_record(const struct image *image)
+struct volume *face_volume(struct face *face)
 {
-	struct image_record record = {
-		.options.size = image->info.size,
-		.options.layout = image->info.layout,
-		.options.features = image->info.features,
-		.options.created = image->info.created,
-		.pool = image->pool,
-		.layer = image->layer,
-		.untrimmed = image->untrimmed,
-		.name = image->info.name,
-	};
+	if (!face->volume) {
+		const struct image_stack stack = image_stack(&face->info);
 
-	memcpy(record.options.uuid, image->info.uuid, 16);
-	return record;
+		face->volume = volume_open(face->image->catalog->store,
+					   face->info.storage.order,
+					   stack.layers, stack.count);
+		free(stack.layers);
+	}
+	return face->volume;
 }
 
-void image_set_size(struct image *image, u64 size)
+void face_close_volume(struct face *face)
 {
-	image->info.size = size;
-	image->whole_objects = objects_in_whole_sets(&image->info.layout, size);
+	if (face->volume)
+		volume_close(face->volume);
+	face->volume = NULL;
 }
 
-struct volume *image_volume(struct image *image)
+void image_open_info(const struct image_info *info, struct opener *opener)
 {
-	if (!image->volume)
-		image->volume =
-			volume_open(image->catalog->store,
-				    image->info.layout.order, &image->layer, 1);
-	return image->volume;
-}
+	struct face *face = face_of(info);
 
-static void attach(struct image *image, struct opener *opener)
-{
-	image_volume(image);
-	opener->image = image;
-	list_add_tail(&image->openers, &opener->link);
+	face_volume(face);
+	opener->face = face;
+	opener->image = face->image;
+	opener->read_only |= !!face->snap;
+	list_add_tail(&face->openers, &opener->link);
 }
 
 int image_open(struct catalog *catalog, const char *spec, struct opener *opener,
 	       struct error *error)
 {
-	struct image *image;
-	const int err = catalog_lookup(catalog, spec, &image, error);
+	struct face *face;
+	const int err = catalog_lookup(catalog, spec, &face, error);
 
 	if (!err)
-		attach(image, opener);
+		image_open_info(&face->info, opener);
 	return err;
 }
 
@@ -58,47 +51,81 @@ int image_open_uuid(struct catalog *catalog, const u8 store_uuid[16],
 		    const u8 uuid[16], struct opener *opener,
 		    struct error *error)
 {
-	struct image *image = roster_find(&catalog->by_uuid, uuid);
+	const struct image *image = roster_find(&catalog->by_uuid, uuid);
+	const struct image_info *info =
+		image && !image->hidden && !image->doomed ? &image->head.info :
+							    NULL;
 
 	if (memcmp(store_uuid, catalog->store_uuid, 16) != 0)
 		return fail(error, -EXDEV, "the image is in another store");
-	if (!image || image->hidden)
+	while (info && memcmp(info->uuid, uuid, 16) != 0)
+		info = image_next_snapshot(info, false);
+	if (!info)
 		return fail(error, -ENOENT, "the image no longer exists");
-	attach(image, opener);
+	image_open_info(info, opener);
 	return 0;
+}
+
+/* Snapshots may be many and their stacks deep, so they keep no volume. */
+static void snapshot_closed(struct task *task)
+{
+	struct face *face = container_of(task, struct face, closed);
+
+	if (list_empty(&face->openers)) {
+		face_close_volume(face);
+		layer_review(face->layer);
+	}
 }
 
 void image_close(struct opener *opener)
 {
-	struct image *image = opener->image;
-	struct task *task;
+	struct face *face = opener->face;
 
 	list_del(&opener->link);
 	opener->image = NULL;
-	lock_leave(image, opener);
-	while ((task = list_pop(&image->waiters, struct task, link)))
-		sched_defer(image->catalog->sched, task);
+	opener->face = NULL;
+	lock_leave(face->image, opener);
+	image_wake_waiters(face->image);
+	if (face->snap) {
+		face->closed.run = snapshot_closed;
+		sched_defer(face->image->catalog->sched, &face->closed);
+	}
 }
 
 const struct image_info *image_info(const struct opener *opener)
 {
-	return &opener->image->info;
+	return &opener->face->info;
 }
 
-void image_drain(struct image *image, struct task *task)
+void face_drain(struct face *face, struct task *task)
 {
-	assert(!image->drained && !image->in_flight[!image->epoch]);
-	if (image->in_flight[image->epoch])
-		image->drained = task;
+	assert(!face->drained && !face->in_flight[!face->epoch]);
+	if (face->in_flight[face->epoch])
+		face->drained = task;
 	else
-		sched_defer(image->catalog->sched, task);
-	image->epoch ^= 1;
+		sched_defer(face->image->catalog->sched, task);
+	face->epoch ^= 1;
 }
 
-static bool within_image(const struct image *image, const struct io *io)
+void image_pause(struct image *image, struct task *task)
 {
-	const struct urbd_layout *layout = &image->info.layout;
-	const u64 size = image->info.size;
+	image->head.paused = true;
+	face_drain(&image->head, task);
+}
+
+void image_resume(struct image *image)
+{
+	struct task *task;
+
+	image->head.paused = false;
+	while ((task = list_pop(&image->parked, struct task, link)))
+		sched_defer(image->catalog->sched, task);
+}
+
+static bool within_image(const struct face *face, const struct io *io)
+{
+	const struct urbd_layout *layout = &face->info.layout;
+	const u64 size = face->info.size;
 	u64 end, last;
 
 	if (!io->length || io->length > URBD_MAX_IMAGE_SIZE ||
@@ -107,7 +134,7 @@ static bool within_image(const struct image *image, const struct io *io)
 		return false;
 	end = io->offset + io->length - 1;
 	last = io->object + (end >> layout->order);
-	if (last < image->whole_objects)
+	if (last < face->whole_objects)
 		return true;
 	if (last > io->object &&
 	    object_bytes(layout, size, last - 1) < object_size(layout))
@@ -115,18 +142,18 @@ static bool within_image(const struct image *image, const struct io *io)
 	return end % object_size(layout) < object_bytes(layout, size, last);
 }
 
-static bool well_formed(const struct image *image, const struct io *io)
+static bool well_formed(const struct face *face, const struct io *io)
 {
 	switch (io->op) {
 	case IO_READ:
 	case IO_WRITE:
 		return io->length <= IO_MAX_BYTES &&
 		       io->offset + io->length <=
-			       object_size(&image->info.layout) &&
-		       within_image(image, io);
+			       object_size(&face->info.layout) &&
+		       within_image(face, io);
 	case IO_ZERO:
 	case IO_EXTENT:
-		return within_image(image, io);
+		return within_image(face, io);
 	case IO_FLUSH:
 		return true;
 	default:
@@ -134,16 +161,53 @@ static bool well_formed(const struct image *image, const struct io *io)
 	}
 }
 
-static void store_done(struct io *request, int err)
+void image_io_end(struct image_io *io, int err)
 {
-	struct image_io *io = container_of(request, struct image_io, io);
-	struct image *image = io->opener->image;
+	struct face *face = io->opener->face;
 
-	if (!--image->in_flight[io->epoch] && io->epoch != image->epoch) {
-		sched_defer(image->catalog->sched, image->drained);
-		image->drained = NULL;
+	if (!--face->in_flight[io->epoch] && io->epoch != face->epoch) {
+		sched_defer(face->image->catalog->sched, face->drained);
+		face->drained = NULL;
 	}
 	io->done(io, err);
+}
+
+static void store_done(struct io *request, int err)
+{
+	image_io_end(container_of(request, struct image_io, io), err);
+}
+
+static void issue(struct face *face, struct image_io *io, bool translated)
+{
+	io->epoch = face->epoch;
+	face->in_flight[io->epoch]++;
+	io->io.done = store_done;
+	if (translated)
+		translate_submit(io);
+	else
+		volume_submit(face->volume, &io->io);
+}
+
+static void park(struct image_io *io, void (*retry)(struct task *task))
+{
+	io->task = (struct task){ .run = retry };
+	list_add_tail(&io->opener->image->parked, &io->task.link);
+}
+
+static void reread(struct task *task)
+{
+	struct image_io *io = container_of(task, struct image_io, task);
+
+	image_read_stored(io->opener, io);
+}
+
+void image_read_stored(struct opener *opener, struct image_io *io)
+{
+	io->opener = opener;
+	if (opener->face->paused)
+		park(io, reread);
+	else
+		issue(opener->face, io, false);
 }
 
 static void deliver_refusal(struct task *task)
@@ -165,7 +229,11 @@ static int admit(struct opener *opener, struct image_io *io)
 {
 	int err;
 
-	if (!well_formed(opener->image, &io->io))
+	if (opener->face->paused) {
+		park(io, resubmit);
+		return -EAGAIN;
+	}
+	if (!well_formed(opener->face, &io->io))
 		return -EINVAL;
 	if (io->io.op != IO_WRITE && io->io.op != IO_ZERO)
 		return 0;
@@ -180,17 +248,14 @@ static int admit(struct opener *opener, struct image_io *io)
 
 void image_submit(struct opener *opener, struct image_io *io)
 {
-	struct image *image = opener->image;
+	struct face *face = opener->face;
 
 	io->opener = opener;
 	io->err = admit(opener, io);
 	if (!io->err) {
-		io->epoch = image->epoch;
-		image->in_flight[io->epoch]++;
-		io->io.done = store_done;
-		volume_submit(image->volume, &io->io);
+		issue(face, io, face->translated && io->io.op != IO_FLUSH);
 	} else if (io->err != -EAGAIN) {
 		io->task = (struct task){ .run = deliver_refusal };
-		sched_defer(image->catalog->sched, &io->task);
+		sched_defer(face->image->catalog->sched, &io->task);
 	}
 }

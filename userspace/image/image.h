@@ -14,6 +14,7 @@
 
 struct catalog;
 struct image;
+struct face;
 struct opener;
 
 /* The longest pool, namespace, image or snapshot name, in bytes. */
@@ -48,8 +49,8 @@ enum opener_kind {
 
 struct opener_ops {
 	/*
-	 * Optional. The image's size has changed. Call @done, now or later,
-	 * once users see the new size.
+	 * Optional. The image's size may have changed. Call @done, now or
+	 * later, once users see the new size.
 	 */
 	void (*resized)(struct opener *opener, void (*done)(void *arg),
 			void *arg);
@@ -72,6 +73,7 @@ struct opener {
 
 	/* Private to the image. */
 	struct image *image;
+	struct face *face;
 	struct list link;
 };
 
@@ -109,6 +111,10 @@ struct image_io {
 	struct task task;
 	int err;
 	u8 epoch;
+	/* For a clone whose layout is not that of its layers. */
+	struct io piece;
+	struct urbd_span_walk walk;
+	u64 translated;
 };
 
 /*
@@ -120,8 +126,8 @@ struct image_io {
 void image_submit(struct opener *opener, struct image_io *io);
 
 /*
- * Visits the spec of every image, in order, starting after @after (or NULL).
- * A non-zero result ends the walk and is returned.
+ * Visits the spec of every image and snapshot, in order, starting after @after
+ * (or NULL). A non-zero result ends the walk and is returned.
  */
 int image_for_each_spec(struct catalog *catalog, const char *after,
 			int (*visit)(void *arg, const char *spec), void *arg);

@@ -27,11 +27,30 @@ const char *opener_text(const struct opener *opener, struct error *text)
 	return text->text;
 }
 
+int face_check_unused(const struct face *face, struct error *error)
+{
+	struct opener *opener;
+	struct error text;
+
+	list_for_each_entry(opener, &face->openers, link) {
+		if (opener->kind != OPENER_DAEMON && !opener_leaving(opener))
+			return fail(error, -EBUSY,
+				    "%s '%s%s%s' is in use by %s: %s it first",
+				    face->snap ? "snapshot" : "image",
+				    face->image->spec, face->snap ? "@" : "",
+				    face->info.snap, opener_text(opener, &text),
+				    opener->kind == OPENER_DEVICE ?
+					    "unmap" :
+					    "disconnect");
+	}
+	return 0;
+}
+
 static bool holder_leaving(struct image *image)
 {
 	struct opener *opener;
 
-	list_for_each_entry(opener, &image->openers, link) {
+	list_for_each_entry(opener, &image->head.openers, link) {
 		if (same_client(opener, image->holder) &&
 		    !opener_leaving(opener))
 			return false;
@@ -43,7 +62,14 @@ int lock_take(struct opener *opener, struct task *retry)
 {
 	struct image *image = opener->image;
 
-	if (!(image->info.features & FEATURE_EXCLUSIVE_LOCK))
+	/* A stage that is being laid finds no holder, and must not get one. */
+	if (image->head.paused && !image->holder) {
+		list_add_tail(&image->parked, &retry->link);
+		return -EAGAIN;
+	}
+	if (image->stage)
+		return -EBUSY;
+	if (!(image->head.info.features & FEATURE_EXCLUSIVE_LOCK))
 		return 0;
 	if (!image->holder)
 		image->holder = opener;
@@ -59,7 +85,7 @@ void lock_leave(struct image *image, const struct opener *opener)
 {
 	if (image->holder != opener)
 		return;
-	list_for_each_entry(image->holder, &image->openers, link) {
+	list_for_each_entry(image->holder, &image->head.openers, link) {
 		if (same_client(opener, image->holder))
 			break;
 	}
@@ -94,7 +120,11 @@ static void attempt(struct task *task)
 	request->err = opener->read_only ? 0 : lock_take(opener, task);
 	if (request->err == -EAGAIN)
 		return;
-	if (request->err)
+	if (request->err && image->stage)
+		fail(request->error, request->err,
+		     "an import into '%s' is under way: wait for it to end",
+		     image->spec);
+	else if (request->err)
 		fail(request->error, request->err,
 		     "%s holds the exclusive lock of '%s': close that first, or open the image read-only",
 		     opener_text(image->holder, &text), image->spec);
@@ -120,13 +150,13 @@ void image_for_each_opener(const struct image_info *info,
 					 bool holds_lock),
 			   void *arg)
 {
-	struct image *image = container_of(info, struct image, info);
+	const struct image *image = face_of(info)->image;
 	struct opener *opener;
 
-	list_for_each_entry(opener, &image->openers, link) {
+	list_for_each_entry(opener, &face_of(info)->openers, link) {
 		if (opener->kind != OPENER_DAEMON && !opener_leaving(opener))
 			visit(arg, opener,
-			      image->holder &&
+			      !*info->snap && image->holder &&
 				      same_client(opener, image->holder));
 	}
 }

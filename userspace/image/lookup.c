@@ -12,15 +12,15 @@ int catalog_pool(const struct catalog *catalog, const char *name,
 	const struct pool *pool;
 
 	list_for_each_entry(pool, &catalog->pools, link) {
-		if (!strcmp(pool->name, name))
+		if (!pool->pending && !strcmp(pool->name, name))
 			break;
 	}
 	*out = pool;
 	if (!pool)
 		return fail(
 			error, -ENOENT,
-			"pool '%s' does not exist: the default pool is '%s'",
-			name, DEFAULT_POOL);
+			"pool '%s' does not exist: 'urbd pool init' makes one",
+			name);
 	if (*namespace)
 		return fail(error, -ENOENT, "namespace '%s' does not exist",
 			    namespace);
@@ -47,10 +47,26 @@ int no_such_image(const struct spec *spec, struct error *error)
 		spec->pool, spec->image);
 }
 
+int find_snapshot(const struct image *image, const char *name,
+		  struct face **out, struct error *error)
+{
+	struct face *face;
+
+	list_for_each_entry(face, &image->snapshots, link) {
+		*out = face;
+		if (!face->info.removed && !strcmp(face->snap, name))
+			return 0;
+	}
+	fail(error, -ENOENT, "image '%s' has no snapshot '%s'", image->spec,
+	     name);
+	return -ENOENT;
+}
+
 int catalog_lookup(const struct catalog *catalog, const char *text,
-		   struct image **image, struct error *error)
+		   struct face **face, struct error *error)
 {
 	const struct pool *pool;
+	struct image *image;
 	struct spec spec;
 	int err = spec_parse(text, NULL, &spec, error);
 
@@ -59,24 +75,29 @@ int catalog_lookup(const struct catalog *catalog, const char *text,
 				   error);
 	if (err)
 		return err;
-	*image = catalog_peek(catalog, &spec);
-	if (!*image || (*image)->hidden)
-		return no_such_image(&spec, error);
-	if (*spec.snap)
-		return fail(error, -ENOENT, "image '%s' has no snapshot '%s'",
-			    (*image)->spec, spec.snap);
-	return 0;
+	image = catalog_peek(catalog, &spec);
+	if (!image || image->hidden || image->doomed) {
+		no_such_image(&spec, error);
+		return -ENOENT;
+	}
+	*face = &image->head;
+	return *spec.snap ? find_snapshot(image, spec.snap, face, error) : 0;
 }
 
 int catalog_find(struct catalog *catalog, const char *spec,
 		 const struct image_info **info, struct error *error)
 {
-	struct image *image;
-	const int err = catalog_lookup(catalog, spec, &image, error);
+	struct face *face;
+	const int err = catalog_lookup(catalog, spec, &face, error);
 
 	if (!err)
-		*info = &image->info;
+		*info = &face->info;
 	return err;
+}
+
+static bool is_listed(const struct image *image)
+{
+	return !image->hidden && !image->is_stage;
 }
 
 int catalog_list(struct catalog *catalog, const char *place, const char *after,
@@ -97,24 +118,51 @@ int catalog_list(struct catalog *catalog, const char *place, const char *after,
 	from = format_text("%s/%s", pool->name, after ?: "");
 	for (size_t i = roster_after(roster, from);
 	     i < roster->count && roster->items[i]->pool == pool->id; i++) {
-		if (!roster->items[i]->hidden &&
-		    !visit(arg, &roster->items[i]->info))
+		if (is_listed(roster->items[i]) &&
+		    !visit(arg, &roster->items[i]->head.info))
 			break;
 	}
 	free(from);
 	return 0;
 }
 
+/* Visits the snapshots that come after @info. */
+static int visit_snapshots(const struct image_info *info,
+			   int (*visit)(void *arg, const char *spec), void *arg)
+{
+	int result = 0;
+
+	while (!result && (info = image_next_snapshot(info, false))) {
+		char *spec = format_text("%s@%s", face_of(info)->image->spec,
+					 info->snap);
+
+		result = visit(arg, spec);
+		free(spec);
+	}
+	return result;
+}
+
 int image_for_each_spec(struct catalog *catalog, const char *after,
 			int (*visit)(void *arg, const char *spec), void *arg)
 {
 	const struct roster *roster = &catalog->by_spec;
+	char *last = xstrdup(after ?: "");
+	struct error error;
+	struct face *face;
 	int result = 0;
 
-	for (size_t i = roster_after(roster, after ?: "");
+	if (after && !catalog_lookup(catalog, after, &face, &error))
+		result = visit_snapshots(&face->info, visit, arg);
+	*strchrnul(last, '@') = '\0';
+	for (size_t i = roster_after(roster, last);
 	     i < roster->count && !result; i++) {
-		if (!roster->items[i]->hidden)
-			result = visit(arg, roster->items[i]->spec);
+		const struct image *image = roster->items[i];
+
+		if (is_listed(image))
+			result = visit(arg, image->spec) ?:
+					 visit_snapshots(&image->head.info,
+							 visit, arg);
 	}
+	free(last);
 	return result;
 }

@@ -1,16 +1,33 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the files of the image layer share. */
+/*
+ * What the files of the image layer share.
+ *
+ * Layers form trees, and each belongs to one image. The rules, cited by number:
+ *
+ * 1. Only a change to an image (image/change.h) writes its records or those of
+ *    its layers, and memory follows once the commit is durable.
+ * 2. A clone is in its parent's tree from before its first commit until after
+ *    its last, so nothing that a saved record names is ever reaped.
+ * 3. Beyond its size, every head and snapshot reads as zeros, but for a head
+ *    with a trim mark. That one cannot grow or be frozen.
+ * 4. A layer without a face never gains a child.
+ */
 #ifndef IMAGE_PRIVATE_H
 #define IMAGE_PRIVATE_H
 
+#include "image/family.h"
 #include "image/record.h"
 #include "image/roster.h"
 #include "image/spec.h"
+
+/* An image's snapshots share so many bytes of its UUID. */
+#define UUID_STEM 8
 
 struct pool {
 	struct list link;
 	u64 id;
 	char *name;
+	bool pending; /* not yet committed */
 };
 
 struct catalog {
@@ -20,49 +37,127 @@ struct catalog {
 	struct list pools;
 	struct roster by_spec;
 	struct roster by_uuid;
+	u32 nr_snapshots;
+	struct list unowned; /* layers that have been read but not linked */
 	struct list changes;
 	/* A commit failed, so memory and the store may disagree. */
 	int failure;
+	bool stopping;
+	u32 flatten_steps; /* in flight */
 	u64 scrub_due; /* all scrubs share one pace */
+
+	u32 reaping; /* images that have a change queued for it */
+	struct list mergeable;
+	struct layer
+		*merging; /* the lower layer, until it is out of the tree */
+	struct task merge_task;
+};
+
+struct layer {
+	u64 node; /* its name in records */
+	u64 id; /* its name in the store */
+	struct image *image;
+	struct face *face; /* NULL if it is seen only through its children */
+	struct layer *parent;
+	struct list children;
+	struct list sibling;
+	struct list member; /* of its image */
+	struct list chore; /* while it waits to be dropped or merged */
+	bool merged; /* with its only child: one of the two is empty */
+	bool empty;
+
+	/* From its record, until it is linked. */
+	u64 parent_node;
+	u8 owner[16];
+};
+
+/* What can be opened: an image's head, or a snapshot. */
+struct face {
+	struct image_info info;
+	struct image *image;
+	struct layer *layer;
+	/* A head's stays open after the last opener, to keep its cache. */
+	struct volume *volume;
+	/* The objects before this one are wholly within the image. */
+	u64 whole_objects;
+	bool translated; /* its layout is not that of its layers */
+	bool paused;
+	/* Requests by their epoch, so that a drain need not stop new ones. */
+	u8 epoch;
+	u32 in_flight[2];
+	struct task *drained;
+	struct list openers;
+
+	/* Only for a snapshot. */
+	struct list link;
+	struct task closed;
+	char *snap;
+	bool view;
+	bool held; /* its removal is not yet durable */
 };
 
 struct image {
-	struct image_info info;
+	struct face head;
 	struct catalog *catalog;
-	/* The objects before this one are wholly within the image. */
-	u64 whole_objects;
-	/* Stays open after the last opener, to keep its cache. */
-	struct volume *volume;
 	/* One of the openers of the client that has the lock. */
 	struct opener *holder;
-	/* Requests by their epoch, so that a drain need not stop new ones. */
-	u32 in_flight[2];
-	u8 epoch;
 	bool hidden; /* being created or removed */
 	bool changing;
-	struct task *drained;
+	bool reaping;
 
-	struct list openers;
-	struct list waiters; /* tasks to run when an opener closes */
+	struct list parked; /* requests that wait for the pause to end */
+	struct list waiters; /* tasks to run when an opener or a clone goes */
 	struct list queued; /* changes that wait for the running one */
+	struct list layers;
+	struct list snapshots; /* oldest first, with views and removed ones */
+	struct list chores; /* layers to take out of the tree */
 
-	u64 pool;
-	u64 layer;
-	u64 untrimmed; /* see struct image_record */
 	char *spec;
+	u64 pool;
+	struct face *parent;
+	/* See struct image_record. */
+	u64 untrimmed;
+	u64 last_snap;
+	u64 filling;
+
+	struct flatten *flatten;
+	int flatten_err;
+
+	bool is_stage;
+	bool doomed; /* a stage that has been dropped */
+	char *future_name; /* a stage has this, or a target */
+	struct image *target;
+	struct image *stage; /* whose target this is */
 };
+
+static inline struct face *face_of(const struct image_info *info)
+{
+	return container_of(info, struct face, info);
+}
 
 /* catalog.c */
 
-/* For records that come from elsewhere than a store: add each, then link. */
 struct catalog *catalog_new(void);
+struct pool *pool_new(struct catalog *catalog, u64 id, const char *name);
+/* Its head's layer has no parent yet, and its spec is the bare name. */
+struct image *image_new(struct catalog *catalog,
+			const struct image_record *record);
+void image_place(struct image *image, const struct pool *pool,
+		 const char *name);
+/* Makes and lists an image whose head lies on @parent, which may be NULL. */
+struct image *catalog_insert(struct catalog *catalog, const struct pool *pool,
+			     const struct image_record *record,
+			     struct layer *parent);
+void catalog_erase(struct image *image);
+struct image_record image_record(const struct image *image);
+void image_wake_waiters(struct image *image);
+
+/* load.c */
+
+/* For records that come from elsewhere than a store: add each, then link. */
 int catalog_add_record(struct catalog *catalog, struct slice key,
 		       struct slice value, struct error *error);
 int catalog_link(struct catalog *catalog, struct error *error);
-
-struct image *catalog_insert(struct catalog *catalog, const struct pool *pool,
-			     const struct image_record *record);
-void catalog_erase(struct image *image);
 
 /* lookup.c */
 
@@ -73,29 +168,91 @@ int catalog_pool(const struct catalog *catalog, const char *name,
 struct image *catalog_peek(const struct catalog *catalog,
 			   const struct spec *spec);
 int catalog_lookup(const struct catalog *catalog, const char *text,
-		   struct image **image, struct error *error);
+		   struct face **face, struct error *error);
 int no_such_image(const struct spec *spec, struct error *error);
+int find_snapshot(const struct image *image, const char *name,
+		  struct face **out, struct error *error);
+
+/* tree.c */
+
+/* It has no image yet. */
+struct layer *layer_new(u64 id);
+void layer_adopt(struct layer *layer, struct image *image);
+void layer_set_parent(struct layer *layer, struct layer *parent);
+/* Frees it with its snapshot. Its children are left without a parent. */
+void layer_free(struct layer *layer);
+struct layer_record layer_record(const struct layer *layer);
+/* The next in a walk of @top and all that lies on it. */
+struct layer *layer_next(const struct layer *layer, const struct layer *top);
+/* The layer of @image on which all its others lie. */
+struct layer *oldest_layer(const struct image *image);
+/* Brings up to date the volumes that have @layer. */
+void layer_restack(struct layer *layer);
+
+/* Makes @layer the snapshot that @record describes. */
+struct face *snapshot_new(struct layer *layer,
+			  const struct layer_record *record);
+/* Lists a snapshot in its layer's image. */
+void snapshot_adopt(struct face *face);
+void snapshot_free(struct face *face);
+void face_set_size(struct face *face, u64 size);
+/* Gives the snapshots their image's name and features. */
+void image_refresh_snapshots(struct image *image);
+
+/* reap.c */
+
+/* For a layer that may have lost its last use, or all children but one. */
+void layer_review(struct layer *layer);
+/* For a layer that is about to be freed. */
+void reap_forget(struct layer *layer);
 
 /* image.c */
 
-struct image_record image_record(const struct image *image);
-void image_set_size(struct image *image, u64 size);
-struct volume *image_volume(struct image *image);
+struct volume *face_volume(struct face *face);
+void face_close_volume(struct face *face);
 /* Runs @task once the requests now in flight have ended. One at a time. */
-void image_drain(struct image *image, struct task *task);
+void face_drain(struct face *face, struct task *task);
+/* Holds back new requests to the head, and drains. */
+void image_pause(struct image *image, struct task *task);
+void image_resume(struct image *image);
+/* For the daemon's own reads: unchecked, and in the layout of the layers. */
+void image_read_stored(struct opener *opener, struct image_io *io);
+void image_io_end(struct image_io *io, int err);
+
+/* translate.c */
+
+void translate_submit(struct image_io *io);
 
 /* lock.c */
 
 bool opener_leaving(struct opener *opener);
 /* Who it is, for a message. */
 const char *opener_text(const struct opener *opener, struct error *text);
+/* Gives -EBUSY if a client has @face open and has not gone. */
+int face_check_unused(const struct face *face, struct error *error);
 /* Gives 0, -EBUSY, or -EAGAIN after putting @retry among the waiters. */
 int lock_take(struct opener *opener, struct task *retry);
-/* For an opener that has left the image's list. */
+/* For an opener that has left the head's list. */
 void lock_leave(struct image *image, const struct opener *opener);
 
-/* resize.c */
+/* marks.c */
+
+/*
+ * How many blocks from @block on are alike in a stretch of a scan, up to
+ * @limit. Sets @marked to whether they are present or, without @present,
+ * changed.
+ */
+u64 scan_run(const struct layer_scan *scan, bool present, u64 block, u64 limit,
+	     bool *marked);
+/* How many blocks of its layers @face can use. */
+u64 stored_blocks(const struct face *face);
+
+/* Work that goes on after a restart. */
 
 void image_resume_shrink(struct image *image);
+void image_resume_flatten(struct image *image);
+/* No step may be in flight. */
+void flatten_free(struct image *image);
+void image_discard_stage(struct image *image);
 
 #endif

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/endian.h"
+#include "base/slice.h"
 #include "base/text.h"
 #include "image/features.h"
 #include "image/record.h"
@@ -17,10 +18,50 @@ struct disk_field {
 	__le16 len; /* of the bytes that follow */
 } __packed;
 
-enum field_tag {
-	FIELD_NAME = 1,
-	FIELD_UNTRIMMED = 2,
+#define TAG_NAME 1
+
+/* A field of 64 bits, which is left out when it is 0. Lists end with tag 0. */
+struct number_field {
+	u8 tag;
+	size_t offset;
 };
+
+#define IMAGE_FIELD(tag, member)                           \
+	{                                                  \
+		tag, offsetof(struct image_record, member) \
+	}
+#define LAYER_FIELD(tag, member)                           \
+	{                                                  \
+		tag, offsetof(struct layer_record, member) \
+	}
+
+static const struct number_field no_fields[] = { { 0 } };
+
+static const struct number_field image_fields[] = {
+	IMAGE_FIELD(2, untrimmed),
+	IMAGE_FIELD(3, parent),
+	IMAGE_FIELD(4, overlap),
+	IMAGE_FIELD(5, storage_order),
+	IMAGE_FIELD(6, storage_unit),
+	IMAGE_FIELD(7, storage_count),
+	IMAGE_FIELD(8, last_snap),
+	IMAGE_FIELD(9, snap_bound),
+	IMAGE_FIELD(10, filling),
+	IMAGE_FIELD(11, stage),
+	{ 0 },
+};
+
+static const struct number_field layer_fields[] = {
+	LAYER_FIELD(3, parent),	  LAYER_FIELD(4, overlap),
+	LAYER_FIELD(12, snap_id), LAYER_FIELD(13, size),
+	LAYER_FIELD(14, created), LAYER_FIELD(15, protected),
+	LAYER_FIELD(16, removed), { 0 },
+};
+
+struct disk_layer {
+	u8 owner[16];
+	__le64 layer;
+} __packed;
 
 struct disk_image {
 	__le64 pool;
@@ -55,11 +96,36 @@ int image_options_check(const struct image_options *options,
 	return features_check(options->features, error);
 }
 
-static u8 *put_field(u8 *at, enum field_tag tag, const void *data, size_t len)
+struct urbd_layout record_storage(const struct image_record *image)
+{
+	if (!(image->storage_order | image->storage_unit |
+	      image->storage_count))
+		return image->options.layout;
+	return (struct urbd_layout){ image->storage_order, image->storage_unit,
+				     image->storage_count };
+}
+
+static u8 *put_field(u8 *at, u8 tag, const void *data, size_t len)
 {
 	const struct disk_field field = { tag, cpu_to_le16(len) };
 
 	return mempcpy(mempcpy(at, &field, sizeof(field)), data, len);
+}
+
+static u8 *put_fields(u8 *at, const char *name,
+		      const struct number_field *field, const void *record)
+{
+	if (name)
+		at = put_field(at, TAG_NAME, name, strlen(name));
+	for (; field->tag; field++) {
+		const u64 *value =
+			(const void *)((const u8 *)record + field->offset);
+		const __le64 number = cpu_to_le64(*value);
+
+		if (*value)
+			at = put_field(at, field->tag, &number, sizeof(number));
+	}
+	return at;
 }
 
 static struct catalog_record finish(struct record_buffer *buffer,
@@ -80,15 +146,13 @@ struct catalog_record record_encode_pool(const struct pool_record *pool,
 	const __be64 id = cpu_to_be64(pool->id);
 
 	return finish(buffer, RECORD_POOL, (struct slice){ &id, sizeof(id) },
-		      put_field(buffer->value, FIELD_NAME, pool->name,
-				strlen(pool->name)));
+		      put_fields(buffer->value, pool->name, no_fields, pool));
 }
 
 struct catalog_record record_encode_image(const struct image_record *image,
 					  struct record_buffer *buffer)
 {
 	const struct image_options *options = &image->options;
-	const __le64 untrimmed = cpu_to_le64(image->untrimmed);
 	const struct disk_image disk = {
 		.pool = cpu_to_le64(image->pool),
 		.layer = cpu_to_le64(image->layer),
@@ -101,46 +165,51 @@ struct catalog_record record_encode_image(const struct image_record *image,
 	};
 	u8 *at = mempcpy(buffer->value, &disk, sizeof(disk));
 
-	at = put_field(at, FIELD_NAME, image->name, strlen(image->name));
-	if (image->untrimmed)
-		at = put_field(at, FIELD_UNTRIMMED, &untrimmed,
-			       sizeof(untrimmed));
+	at = put_fields(at, image->name, image_fields, image);
 	return finish(buffer, RECORD_IMAGE,
 		      (struct slice){ options->uuid, sizeof(options->uuid) },
 		      at);
 }
 
-/* Moves the first @len bytes of @from to @to, if there are that many. */
-static bool take(struct slice *from, void *to, size_t len)
+struct catalog_record record_encode_layer(const struct layer_record *layer,
+					  struct record_buffer *buffer)
 {
-	if (from->len < len)
-		return false;
-	memcpy(to, from->data, len);
-	from->data = (const u8 *)from->data + len;
-	from->len -= len;
-	return true;
+	const __be64 node = cpu_to_be64(layer->node);
+	struct disk_layer disk = { .layer = cpu_to_le64(layer->layer) };
+	u8 *at;
+
+	memcpy(disk.owner, layer->owner, sizeof(disk.owner));
+	at = mempcpy(buffer->value, &disk, sizeof(disk));
+	return finish(buffer, RECORD_LAYER,
+		      (struct slice){ &node, sizeof(node) },
+		      put_fields(at, layer->name, layer_fields, layer));
 }
 
-static int take_field(struct slice *value, struct disk_field field,
-		      struct record *record)
+static int take_name(struct slice *value, size_t len, char *name)
 {
-	const size_t len = le16_to_cpu(field.len);
+	if (!len || len > NAME_MAX_BYTES || !slice_take(value, name, len))
+		return -EUCLEAN;
+	return strlen(name) == len ? 0 : -EUCLEAN;
+}
+
+static int take_number(struct slice *value, struct disk_field found,
+		       const struct number_field *field, void *record)
+{
 	__le64 number;
 
-	if (field.tag == FIELD_NAME) {
-		if (len > NAME_MAX_BYTES || !take(value, record->name, len))
-			return -EUCLEAN;
-		return strlen(record->name) == len ? 0 : -EUCLEAN;
-	}
-	if (field.tag != FIELD_UNTRIMMED || record->kind != RECORD_IMAGE)
+	while (field->tag && field->tag != found.tag)
+		field++;
+	if (!field->tag)
 		return -EOPNOTSUPP;
-	if (len != sizeof(number) || !take(value, &number, len) || !number)
+	if (le16_to_cpu(found.len) != sizeof(number) ||
+	    !slice_take(value, &number, sizeof(number)) || !number)
 		return -EUCLEAN;
-	record->image.untrimmed = le64_to_cpu(number);
+	*(u64 *)((u8 *)record + field->offset) = le64_to_cpu(number);
 	return 0;
 }
 
-static int take_fields(struct slice value, struct record *record)
+static int take_fields(struct slice value, char *name,
+		       const struct number_field *fields, void *record)
 {
 	struct disk_field field = { 0 };
 	int err = 0;
@@ -148,10 +217,38 @@ static int take_fields(struct slice value, struct record *record)
 	while (value.len && !err) {
 		const u8 last = field.tag;
 
-		if (!take(&value, &field, sizeof(field)) || field.tag <= last)
+		if (!slice_take(&value, &field, sizeof(field)) ||
+		    field.tag <= last)
 			return -EUCLEAN;
-		err = take_field(&value, field, record);
+		err = field.tag == TAG_NAME ?
+			      take_name(&value, le16_to_cpu(field.len), name) :
+			      take_number(&value, field, fields, record);
 	}
+	return err;
+}
+
+static int decode_layer(struct slice id, struct slice value,
+			struct record *record)
+{
+	struct layer_record *layer = &record->layer;
+	struct disk_layer disk;
+	__be64 node;
+	int err;
+
+	if (!slice_take(&id, &node, sizeof(node)) || id.len ||
+	    !slice_take(&value, &disk, sizeof(disk)))
+		return -EUCLEAN;
+	layer->node = be64_to_cpu(node);
+	layer->layer = le64_to_cpu(disk.layer);
+	memcpy(layer->owner, disk.owner, sizeof(disk.owner));
+	err = take_fields(value, record->name, layer_fields, layer);
+	layer->name = *record->name ? record->name : NULL;
+	if (!err &&
+	    (!layer->node || !layer->layer || !layer->name != !layer->snap_id ||
+	     layer->size > URBD_MAX_IMAGE_SIZE ||
+	     layer->created > MAX_CREATED ||
+	     (layer->protected | layer->removed) > 1))
+		return -EUCLEAN;
 	return err;
 }
 
@@ -160,11 +257,11 @@ static int decode_pool(struct slice id, struct slice value,
 {
 	__be64 number;
 
-	if (!take(&id, &number, sizeof(number)) || id.len)
+	if (!slice_take(&id, &number, sizeof(number)) || id.len)
 		return -EUCLEAN;
 	record->pool.id = be64_to_cpu(number);
 	record->pool.name = record->name;
-	return take_fields(value, record);
+	return take_fields(value, record->name, no_fields, &record->pool);
 }
 
 static int decode_image(struct slice id, struct slice value,
@@ -174,8 +271,8 @@ static int decode_image(struct slice id, struct slice value,
 	struct image_options *options = &image->options;
 	struct disk_image disk;
 
-	if (!take(&id, options->uuid, sizeof(options->uuid)) || id.len ||
-	    !take(&value, &disk, sizeof(disk)))
+	if (!slice_take(&id, options->uuid, sizeof(options->uuid)) || id.len ||
+	    !slice_take(&value, &disk, sizeof(disk)))
 		return -EUCLEAN;
 	image->name = record->name;
 	image->pool = le64_to_cpu(disk.pool);
@@ -188,11 +285,17 @@ static int decode_image(struct slice id, struct slice value,
 	options->layout.order = disk.order;
 	if (options->features & ~FEATURES_SUPPORTED)
 		return -EOPNOTSUPP;
-	return take_fields(value, record);
+	return take_fields(value, record->name, image_fields, image);
 }
 
 static int check_image(const struct image_record *image, struct error *why)
 {
+	const struct urbd_layout storage = record_storage(image);
+
+	if (urbd_layout_check(&storage) ||
+	    (image->storage_order | image->storage_unit |
+	     image->storage_count) > UINT32_MAX)
+		return fail(why, -EUCLEAN, "its layers' layout is invalid");
 	if (!image->layer)
 		return fail(why, -EUCLEAN, "it has no layer");
 	if (image->untrimmed && (image->untrimmed <= image->options.size ||
@@ -206,13 +309,15 @@ int record_decode(struct slice key, struct slice value, struct record *record,
 {
 	struct error why;
 	u8 kind = 0;
-	int err = take(&key, &kind, 1) ? -EOPNOTSUPP : -EUCLEAN;
+	int err = slice_take(&key, &kind, 1) ? -EOPNOTSUPP : -EUCLEAN;
 
 	*record = (struct record){ .kind = kind };
 	if (kind == RECORD_POOL)
 		err = decode_pool(key, value, record);
 	else if (kind == RECORD_IMAGE)
 		err = decode_image(key, value, record);
+	else if (kind == RECORD_LAYER)
+		err = decode_layer(key, value, record);
 	if (err == -EOPNOTSUPP)
 		return fail(
 			error, err,
@@ -220,6 +325,8 @@ int record_decode(struct slice key, struct slice value, struct record *record,
 	if (err)
 		return fail(error, err,
 			    "the catalog is damaged: a record is malformed");
+	if (kind == RECORD_LAYER && !record->layer.name)
+		return 0;
 	if (name_check(record->name, "record's", &why))
 		return fail(error, -EUCLEAN, "the catalog is damaged: %s",
 			    why.text);

@@ -7,67 +7,124 @@ static void removed(struct change *change, int err)
 	change_finish(change, err);
 }
 
-static void remove_once_closed(struct task *task)
+static int check_snapshot(const struct face *face, struct error *error)
 {
-	struct change *change = container_of(task, struct change, task);
-	struct image *image = change->image;
-	const struct image_record record = image_record(image);
-	struct record_buffer buffer;
-	struct txn *txn;
+	const char *spec = face->image->spec;
 
-	if (!list_empty(&image->openers)) {
-		list_add_tail(&image->waiters, &task->link);
-		return;
-	}
-	if (image->volume)
-		volume_close(image->volume);
-	image->volume = NULL;
-	txn = txn_begin(change->catalog->store);
-	txn_delete(txn, record_encode_image(&record, &buffer).key);
-	txn_drop_layer(txn, image->layer);
-	change_commit(change, txn, removed);
+	if (face->info.removed)
+		return 0;
+	if (face->view)
+		return fail(
+			error, -EBUSY,
+			"image '%s' is being exported or copied: wait for that to end",
+			spec);
+	return fail(
+		error, -ENOTEMPTY,
+		"image '%s' has snapshots: remove them first, with 'urbd snap purge'",
+		spec);
 }
 
-/* A client that has gone and the daemon's own work are only waited for. */
-static int check(struct change *change)
+/*
+ * A client that has gone, the daemon's own work and a dropped stage are only
+ * waited for, which sets @busy.
+ */
+static int check_layer(const struct layer *layer, bool *busy,
+		       struct error *error)
 {
-	struct opener *opener;
-	struct error text;
+	const struct layer *child;
 
-	if (!change->image)
-		return no_such_image(&change->spec, change->error);
-	list_for_each_entry(opener, &change->image->openers, link) {
-		if (opener->kind != OPENER_DAEMON && !opener_leaving(opener))
+	*busy |= layer->face && !list_empty(&layer->face->openers);
+	list_for_each_entry(child, &layer->children, sibling) {
+		if (child->image == layer->image)
+			continue;
+		if (!child->image->doomed)
 			return fail(
-				change->error, -EBUSY,
-				"image '%s' is in use by %s: %s it first",
-				change->image->spec, opener_text(opener, &text),
-				opener->kind == OPENER_DEVICE ? "unmap" :
-								"disconnect");
+				error, -ENOTEMPTY,
+				"'%s' is a clone of a removed snapshot of '%s': flatten or remove it first",
+				child->image->spec, layer->image->spec);
+		*busy = true;
 	}
 	return 0;
 }
 
-static void start(struct change *change)
+static int check_unneeded(const struct change *change)
 {
-	const int err = check(change);
+	const struct face *face;
+	int err = change_check_image(change);
 
-	if (err) {
+	if (err)
+		return err;
+	if (change->image->is_stage)
+		return fail(change->error, -EBUSY,
+			    "a stage ends with its connection");
+	list_for_each_entry(face, &change->image->snapshots, link)
+		err = err ?: check_snapshot(face, change->error);
+	err = err ?: change_check_unstaged(change);
+	return err ?: face_check_unused(&change->image->head, change->error);
+}
+
+static void commit_removal(struct change *change)
+{
+	struct txn *txn = txn_begin(change->catalog->store);
+	struct image *image = change->image;
+	const struct layer *layer;
+
+	flatten_free(image);
+	if (image->filling)
+		txn_drop_layer(txn, image->filling);
+	list_for_each_entry(layer, &image->layers, member) {
+		if (layer->face)
+			face_close_volume(layer->face);
+		if (layer != image->head.layer)
+			delete_layer(txn, layer);
+		txn_drop_layer(txn, layer->id);
+	}
+	delete_image(txn, image);
+	change_commit(change, txn, removed);
+}
+
+static void remove_unless(struct change *change, int err)
+{
+	struct image *image = change->image;
+	const struct layer *layer;
+	bool busy = false;
+
+	if (!image) {
 		change_finish(change, err);
 		return;
 	}
-	change->image->hidden = true;
-	change->task.run = remove_once_closed;
-	remove_once_closed(&change->task);
+	list_for_each_entry(layer, &image->layers, member)
+		err = err ?: check_layer(layer, &busy, change->error);
+	image->hidden = !err;
+	if (!change_held_up(change, image, !err && busy ? -EAGAIN : err))
+		commit_removal(change);
+}
+
+static void start(struct change *change)
+{
+	remove_unless(change, check_unneeded(change));
 }
 
 void image_remove(struct catalog *catalog, const char *spec,
 		  struct error *error, store_done_fn *done, void *arg)
 {
-	struct change *change = xzalloc(sizeof(*change));
+	change_submit(
+		catalog, spec,
+		change_new(sizeof(struct change), start, error, done, arg));
+}
 
-	*change = (struct change){
-		.start = start, .error = error, .done = done, .arg = arg
-	};
-	change_submit(catalog, spec, change);
+static void start_discarding(struct change *change)
+{
+	remove_unless(change, 0);
+}
+
+void image_discard_stage(struct image *image)
+{
+	image->doomed = true;
+	if (image->target)
+		image->target->stage = NULL;
+	image->target = NULL;
+	change_submit_for(image,
+			  change_new(sizeof(struct change), start_discarding,
+				     NULL, NULL, NULL));
 }

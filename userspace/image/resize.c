@@ -24,11 +24,9 @@ struct resize {
 	bool allow_shrink;
 	bool resumed; /* only finish the trim */
 	struct image_record saving;
-	u32 unanswered; /* openers that have yet to show the new size */
 	u64 object; /* the next to zero */
 	struct io io;
 	int zero_err;
-	struct error own_error; /* if resumed */
 };
 
 static void advance(struct resize *resize);
@@ -46,8 +44,9 @@ static void saved(struct change *change, int err)
 		change_finish(change, err);
 		return;
 	}
-	image_set_size(change->image, resize->saving.options.size);
+	face_set_size(&change->image->head, resize->saving.options.size);
 	change->image->untrimmed = resize->saving.untrimmed;
+	change->image->head.info.overlap = resize->saving.overlap;
 	advance(resize);
 }
 
@@ -59,33 +58,9 @@ static void save(struct resize *resize, u64 size, u64 untrimmed,
 	resize->saving = image_record(change->image);
 	resize->saving.options.size = size;
 	resize->saving.untrimmed = untrimmed;
+	resize->saving.overlap = MIN(resize->saving.overlap, size);
 	resize->state = next;
 	change_commit(change, change_save(change, &resize->saving), saved);
-}
-
-static void answered(void *arg)
-{
-	struct resize *resize = arg;
-
-	if (!--resize->unanswered)
-		sched_defer(resize->change.catalog->sched,
-			    &resize->change.task);
-}
-
-static void announce(struct resize *resize)
-{
-	struct opener *opener, *next;
-
-	resize->state = RESIZE_PLAN;
-	resize->unanswered = 1;
-	list_for_each_entry_safe(opener, next, &resize->change.image->openers,
-				 link) {
-		if (opener->ops && opener->ops->resized) {
-			resize->unanswered++;
-			opener->ops->resized(opener, answered, resize);
-		}
-	}
-	answered(resize);
 }
 
 /* One bad block must not keep the rest of the tail allocated. */
@@ -103,12 +78,12 @@ static void unmark(struct resize *resize)
 	const struct image *image = change->image;
 
 	if (!resize->zero_err) {
-		save(resize, image->info.size, 0, RESIZE_PLAN);
+		save(resize, image->head.info.size, 0, RESIZE_PLAN);
 		return;
 	}
 	fail(change->error, resize->zero_err,
 	     "image '%s' has %s, but cannot grow until what lay beyond is cleared, and that failed: %s. If 'urbd scrub' finds damage at its end, shrink it to below that",
-	     image->spec, size_text(image->info.size).text,
+	     image->spec, size_text(image->head.info.size).text,
 	     strerror(-resize->zero_err));
 	change_finish(change, resize->zero_err);
 }
@@ -117,12 +92,12 @@ static void unmark(struct resize *resize)
 static void zero_next(struct resize *resize)
 {
 	struct image *image = resize->change.image;
-	const struct urbd_layout *layout = &image->info.layout;
+	const struct urbd_layout *layout = &image->head.info.storage;
 	const u64 end = objects_in(layout, image->untrimmed);
 	struct io *io = &resize->io;
 	u64 kept;
 
-	while ((kept = object_bytes(layout, image->info.size,
+	while ((kept = object_bytes(layout, image->head.info.size,
 				    resize->object)) == object_size(layout))
 		resize->object++;
 	if (resize->object < end) {
@@ -140,21 +115,22 @@ static void zero_next(struct resize *resize)
 		resize->state = RESIZE_UNMARK;
 	}
 	io->done = zeroed;
-	volume_submit(image_volume(image), io);
+	volume_submit(face_volume(&image->head), io);
 }
 
 static void plan(struct resize *resize)
 {
 	struct image *image = resize->change.image;
-	const u64 size = image->info.size;
+	const u64 size = image->head.info.size;
 
 	if (resize->size < size) {
 		save(resize, resize->size, MAX(size, image->untrimmed),
 		     RESIZE_ANNOUNCE);
 	} else if (image->untrimmed) {
 		resize->state = RESIZE_ZERO;
-		resize->object = image->whole_objects;
-		image_drain(image, &resize->change.task);
+		resize->object =
+			objects_in_whole_sets(&image->head.info.storage, size);
+		face_drain(&image->head, &resize->change.task);
 	} else if (resize->size > size) {
 		save(resize, resize->size, 0, RESIZE_ANNOUNCE);
 	} else {
@@ -169,7 +145,8 @@ static void advance(struct resize *resize)
 		plan(resize);
 		break;
 	case RESIZE_ANNOUNCE:
-		announce(resize);
+		resize->state = RESIZE_PLAN;
+		change_announce(&resize->change);
 		break;
 	case RESIZE_ZERO:
 		zero_next(resize);
@@ -183,10 +160,12 @@ static void advance(struct resize *resize)
 static int check(const struct resize *resize)
 {
 	const struct change *change = &resize->change;
+	const int err =
+		change_check_image(change) ?: change_check_unstaged(change);
 	struct image_options options;
 
-	if (!change->image)
-		return no_such_image(&change->spec, change->error);
+	if (err)
+		return err;
 	options = image_record(change->image).options;
 	if (resize->size == options.size && !resize->resumed)
 		return fail(change->error, -EINVAL,
@@ -217,35 +196,20 @@ void image_resize(struct catalog *catalog, const char *spec, u64 size,
 		  bool allow_shrink, struct error *error, store_done_fn *done,
 		  void *arg)
 {
-	struct resize *resize = xzalloc(sizeof(*resize));
+	struct resize *resize =
+		change_new(sizeof(*resize), start, error, done, arg);
 
-	resize->change = (struct change){
-		.start = start, .error = error, .done = done, .arg = arg
-	};
 	resize->size = size;
 	resize->allow_shrink = allow_shrink;
 	change_submit(catalog, spec, &resize->change);
 }
 
-static void resumed(void *arg, int err)
-{
-	const struct error *error = arg;
-
-	if (err)
-		report(REPORT_WARNING, "%s", error->text);
-}
-
 void image_resume_shrink(struct image *image)
 {
-	struct resize *resize = xzalloc(sizeof(*resize));
+	struct resize *resize =
+		change_new(sizeof(*resize), start, NULL, NULL, NULL);
 
-	resize->change = (struct change){
-		.start = start,
-		.error = &resize->own_error,
-		.done = resumed,
-		.arg = &resize->own_error,
-	};
-	resize->size = image->info.size;
+	resize->size = image->head.info.size;
 	resize->resumed = true;
-	change_submit(image->catalog, image->spec, &resize->change);
+	change_submit_for(image, &resize->change);
 }

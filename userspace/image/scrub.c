@@ -1,27 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The image is open only while a step's request is in flight, so it may shrink
- * or vanish between steps.
+ * A head is read whole, and a snapshot as far as it differs from the one
+ * before, so the work is at most twice the data. What is being read is open
+ * only while a step's request is in flight, and may shrink or vanish between
+ * steps.
  */
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "image/geometry.h"
 #include "image/private.h"
 #include "image/scrub.h"
 
 /* How far the pace may make up for slow steps. */
 #define MAX_CREDIT (10 * MSEC)
+#define STEP_BLOCKS (IO_MAX_BYTES / BLOCK_BYTES)
+
+static void rewind_to(struct scrub *scrub, u64 snap_id)
+{
+	scrub->snap_id = snap_id;
+	scrub->block = 0;
+	scrub->suspect_end = 0;
+	scrub->scan->next = 0;
+}
 
 static void turn_to(struct scrub *scrub, const struct image *image)
 {
 	free(scrub->spec);
 	scrub->spec = image ? xstrdup(image->spec) : NULL;
 	if (image)
-		memcpy(scrub->uuid, image->info.uuid, sizeof(scrub->uuid));
-	scrub->position = 0;
-	scrub->data_end = 0;
-	scrub->suspect_end = 0;
+		memcpy(scrub->uuid, image->head.info.uuid, sizeof(scrub->uuid));
+	rewind_to(scrub, 0);
 }
 
 static const struct image *image_after(struct scrub *scrub, const char *spec)
@@ -44,147 +54,200 @@ static void rest(struct scrub *scrub, u64 bytes)
 	sched_timer(catalog->sched, &scrub->timer, due > now ? due - now : 1);
 }
 
-static void next_image(struct scrub *scrub)
+/* Names @length bytes from the block at hand, in as many pieces as they are. */
+static void report_range(struct scrub *scrub, u64 length)
 {
-	turn_to(scrub, image_after(scrub, scrub->spec));
+	const struct image_info *info = image_info(&scrub->opener);
+	const struct urbd_layout *layout = &info->storage;
+	const u32 unit = urbd_stripe_unit(layout);
+	char *spec = format_text("%s%s%s", scrub->spec, *info->snap ? "@" : "",
+				 info->snap);
+	u64 at = scrub->block * BLOCK_BYTES;
+
+	do {
+		const u64 piece = MIN(length, unit - at % unit);
+		const u64 offset = urbd_stripe_offset(
+			layout, at >> layout->order, at % object_size(layout));
+
+		if (offset < info->size || !length)
+			scrub->fault(scrub,
+				     &(struct scrub_fault){
+					     spec, offset,
+					     MIN(piece, info->size - offset) });
+		at += piece;
+		length -= piece;
+	} while (length);
+	free(spec);
+}
+
+static void read_done(struct image_io *request, int err)
+{
+	struct scrub *scrub = container_of(request, struct scrub, io);
+	const u64 length = request->io.length;
+
+	if (err && length > BLOCK_BYTES) {
+		scrub->suspect_end = scrub->block + length / BLOCK_BYTES;
+	} else {
+		if (err)
+			report_range(scrub, length);
+		scrub->block += length / BLOCK_BYTES;
+		scrub->bytes += length;
+	}
+	image_close(&scrub->opener);
+	rest(scrub, length);
+}
+
+static void read_run(struct scrub *scrub, const struct face *face)
+{
+	const u32 order = face->info.storage.order;
+	bool present;
+	u64 blocks = scan_run(scrub->scan, true, scrub->block,
+			      scrub->block + STEP_BLOCKS, &present);
+	const u64 start = scrub->block * BLOCK_BYTES;
+
+	if (!present) {
+		scrub->block += scan_run(scrub->scan, true, scrub->block,
+					 UINT64_MAX, &present);
+		rest(scrub, 0);
+		return;
+	}
+	blocks = MIN(blocks,
+		     scrub->block < scrub->suspect_end ? 1 : STEP_BLOCKS);
+	scrub->io.io = (struct io){
+		.op = IO_READ,
+		.object = start >> order,
+		.offset = start % (1ULL << order),
+		.length = blocks * BLOCK_BYTES,
+		.buf = scrub->buffer,
+	};
+	image_open_info(&face->info, &scrub->opener);
+	image_read_stored(&scrub->opener, &scrub->io);
+}
+
+static void scanned(void *arg, int err)
+{
+	struct scrub *scrub = arg;
+
+	free(scrub->layers);
+	if (err) {
+		report_range(scrub, 0);
+		scrub->block = UINT64_MAX;
+	}
+	image_close(&scrub->opener);
 	rest(scrub, 0);
 }
 
-static void report_range(struct scrub *scrub, const struct urbd_layout *layout,
-			 u64 length)
+static void scan_stretch(struct scrub *scrub, const struct face *face)
 {
-	const struct io *io = &scrub->io.io;
-	const u32 unit = urbd_stripe_unit(layout);
-	u64 offset = io->offset;
+	const struct image_stack stack = image_stack(&face->info);
+	struct layer_scan *scan = scrub->scan;
 
-	do {
-		const struct scrub_fault fault = {
-			.spec = scrub->spec,
-			.offset =
-				urbd_stripe_offset(layout, io->object, offset),
-			.length = MIN(length, unit - offset % unit),
-		};
-
-		scrub->fault(scrub, &fault);
-		offset += fault.length;
-		length -= fault.length;
-	} while (length);
+	scrub->layers = stack.layers;
+	scan->layers = stack.layers;
+	scan->count = stack.count;
+	if (face->snap)
+		scan->depth = scrub->only ? stack.count : stack.recent;
+	else
+		scan->depth = scrub->all ? stack.own : stack.count;
+	scan->next = scrub->block;
+	scan->end = stored_blocks(face);
+	image_open_info(&face->info, &scrub->opener);
+	store_scan(scrub->catalog->store, scan, scanned, scrub);
 }
 
-static void step_done(struct image_io *request, int err)
+/* The head or snapshot at hand, or the next that still exists. */
+static const struct face *find_face(struct scrub *scrub,
+				    const struct image *image)
 {
-	struct scrub *scrub = container_of(request, struct scrub, io);
-	const struct urbd_layout layout = image_info(&scrub->opener)->layout;
-	const struct io *io = &request->io;
+	const struct image_info *info = &image->head.info;
 
-	image_close(&scrub->opener);
-	if (io->op == IO_EXTENT && err) {
-		report_range(scrub, &layout, 0);
-		next_image(scrub);
-		return;
+	while (info && info->snap_id < scrub->snap_id)
+		info = image_next_snapshot(info, true);
+	if (info && info->snap_id != scrub->snap_id) {
+		if (scrub->only)
+			return NULL;
+		rewind_to(scrub, info->snap_id);
 	}
-	if (io->op == IO_EXTENT && io->run.hole) {
-		scrub->position += io->run.length;
-	} else if (io->op == IO_EXTENT) {
-		scrub->data_end = scrub->position + io->run.length;
-	} else if (err && io->length > BLOCK_BYTES) {
-		scrub->suspect_end = scrub->position + io->length;
-	} else {
-		if (err)
-			report_range(scrub, &layout, io->length);
-		scrub->position += io->length;
-		scrub->bytes += io->length;
-	}
-	rest(scrub, io->op == IO_READ ? io->length : 0);
+	return info ? face_of(info) : NULL;
 }
 
-/* Sets up the next request, or gives false at the image's end. */
-static bool aim(struct scrub *scrub, const struct image *image)
-{
-	const struct urbd_layout *layout = &image->info.layout;
-	u64 object = scrub->position >> layout->order;
-	u64 offset = scrub->position % object_size(layout);
-	u64 bytes = object_bytes(layout, image->info.size, object);
-	struct io *io = &scrub->io.io;
-
-	if (offset >= bytes) {
-		offset = 0;
-		bytes = object_bytes(layout, image->info.size, ++object);
-		scrub->position = object << layout->order;
-	}
-	*io = (struct io){
-		.op = scrub->position < scrub->data_end ? IO_READ : IO_EXTENT,
-		.object = object,
-		.offset = offset,
-		.length = bytes - offset,
-		.buf = scrub->buffer,
-	};
-	if (scrub->position < scrub->suspect_end)
-		io->length = MIN(io->length, BLOCK_BYTES);
-	else if (io->op == IO_READ)
-		io->length = MIN(MIN(io->length, IO_MAX_BYTES),
-				 scrub->data_end - scrub->position);
-	else if (object < image->whole_objects)
-		io->length = (image->whole_objects << layout->order) -
-			     scrub->position;
-	return bytes;
-}
-
-static void estimate(struct scrub *scrub, const struct image *image)
+static void estimate(struct scrub *scrub, const struct face *face)
 {
 	const struct roster *roster = &scrub->catalog->by_spec;
-	const struct urbd_layout *layout = &image->info.layout;
-	const u64 end = objects_in(layout, image->info.size) << layout->order;
-	double done = (double)scrub->position / (double)end;
+	double done = (double)scrub->block / (double)stored_blocks(face);
 
+	if (!scrub->only)
+		done = (done + (double)scrub->snap_id) /
+		       (double)(face->image->last_snap + 1);
 	if (scrub->all)
 		done = (done +
-			(double)(roster_after(roster, image->spec) - 1)) /
+			(double)(roster_after(roster, face->image->spec) - 1)) /
 		       (double)roster->count;
 	scrub->percent = (u32)(100 * done);
+}
+
+static void advance(struct scrub *scrub)
+{
+	const struct image *image =
+		roster_find(&scrub->catalog->by_uuid, scrub->uuid);
+	const bool exists = image && !image->hidden && !image->is_stage;
+	const struct face *face = exists ? find_face(scrub, image) : NULL;
+
+	if (face && scrub->block < stored_blocks(face)) {
+		estimate(scrub, face);
+		(scrub->block < scrub->scan->next ? read_run :
+						    scan_stretch)(scrub, face);
+		return;
+	}
+	if (face && !scrub->only) {
+		rewind_to(scrub, scrub->snap_id + 1);
+	} else {
+		scrub->images += exists;
+		turn_to(scrub, image_after(scrub, scrub->spec));
+	}
+	rest(scrub, 0);
 }
 
 static void step(struct timer *timer)
 {
 	struct scrub *scrub = container_of(timer, struct scrub, timer);
-	struct catalog *catalog = scrub->catalog;
-	struct error error;
+	const int err = scrub->spec ? -ECANCELED : 0;
 
-	if (!scrub->spec || !scrub->proceed(scrub)) {
-		const int err = scrub->spec ? -ECANCELED : 0;
-
-		free(scrub->spec);
-		free(scrub->buffer);
-		scrub->done(scrub, err);
-	} else if (image_open_uuid(catalog, catalog->store_uuid, scrub->uuid,
-				   &scrub->opener, &error)) {
-		next_image(scrub);
-	} else if (aim(scrub, scrub->opener.image)) {
-		estimate(scrub, scrub->opener.image);
-		image_submit(&scrub->opener, &scrub->io);
-	} else {
-		image_close(&scrub->opener);
-		scrub->images++;
-		next_image(scrub);
+	if (scrub->spec && scrub->proceed(scrub)) {
+		advance(scrub);
+		return;
 	}
+	free(scrub->spec);
+	free(scrub->scan);
+	free(scrub->buffer);
+	scrub->done(scrub, err);
+}
+
+/* Scans see only what is saved. A failed store is still worth a scrub. */
+static void settled(void *scrub, int err)
+{
+	rest(scrub, 0);
 }
 
 int scrub_start(struct scrub *scrub, struct catalog *catalog, const char *spec,
 		struct error *error)
 {
-	struct image *image = NULL;
-	const int err = spec ? catalog_lookup(catalog, spec, &image, error) : 0;
+	struct face *face = NULL;
+	const int err = spec ? catalog_lookup(catalog, spec, &face, error) : 0;
 
 	if (err)
 		return err;
 	scrub->catalog = catalog;
 	scrub->all = !spec;
+	scrub->only = face && face->snap;
 	scrub->timer.fire = step;
 	scrub->opener.kind = OPENER_DAEMON;
 	scrub->opener.read_only = true;
-	scrub->io.done = step_done;
-	scrub->buffer = xalloc_blocks(IO_MAX_BYTES / BLOCK_BYTES);
-	turn_to(scrub, image ?: image_after(scrub, ""));
-	rest(scrub, 0);
+	scrub->io.done = read_done;
+	scrub->scan = xzalloc(sizeof(*scrub->scan));
+	scrub->buffer = xalloc_blocks(STEP_BLOCKS);
+	turn_to(scrub, face ? face->image : image_after(scrub, ""));
+	scrub->snap_id = face ? face->info.snap_id : 0;
+	store_settle(catalog->store, false, settled, scrub);
 	return 0;
 }

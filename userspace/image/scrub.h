@@ -6,7 +6,7 @@
 #ifndef IMAGE_SCRUB_H
 #define IMAGE_SCRUB_H
 
-#include "image/image.h"
+#include "image/catalog.h"
 
 struct scrub_fault {
 	const char *spec;
@@ -31,19 +31,22 @@ struct scrub {
 	/* Private. */
 	struct catalog *catalog;
 	bool all;
+	bool only; /* one snapshot */
 	char *spec; /* of the image at hand, or NULL at the end */
 	u8 uuid[16];
-	/* Bytes into the objects laid end to end. */
-	u64 position;
-	u64 data_end;
+	u64 snap_id; /* of the snapshot at hand, or 0 for the head */
+	u64 block;
 	u64 suspect_end; /* a read failed: go block by block up to here */
+	struct layer_scan *scan;
+	u64 *layers; /* while it scans */
 	struct timer timer;
 	struct opener opener;
 	struct image_io io;
 	void *buffer;
 };
 
-/* Scrubs @spec or, if NULL, every image. After an error nothing is called. */
+/* Scrubs a snapshot, an image with its snapshots or, with NULL, every image.
+ * After an error nothing is called. */
 int scrub_start(struct scrub *scrub, struct catalog *catalog, const char *spec,
 		struct error *error);
 

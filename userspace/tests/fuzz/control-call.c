@@ -35,7 +35,8 @@ static bool abandoned(struct call *call)
 
 static void run(const char *text, size_t len)
 {
-	static const struct call_ops ops = { receive, abandoned };
+	static const struct call_ops ops = { .send = receive,
+					     .abandoned = abandoned };
 	struct settings settings;
 	struct served served = { .sched = &rig->sim.sched,
 				 .store = rig->store,

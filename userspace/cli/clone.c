@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/image.h"
+#include "cli/output.h"
+#include "cli/shape.h"
+#include "control/client.h"
+#include "image/spec.h"
+
+static int clone_as(const struct args *args, const char *parent,
+		    json_object *image, struct error *error)
+{
+	struct shape shape = shape_of(image);
+	json_object *params;
+	char *spec;
+	int err = args_shape(args, &shape, error);
+
+	err = err ?: args_dest_spec(args, 1, &spec, error);
+	if (err)
+		return err;
+	params = json_object_new_object();
+	json_set_string(params, "spec", spec);
+	json_set_string(params, "parent", parent);
+	shape_params(params, &shape);
+	free(spec);
+	return client_call("urbd.image.Create", params, NULL, error);
+}
+
+static int clone_snap(const struct args *args, struct error *error)
+{
+	json_object *params, *image;
+	int err = spec_params(args, &params, error);
+
+	if (err)
+		return err;
+	err = client_call("urbd.image.Get", json_object_get(params), &image,
+			  error);
+	if (!err) {
+		err = clone_as(args, json_get_string(params, "spec"), image,
+			       error);
+		json_object_put(image);
+	}
+	json_object_put(params);
+	return err;
+}
+
+static int flatten(const struct args *args, struct error *error)
+{
+	struct progress progress = new_progress(args, "Image flatten");
+	json_object *params;
+	int err = spec_params(args, &params, error);
+
+	err = err   ?:
+		      client_stream("urbd.image.Flatten", params,
+				    progress_update, &progress, NULL, error);
+	return progress_end(&progress, err);
+}
+
+/* Adds the "spec" of each, to sort by. Takes over @params. */
+static int add_children(json_object *rows, json_object *params,
+			struct error *error)
+{
+	json_object *result, *child;
+	const int err =
+		client_call("urbd.image.Children", params, &result, error);
+
+	if (err)
+		return err;
+	json_for_each(child, json_get(result, "children")) {
+		char *spec =
+			format_text("%s/%s", json_get_string(child, "pool"),
+				    json_get_string(child, "image"));
+
+		json_set_string(child, "spec", spec);
+		json_object_array_add(rows, json_object_get(child));
+		free(spec);
+	}
+	json_object_put(result);
+	return 0;
+}
+
+static int by_spec(const void *one, const void *other)
+{
+	return strcmp(json_get_string(*(json_object *const *)one, "spec"),
+		      json_get_string(*(json_object *const *)other, "spec"));
+}
+
+static void print_children(const struct args *args, json_object *rows)
+{
+	json_object *row;
+
+	json_object_array_sort(rows, by_spec);
+	json_for_each(row, rows) {
+		if (!wants_json(args))
+			puts(json_get_string(row, "spec"));
+		json_object_object_del(row, "spec");
+		if (args_value(args, "all"))
+			json_set_bool(row, "trash", false);
+		else
+			json_object_object_del(row, "id");
+	}
+	print_json(args, rows);
+}
+
+static int children(const struct args *args, struct error *error)
+{
+	json_object *params, *rows, *row;
+	int err = spec_params(args, &params, error);
+
+	if (err)
+		return err;
+	rows = json_object_new_array();
+	err = add_children(rows, params, error);
+	json_for_each(row,
+		      !err && args_value(args, "descendants") ? rows : NULL) {
+		params = json_object_new_object();
+		json_set_string(params, "spec", json_get_string(row, "spec"));
+		err = add_children(rows, params, error);
+	}
+	if (!err)
+		print_children(args, rows);
+	json_object_put(rows);
+	return err;
+}
+
+static int init_pool(const struct args *args, struct error *error)
+{
+	json_object *params = json_object_new_object();
+
+	json_set_string(params, "pool",
+			args->operands[0]		 ?:
+				args_value(args, "pool") ?:
+							   DEFAULT_POOL);
+	return client_call("urbd.pool.Init", params, NULL, error);
+}
+
+const struct command clone_commands[] = {
+	{
+		.name = "clone",
+		.operands = "SPEC@SNAP DEST",
+		.max_operands = 2,
+		.summary =
+			"Make a writable image that shares a snapshot's data",
+		.example = "urbd clone debian@base vm1",
+		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG, DEST_FLAGS, SHAPE_FLAGS),
+		.run = clone_snap,
+	},
+	{
+		.name = "children",
+		.operands = "SPEC[@SNAP]",
+		.max_operands = 1,
+		.summary = "List the clones of an image or snapshot",
+		.example = "urbd children debian@base",
+		.flags = FLAGS(
+			IMAGE_FLAGS, SNAP_FLAG, FORMAT_FLAGS,
+			FLAG("all", 'a', NULL, "add their ids to the JSON"),
+			FLAG("descendants", 0, NULL,
+			     "with the clones of clones")),
+		.run = children,
+	},
+	{
+		.name = "flatten",
+		.operands = "SPEC",
+		.max_operands = 1,
+		.summary = "Make a clone independent of its parent",
+		.example = "urbd flatten vm1",
+		.flags = FLAGS(IMAGE_FLAGS, PROGRESS_FLAG),
+		.run = flatten,
+	},
+	{
+		.name = "pool init",
+		.operands = "POOL",
+		.max_operands = 1,
+		.summary = "Make a pool, unless it exists",
+		.example = "urbd pool init vms",
+		.flags = FLAGS(FLAG("pool", 'p', "NAME", "pool name")),
+		.run = init_pool,
+	},
+	{ 0 },
+};

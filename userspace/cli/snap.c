@@ -1,0 +1,382 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/freeze.h"
+#include "cli/image.h"
+#include "cli/output.h"
+#include "control/client.h"
+#include "image/spec.h"
+
+/* As spec_params(), for a command that needs a snapshot or refuses one. */
+static int params_for(const struct args *args, bool snap, json_object **params,
+		      struct error *error)
+{
+	const int err = spec_params(args, params, error);
+
+	if (err || snap == !!strchr(json_get_string(*params, "spec"), '@'))
+		return err;
+	json_object_put(*params);
+	fail(error, -EINVAL,
+	     snap ? "snapshot name was not specified: write IMAGE@SNAPSHOT" :
+		    "this command takes an image, not a snapshot");
+	return -EINVAL;
+}
+
+static int create(const struct args *args, struct error *error)
+{
+	struct progress progress = new_progress(args, "Creating snap");
+	struct freeze freeze = { 0 };
+	json_object *params;
+	int err = params_for(args, true, &params, error);
+
+	if (err)
+		return err;
+	/* Without a daemon a freeze would wait for one, so ask it first. */
+	if (!args_value(args, "skip-quiesce")) {
+		struct client *client;
+
+		err = client_open(&client, error);
+		if (!err)
+			client_close(client);
+		if (!err &&
+		    freeze_begin(&freeze, json_get_string(params, "spec"),
+				 error))
+			err = args_value(args, "ignore-quiesce-error") ? 0 :
+									 -EBUSY;
+	}
+	err = err   ?:
+		      client_call("urbd.snap.Create", json_object_get(params),
+				  NULL, error);
+	freeze_end(&freeze);
+	json_object_put(params);
+	return progress_end(&progress, err);
+}
+
+static int simple_call(const struct args *args, const char *method,
+		       const char *what, struct error *error)
+{
+	struct progress progress = new_progress(args, what);
+	json_object *params;
+	int err = params_for(args, true, &params, error);
+
+	err = err ?: client_call(method, params, NULL, error);
+	return progress_end(&progress, err);
+}
+
+static int remove_snap(const struct args *args, struct error *error)
+{
+	return simple_call(args, "urbd.snap.Remove", "Removing snap", error);
+}
+
+static int rollback(const struct args *args, struct error *error)
+{
+	return simple_call(args, "urbd.snap.Rollback",
+			   "Rolling back to snapshot", error);
+}
+
+static int set_protection(const struct args *args, bool protect,
+			  struct error *error)
+{
+	json_object *params;
+	const int err = params_for(args, true, &params, error);
+
+	if (err)
+		return err;
+	json_set_bool(params, "protect", protect);
+	return client_call("urbd.snap.Protect", params, NULL, error);
+}
+
+static int protect(const struct args *args, struct error *error)
+{
+	return set_protection(args, true, error);
+}
+
+static int unprotect(const struct args *args, struct error *error)
+{
+	return set_protection(args, false, error);
+}
+
+/* The new name may be bare, or a spec of the same image. */
+static int new_name(const struct args *args, const char *old_text,
+		    json_object *params, struct error *error)
+{
+	const char *text = args_value(args, "dest-snap") ?: args->operands[1];
+	struct spec old, new;
+	int err;
+
+	if (!text)
+		return fail(error, -EINVAL, "the new name was not specified");
+	if (!strchr(text, '@')) {
+		json_set_string(params, "name", text);
+		return 0;
+	}
+	err = spec_parse(old_text, NULL, &old, error);
+	err = err   ?:
+		      spec_parse(text,
+				 &(struct spec_defaults){ old.pool,
+							  old.namespace, NULL },
+				 &new, error);
+	if (err)
+		return err;
+	if (strcmp(old.pool, new.pool) != 0 ||
+	    strcmp(old.namespace, new.namespace) != 0 ||
+	    strcmp(old.image, new.image) != 0)
+		return fail(error, -EINVAL,
+			    "source and destination image must be the same");
+	json_set_string(params, "name", new.snap);
+	return 0;
+}
+
+static int rename_snap(const struct args *args, struct error *error)
+{
+	json_object *params;
+	int err = params_for(args, true, &params, error);
+
+	if (err)
+		return err;
+	err = new_name(args, json_get_string(params, "spec"), params, error);
+	err = err   ?:
+		      client_call("urbd.snap.Rename", json_object_get(params),
+				  NULL, error);
+	json_object_put(params);
+	return err;
+}
+
+static int set_limit(const struct args *args, struct error *error)
+{
+	json_object *params;
+	u64 limit = 0;
+	int err = args_number(args, "limit", &limit, error);
+
+	if (!args_value(args, "limit"))
+		return fail(error, -ERANGE, "must specify --limit N");
+	err = err ?: params_for(args, false, &params, error);
+	if (err)
+		return err;
+	json_set_u64(params, "limit", limit);
+	return client_call("urbd.snap.Limit", params, NULL, error);
+}
+
+static int clear_limit(const struct args *args, struct error *error)
+{
+	json_object *params;
+
+	return params_for(args, false, &params, error) ?:
+		       client_call("urbd.snap.Limit", params, NULL, error);
+}
+
+static json_object *snap_row(json_object *snap, bool all, bool json)
+{
+	const bool protected = json_get_bool(snap, "protected");
+	const char *space = json_get_bool(snap, "removed") ? "trash" : "user";
+	json_object *row = json_object_new_object(), *namespace;
+
+	json_set_u64(row, "id", json_get_u64(snap, "id"));
+	json_set_string(row, "name", json_get_string(snap, "name"));
+	json_set_u64(row, "size", json_get_u64(snap, "size"));
+	if (json)
+		json_set_string(row, "protected", protected ? "true" : "false");
+	else
+		json_set_string(row, "protected", protected ? "yes" : NULL);
+	json_set_time(row, "timestamp", json_get_u64(snap, "created"));
+	if (!all || !json) {
+		json_set_string(row, "namespace", all ? space : NULL);
+		return row;
+	}
+	namespace = json_object_new_object();
+	json_set_string(namespace, "type", space);
+	if (json_get_bool(snap, "removed"))
+		json_set_string(namespace, "original_name",
+				json_get_string(snap, "name"));
+	json_set(row, "namespace", namespace);
+	return row;
+}
+
+static int list(const struct args *args, struct error *error)
+{
+	const bool all = args_value(args, "all");
+	const struct column columns[] = {
+		{ .title = "SNAPID", .key = "id", .number = true },
+		{ .title = "NAME", .key = "name" },
+		{ .title = "SIZE", .key = "size", .size = true },
+		{ .title = "PROTECTED", .key = "protected" },
+		{ .title = "TIMESTAMP", .key = "timestamp" },
+		{ .title = all ? "NAMESPACE" : NULL, .key = "namespace" },
+		{ 0 },
+	};
+	json_object *params, *result, *rows, *snap;
+	int err = params_for(args, false, &params, error);
+
+	if (err)
+		return err;
+	json_set_bool(params, "all", all);
+	err = client_call("urbd.snap.List", params, &result, error);
+	if (err)
+		return err;
+	rows = json_object_new_array();
+	json_for_each(snap, json_get(result, "snapshots"))
+		json_object_array_add(rows,
+				      snap_row(snap, all, wants_json(args)));
+	if (!print_json(args, rows))
+		print_table(columns, rows);
+	json_object_put(rows);
+	json_object_put(result);
+	return 0;
+}
+
+/* Goes on past those that are protected or open, and gives the first refusal.
+ */
+static int remove_each(struct client *client, const char *image,
+		       json_object *snaps, struct progress *progress,
+		       struct error *error)
+{
+	const size_t count = json_object_array_length(snaps);
+	struct error later;
+	int first = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		json_object *params = json_object_new_object();
+		char *spec = format_text(
+			"%s@%s", image,
+			json_get_string(json_item(snaps, i), "name"));
+		int err;
+
+		progress_set(progress, 100 * i / count);
+		json_set_string(params, "spec", spec);
+		free(spec);
+		err = client_ask(client, "urbd.snap.Remove", params, NULL,
+				 first ? &later : error);
+		first = first ?: err == -ENOENT ? 0 : err;
+		if (err && err != -EBUSY && err != -ENOENT)
+			break;
+	}
+	return count ? progress_end(progress, first) : 0;
+}
+
+static int purge(const struct args *args, struct error *error)
+{
+	struct progress progress = new_progress(args, "Removing all snapshots");
+	json_object *params, *result;
+	struct client *client;
+	int err = params_for(args, false, &params, error);
+
+	if (err)
+		return err;
+	err = client_open(&client, error);
+	if (err)
+		goto put_params;
+	err = client_ask(client, "urbd.snap.List", json_object_get(params),
+			 &result, error);
+	if (!err) {
+		err = remove_each(client, json_get_string(params, "spec"),
+				  json_get(result, "snapshots"), &progress,
+				  error);
+		json_object_put(result);
+	}
+	client_close(client);
+put_params:
+	json_object_put(params);
+	return err;
+}
+
+#define ON_IMAGE .operands = "SPEC", .max_operands = 1
+#define ON_SNAP .operands = "SPEC@SNAP", .max_operands = 1
+
+const struct command snap_commands[] = {
+	{
+		.name = "snap create",
+		.aliases = { "snap add" },
+		ON_SNAP,
+		.summary = "Take a snapshot, freezing mounted filesystems",
+		.example = "urbd snap create disk@monday",
+		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG,
+			       FLAG("skip-quiesce", 0, NULL, "freeze nothing"),
+			       FLAG("ignore-quiesce-error", 0, NULL,
+				    "go on if freezing fails"),
+			       PROGRESS_FLAG),
+		.run = create,
+	},
+	{
+		.name = "snap list",
+		.aliases = { "snap ls" },
+		ON_IMAGE,
+		.summary = "List an image's snapshots",
+		.example = "urbd snap ls disk",
+		.flags = FLAGS(IMAGE_FLAGS, FORMAT_FLAGS,
+			       FLAG("all", 'a', NULL,
+				    "with removed ones that clones still use")),
+		.run = list,
+	},
+	{
+		.name = "snap remove",
+		.aliases = { "snap rm" },
+		ON_SNAP,
+		.summary = "Delete a snapshot",
+		.example = "urbd snap rm disk@monday",
+		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG, PROGRESS_FLAG),
+		.run = remove_snap,
+	},
+	{
+		.name = "snap purge",
+		ON_IMAGE,
+		.summary = "Delete all unprotected snapshots",
+		.example = "urbd snap purge disk",
+		.flags = FLAGS(IMAGE_FLAGS, PROGRESS_FLAG),
+		.run = purge,
+	},
+	{
+		.name = "snap rollback",
+		.aliases = { "snap revert" },
+		ON_SNAP,
+		.summary = "Return an image that is not in use to a snapshot",
+		.example = "urbd snap rollback disk@monday",
+		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG, PROGRESS_FLAG),
+		.run = rollback,
+	},
+	{
+		.name = "snap rename",
+		.operands = "SPEC@SNAP SPEC@NEW",
+		.max_operands = 2,
+		.summary = "Rename a snapshot",
+		.example = "urbd snap rename disk@monday disk@keep",
+		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG,
+			       FLAG("dest-snap", 0, "NAME", "the new name")),
+		.run = rename_snap,
+	},
+	{
+		.name = "snap protect",
+		ON_SNAP,
+		.summary = "Keep a snapshot from being deleted",
+		.example = "urbd snap protect disk@keep",
+		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG),
+		.run = protect,
+	},
+	{
+		.name = "snap unprotect",
+		ON_SNAP,
+		.summary = "Allow a snapshot to be deleted",
+		.example = "urbd snap unprotect disk@keep",
+		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG),
+		.run = unprotect,
+	},
+	{
+		.name = "snap limit set",
+		ON_IMAGE,
+		.summary = "Limit how many snapshots an image may have",
+		.example = "urbd snap limit set disk --limit 30",
+		.flags = FLAGS(IMAGE_FLAGS,
+			       FLAG("limit", 0, "N", "the most snapshots")),
+		.run = set_limit,
+	},
+	{
+		.name = "snap limit clear",
+		ON_IMAGE,
+		.summary = "Remove that limit",
+		.example = "urbd snap limit clear disk",
+		.flags = FLAGS(IMAGE_FLAGS),
+		.run = clear_limit,
+	},
+	{ 0 },
+};

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "control/describe.h"
+#include "image/snapshot.h"
+
+void json_set_image_id(json_object *object, const struct image_info *info)
+{
+	char id[17];
+
+	for (size_t i = 0; i < 8; i++)
+		snprintf(id + 2 * i, 3, "%02x", info->uuid[i]);
+	json_set_string(object, "id", id);
+}
+
+static json_object *append(json_object *list)
+{
+	json_object *entry = json_object_new_object();
+
+	json_object_array_add(list, entry);
+	return entry;
+}
+
+static void set_place(json_object *object, const struct image_info *info)
+{
+	json_set_string(object, "pool", info->pool);
+	json_set_string(object, "pool_namespace", info->namespace);
+	json_set_string(object, "image", info->name);
+}
+
+static void describe_opener(void *openers, const struct opener *opener,
+			    bool holds_lock)
+{
+	json_object *entry = append(openers);
+
+	json_set_string(entry, "address",
+			opener->kind == OPENER_NBD ? "nbd" : opener->name);
+	json_set_u64(entry, "client", opener->pid);
+	json_set_u64(entry, "cookie", opener->client);
+	json_set_bool(entry, "read_only", opener->read_only);
+	json_set_bool(entry, "lock_holder", holds_lock);
+}
+
+static void describe_parent(json_object *object, const struct image_info *info)
+{
+	const struct image_info *parent = image_parent(info);
+	json_object *entry;
+	char *spec;
+
+	if (!parent)
+		return;
+	entry = json_object_new_object();
+	set_place(entry, parent);
+	json_set_image_id(entry, parent);
+	json_set_string(entry, "snapshot", parent->snap);
+	json_set_bool(entry, "trash", parent->removed);
+	json_set_u64(entry, "overlap", info->overlap);
+	spec = format_text("%s/%s@%s", parent->pool, parent->name,
+			   parent->snap);
+	json_set_string(entry, "spec", spec);
+	free(spec);
+	json_set(object, "parent", entry);
+}
+
+static void note_child(void *found, const struct image_info *child)
+{
+	*(bool *)found = true;
+}
+
+static void describe_family(json_object *object, const struct image_info *head)
+{
+	json_object *roles = json_object_new_array();
+	bool has_clones = false, has_removed = false;
+	u64 count = 0;
+
+	for (const struct image_info *s = head;
+	     (s = image_next_snapshot(s, true)); count++) {
+		image_for_each_child(s, note_child, &has_clones);
+		has_removed |= s->removed;
+	}
+	if (has_clones)
+		json_object_array_add(roles,
+				      json_object_new_string("clone-parent"));
+	if (image_parent(head))
+		json_object_array_add(roles,
+				      json_object_new_string("clone-child"));
+	if (has_removed)
+		json_object_array_add(roles,
+				      json_object_new_string("snap-trash"));
+	json_set(object, "op_features", roles);
+	json_set_u64(object, "snapshot_count", count);
+	if (head->snap_limit != NO_SNAPSHOT_LIMIT)
+		json_set_u64(object, "snapshot_limit", head->snap_limit);
+}
+
+void describe_image(json_object *object, const struct image_info *info)
+{
+	json_object *openers = json_object_new_array();
+
+	json_set_string(object, "name", info->name);
+	json_set_image_id(object, info);
+	json_set_u64(object, "size", info->size);
+	json_set_u64(object, "order", info->layout.order);
+	json_set_u64(object, "stripe_unit", info->layout.stripe_unit);
+	json_set_u64(object, "stripe_count", info->layout.stripe_count);
+	json_set_u64(object, "features", info->features);
+	json_set_u64(object, "created", image_head(info)->created);
+	if (*info->snap)
+		json_set_bool(object, "protected", info->protected);
+	describe_family(object, image_head(info));
+	describe_parent(object, info);
+	image_for_each_opener(info, describe_opener, openers);
+	json_set(object, "watchers", openers);
+}
+
+void describe_snapshots(json_object *list, const struct image_info *info,
+			bool removed)
+{
+	for (info = image_head(info);
+	     (info = image_next_snapshot(info, removed));) {
+		json_object *entry = append(list);
+
+		json_set_u64(entry, "id", info->snap_id);
+		json_set_string(entry, "name", info->snap);
+		json_set_u64(entry, "size", info->size);
+		json_set_bool(entry, "protected", info->protected);
+		json_set_u64(entry, "created", info->created);
+		json_set_bool(entry, "removed", info->removed);
+	}
+}
+
+static void note_lock(void *row, const struct opener *opener, bool holds_lock)
+{
+	if (holds_lock)
+		json_set_string(row, "lock_type", "exclusive");
+}
+
+void describe_rows(json_object *list, const struct image_info *info)
+{
+	const struct image_info *parent = image_parent(info);
+
+	for (; info; info = image_next_snapshot(info, false)) {
+		json_object *row = append(list);
+
+		json_set_string(row, "image", info->name);
+		json_set_image_id(row, info);
+		if (*info->snap) {
+			json_set_string(row, "snapshot", info->snap);
+			json_set_u64(row, "snapshot_id", info->snap_id);
+		}
+		json_set_u64(row, "size", info->size);
+		if (parent) {
+			json_set(row, "parent", json_object_new_object());
+			set_place(json_get(row, "parent"), parent);
+			json_set_string(json_get(row, "parent"), "snapshot",
+					parent->snap);
+		}
+		json_set_u64(row, "format", 2);
+		if (*info->snap)
+			json_set_string(row, "protected",
+					info->protected ? "true" : "false");
+		image_for_each_opener(info, note_lock, row);
+	}
+}
+
+static void describe_child(void *list, const struct image_info *child)
+{
+	json_object *entry = append(list);
+
+	set_place(entry, child);
+	json_set_image_id(entry, child);
+}
+
+void describe_children(json_object *list, const struct image_info *info)
+{
+	if (*info->snap) {
+		image_for_each_child(info, describe_child, list);
+		return;
+	}
+	while ((info = image_next_snapshot(info, true)))
+		image_for_each_child(info, describe_child, list);
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Images and snapshots as JSON, with rbd's keys where it has some. */
+#ifndef CONTROL_DESCRIBE_H
+#define CONTROL_DESCRIBE_H
+
+#include "control/message.h"
+#include "image/family.h"
+
+void json_set_image_id(json_object *object, const struct image_info *info);
+
+/* Adds all about @info to @object. */
+void describe_image(json_object *object, const struct image_info *info);
+
+/* These append to an array. */
+void describe_snapshots(json_object *list, const struct image_info *info,
+			bool removed);
+/* As in a long listing: the image, then its snapshots. */
+void describe_rows(json_object *list, const struct image_info *info);
+/* Of a snapshot, or of all those of an image. */
+void describe_children(json_object *list, const struct image_info *info);
+
+#endif

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "control/describe.h"
+#include "control/methods.h"
+#include "image/snapshot.h"
+
+#define FLATTEN_FIRST_POLL MSEC
+#define FLATTEN_POLL (100 * MSEC)
+
+static struct catalog *catalog_of(void *context)
+{
+	return ((struct served *)context)->catalog;
+}
+
+static void create(struct call *call, void *context)
+{
+	snapshot_create(catalog_of(context), call_spec(call), time(NULL),
+			&call->error, call_done, call);
+}
+
+static void remove_snap(struct call *call, void *context)
+{
+	snapshot_remove(catalog_of(context), call_spec(call), &call->error,
+			call_done, call);
+}
+
+static void rename_snap(struct call *call, void *context)
+{
+	snapshot_rename(catalog_of(context), call_spec(call),
+			json_get_string(call->params, "name"), &call->error,
+			call_done, call);
+}
+
+static void protect(struct call *call, void *context)
+{
+	snapshot_protect(catalog_of(context), call_spec(call),
+			 json_get_bool(call->params, "protect"), &call->error,
+			 call_done, call);
+}
+
+static void rollback(struct call *call, void *context)
+{
+	snapshot_rollback(catalog_of(context), call_spec(call), &call->error,
+			  call_done, call);
+}
+
+static void limit(struct call *call, void *context)
+{
+	snapshot_set_limit(catalog_of(context), call_spec(call),
+			   json_get(call->params, "limit") ?
+				   json_get_u64(call->params, "limit") :
+				   NO_SNAPSHOT_LIMIT,
+			   &call->error, call_done, call);
+}
+
+static void list(struct call *call, void *context)
+{
+	const struct image_info *info;
+	const int err = catalog_find(catalog_of(context), call_spec(call),
+				     &info, &call->error);
+
+	json_set(call->result, "snapshots", json_object_new_array());
+	if (!err)
+		describe_snapshots(json_get(call->result, "snapshots"), info,
+				   json_get_bool(call->params, "all"));
+	call_finish(call, err);
+}
+
+static void children(struct call *call, void *context)
+{
+	const struct image_info *info;
+	const int err = catalog_find(catalog_of(context), call_spec(call),
+				     &info, &call->error);
+
+	json_set(call->result, "children", json_object_new_array());
+	if (!err)
+		describe_children(json_get(call->result, "children"), info);
+	call_finish(call, err);
+}
+
+/* The call only watches: the work goes on without it. */
+struct watch {
+	struct call *call;
+	struct served *served;
+	struct timer timer;
+	u64 delay;
+};
+
+static int flatten_state(struct watch *watch, u32 *percent)
+{
+	struct call *call = watch->call;
+	const struct image_info *info;
+	int err = catalog_find(watch->served->catalog, call_spec(call), &info,
+			       &call->error);
+
+	if (err)
+		return err;
+	err = image_flatten_state(info, percent);
+	if (err == -EINPROGRESS && call_abandoned(call))
+		return fail(
+			&call->error, -EINTR,
+			"the daemon is stopping; the flatten goes on when it next starts");
+	if (err == -ENOSPC)
+		return fail(
+			&call->error, err,
+			"the store has no room for the parent's data, so the clone stays as it was: see 'urbd df'");
+	return fail(
+		&call->error, err,
+		"cannot flatten, so the clone stays as it was: %s; see 'urbd health'",
+		strerror(-err));
+}
+
+static void look(struct timer *timer)
+{
+	struct watch *watch = container_of(timer, struct watch, timer);
+	u32 percent = 0;
+	const int err = flatten_state(watch, &percent);
+
+	if (err != -EINPROGRESS) {
+		call_finish(watch->call, err);
+		free(watch);
+		return;
+	}
+	call_percent(watch->call, percent);
+	watch->delay = MIN(watch->delay + watch->delay / 4, FLATTEN_POLL);
+	sched_timer(watch->served->sched, timer, watch->delay);
+}
+
+static void flatten_begun(void *arg, int err)
+{
+	struct watch *watch = arg;
+
+	if (!err) {
+		look(&watch->timer);
+		return;
+	}
+	call_finish(watch->call, err);
+	free(watch);
+}
+
+static void flatten(struct call *call, void *context)
+{
+	struct watch *watch = xzalloc(sizeof(*watch));
+
+	*watch = (struct watch){
+		call, context, { .fire = look }, FLATTEN_FIRST_POLL
+	};
+	image_flatten(catalog_of(context), call_spec(call), &call->error,
+		      flatten_begun, watch);
+}
+
+const struct method snap_methods[] = {
+	{ "urbd.image.Children", children, PARAMS(SPEC_PARAM) },
+	{ "urbd.image.Flatten", flatten, PARAMS(SPEC_PARAM) },
+	{ "urbd.snap.Create", create, PARAMS(SPEC_PARAM) },
+	{ "urbd.snap.Limit", limit,
+	  PARAMS(SPEC_PARAM, { "limit", PARAM_U64, false }) },
+	{ "urbd.snap.List", list,
+	  PARAMS(SPEC_PARAM, { "all", PARAM_BOOL, false }) },
+	{ "urbd.snap.Protect", protect,
+	  PARAMS(SPEC_PARAM, { "protect", PARAM_BOOL, true }) },
+	{ "urbd.snap.Remove", remove_snap, PARAMS(SPEC_PARAM) },
+	{ "urbd.snap.Rename", rename_snap,
+	  PARAMS(SPEC_PARAM, { "name", PARAM_STRING, true }) },
+	{ "urbd.snap.Rollback", rollback, PARAMS(SPEC_PARAM) },
+	{ 0 },
+};

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Stages and views get names that nobody can guess, and end with their client.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <uuid.h>
+
+#include "control/describe.h"
+#include "control/methods.h"
+#include "image/snapshot.h"
+#include "image/spec.h"
+#include "image/stage.h"
+
+struct loan {
+	struct task hangup;
+	struct call *call;
+	struct catalog *catalog;
+	bool view;
+	struct spec asked;
+	char *spec;
+};
+
+static void free_loan(struct loan *loan)
+{
+	free(loan->spec);
+	free(loan);
+}
+
+static void end_loan(struct task *task)
+{
+	struct loan *loan = container_of(task, struct loan, hangup);
+
+	(loan->view ? view_drop : stage_drop)(loan->catalog, loan->spec);
+	free_loan(loan);
+}
+
+/* Gives NULL after it has refused the call. */
+static struct loan *new_loan(struct call *call, const struct served *served,
+			     bool view)
+{
+	struct spec asked, lent;
+	struct loan *loan;
+	uuid_t token;
+	int err = spec_parse(call_spec(call), NULL, &asked, &call->error);
+
+	if (!err && *asked.snap)
+		err = fail(&call->error, -EINVAL,
+			   "this command takes an image, not a snapshot");
+	if (err) {
+		call_finish(call, err);
+		return NULL;
+	}
+	lent = asked;
+	uuid_generate_random(token);
+	uuid_unparse_lower(token, view ? lent.snap : lent.image);
+	loan = xzalloc(sizeof(*loan));
+	*loan = (struct loan){
+		{ .run = end_loan }, call, served->catalog, view, asked,
+		spec_text(&lent)
+	};
+	return loan;
+}
+
+static void lent(void *arg, int err)
+{
+	struct loan *loan = arg;
+	struct call *call = loan->call;
+	const struct image_info *info;
+
+	err = err   ?:
+		      catalog_find(loan->catalog, loan->spec, &info,
+				   &call->error);
+	if (err) {
+		free_loan(loan);
+	} else {
+		describe_image(call->result, info);
+		json_set_string(call->result, "spec", loan->spec);
+		json_set(call->result, "snapshots", json_object_new_array());
+		describe_snapshots(json_get(call->result, "snapshots"), info,
+				   false);
+		call_at_hangup(call, &loan->hangup);
+	}
+	call_finish(call, err);
+}
+
+static void create(struct call *call, void *context)
+{
+	struct image_options options;
+	struct loan *loan;
+
+	if (!call_options(call, &options))
+		return;
+	loan = new_loan(call, context, false);
+	if (loan)
+		stage_create(loan->catalog, loan->spec, loan->asked.image,
+			     json_get_string(call->params, "parent"), &options,
+			     &call->error, lent, loan);
+}
+
+static void open_stage(struct call *call, void *context)
+{
+	struct loan *loan = new_loan(call, context, false);
+	uuid_t uuid;
+
+	uuid_generate_random(uuid);
+	if (loan)
+		stage_create_on(loan->catalog, loan->spec, call_spec(call),
+				uuid, &call->error, lent, loan);
+}
+
+static void commit(struct call *call, void *context)
+{
+	const struct served *served = context;
+
+	stage_commit(served->catalog, call_spec(call),
+		     json_get_string(call->params, "snapshot"), time(NULL),
+		     &call->error, call_done, call);
+}
+
+static void open_view(struct call *call, void *context)
+{
+	struct loan *loan = new_loan(call, context, true);
+
+	if (loan)
+		view_create(loan->catalog, loan->spec, &call->error, lent,
+			    loan);
+}
+
+const struct method stage_methods[] = {
+	{ "urbd.stage.Commit", commit,
+	  PARAMS(SPEC_PARAM, { "snapshot", PARAM_STRING, false }) },
+	{ "urbd.stage.Create", create, CREATE_PARAMS },
+	{ "urbd.stage.Open", open_stage, PARAMS(SPEC_PARAM) },
+	{ "urbd.view.Open", open_view, PARAMS(SPEC_PARAM) },
+	{ 0 },
+};

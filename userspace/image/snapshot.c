@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdlib.h>
+
+#include "image/head.h"
+#include "image/snapshot.h"
+
+struct taking {
+	struct head_change hc;
+	u64 created;
+	bool view;
+};
+
+static void plan_taking(struct head_change *hc, struct txn *txn)
+{
+	const struct taking *taking = container_of(hc, struct taking, hc);
+
+	head_plan_freeze(hc, txn, hc->change.spec.snap, taking->created,
+			 taking->view);
+}
+
+static void apply_taking(struct head_change *hc, int err)
+{
+	if (!err)
+		head_apply_freeze(hc,
+				  container_of(hc, struct taking, hc)->view);
+}
+
+static void take(struct change *change)
+{
+	struct taking *taking = container_of(change, struct taking, hc.change);
+	int err = change_check_image(change);
+
+	if (!err && change->image->is_stage &&
+	    (taking->view || change->image->target))
+		err = fail(change->error, -EINVAL,
+			   "this stage cannot be frozen");
+	err = err   ?:
+		      head_check_freeze(change, change->spec.snap,
+					!taking->view);
+	if (change_held_up(change, NULL, err))
+		return;
+	taking->hc.plan = plan_taking;
+	taking->hc.apply = apply_taking;
+	head_change_run(&taking->hc);
+}
+
+void snapshot_create(struct catalog *catalog, const char *spec, u64 created,
+		     struct error *error, store_done_fn *done, void *arg)
+{
+	struct taking *taking =
+		change_new(sizeof(*taking), take, error, done, arg);
+
+	taking->created = created;
+	change_submit_snap(catalog, spec, &taking->hc.change);
+}
+
+void view_create(struct catalog *catalog, const char *spec, struct error *error,
+		 store_done_fn *done, void *arg)
+{
+	struct taking *taking =
+		change_new(sizeof(*taking), take, error, done, arg);
+
+	taking->view = true;
+	change_submit_snap(catalog, spec, &taking->hc.change);
+}
+
+void view_drop(struct catalog *catalog, const char *spec)
+{
+	struct error error;
+	struct face *face;
+
+	if (!catalog_lookup(catalog, spec, &face, &error) && face->view) {
+		face->info.removed = true;
+		layer_review(face->layer);
+	}
+}
+
+struct rollback {
+	struct head_change hc;
+	struct face *face;
+};
+
+static void plan_rollback(struct head_change *hc, struct txn *txn)
+{
+	const struct face *face = container_of(hc, struct rollback, hc)->face;
+
+	head_plan_replace(hc, txn, store_new_layer(hc->change.catalog->store),
+			  face->layer, &face->info);
+}
+
+static void apply_rollback(struct head_change *hc, int err)
+{
+	struct layer *layer;
+
+	if (err)
+		return;
+	layer = layer_new(hc->record.layer);
+	layer_set_parent(layer,
+			 container_of(hc, struct rollback, hc)->face->layer);
+	head_apply_replace(hc, layer);
+}
+
+static void roll_back(struct change *change)
+{
+	struct rollback *rollback =
+		container_of(change, struct rollback, hc.change);
+	struct image *image = change->image;
+	int err = change_snapshot(change, &rollback->face);
+
+	err = err ?: change_check_unstaged(change);
+	err = err ?: face_check_unused(&image->head, change->error);
+	if (!err && !list_empty(&image->head.openers))
+		err = -EAGAIN;
+	if (change_held_up(change, image, err))
+		return;
+	rollback->hc.plan = plan_rollback;
+	rollback->hc.apply = apply_rollback;
+	head_change_run(&rollback->hc);
+}
+
+void snapshot_rollback(struct catalog *catalog, const char *spec,
+		       struct error *error, store_done_fn *done, void *arg)
+{
+	change_submit_snap(catalog, spec,
+			   change_new(sizeof(struct rollback), roll_back, error,
+				      done, arg));
+}
+
+/* A change to one snapshot's record. */
+struct amendment {
+	struct change change;
+	struct face *face;
+	struct layer_record record;
+	char name[NAME_MAX_BYTES + 1];
+	bool protect;
+};
+
+static void amended(struct change *change, int err)
+{
+	struct amendment *amendment =
+		container_of(change, struct amendment, change);
+	struct face *face = amendment->face;
+
+	if (!err) {
+		char *name = xstrdup(amendment->record.name);
+
+		free(face->snap);
+		face->snap = name;
+		face->info.snap = name;
+		face->info.protected = amendment->record.protected;
+	}
+	face->info.removed = !err && amendment->record.removed;
+	face->held = false;
+	layer_review(face->layer);
+	change_finish(change, err);
+}
+
+static void amend(struct change *change,
+		  int (*edit)(struct amendment *amendment))
+{
+	struct amendment *amendment =
+		container_of(change, struct amendment, change);
+	struct txn *txn;
+
+	if (change_held_up(change, NULL,
+			   change_snapshot(change, &amendment->face)))
+		return;
+	amendment->record = layer_record(amendment->face->layer);
+	if (change_held_up(change, NULL, edit(amendment)))
+		return;
+	txn = txn_begin(change->catalog->store);
+	put_layer(txn, &amendment->record);
+	change_commit(change, txn, amended);
+}
+
+static int edit_removal(struct amendment *amendment)
+{
+	struct error *error = amendment->change.error;
+	struct face *face = amendment->face;
+
+	if (face->info.protected)
+		return fail(
+			error, -EBUSY,
+			"snapshot '%s@%s' is protected from removal: use 'urbd snap unprotect' first",
+			face->image->spec, face->snap);
+	if (face_check_unused(face, error))
+		return -EBUSY;
+	/* From now on it cannot be opened or cloned. */
+	face->info.removed = true;
+	face->held = true;
+	amendment->record.removed = true;
+	return 0;
+}
+
+static void start_removal(struct change *change)
+{
+	amend(change, edit_removal);
+}
+
+void snapshot_remove(struct catalog *catalog, const char *spec,
+		     struct error *error, store_done_fn *done, void *arg)
+{
+	change_submit_snap(catalog, spec,
+			   change_new(sizeof(struct amendment), start_removal,
+				      error, done, arg));
+}
+
+static int edit_name(struct amendment *amendment)
+{
+	const struct image *image = amendment->change.image;
+	struct error *error = amendment->change.error;
+	struct face *other;
+
+	amendment->record.name = amendment->name;
+	if (find_snapshot(image, amendment->name, &other, error))
+		return 0;
+	return fail(error, -EEXIST, "snapshot '%s@%s' already exists",
+		    image->spec, amendment->name);
+}
+
+static void start_renaming(struct change *change)
+{
+	amend(change, edit_name);
+}
+
+void snapshot_rename(struct catalog *catalog, const char *spec,
+		     const char *name, struct error *error, store_done_fn *done,
+		     void *arg)
+{
+	struct amendment *amendment = change_new(
+		sizeof(*amendment), start_renaming, error, done, arg);
+
+	change_take_name(&amendment->change, amendment->name, name, "snapshot");
+	change_submit_snap(catalog, spec, &amendment->change);
+}
+
+static int edit_protection(struct amendment *amendment)
+{
+	struct error *error = amendment->change.error;
+	const struct image_info *info = &amendment->face->info;
+
+	amendment->record.protected = amendment->protect;
+	if (amendment->protect)
+		return info->protected ?
+			       fail(error, -EBUSY,
+				    "the snapshot is already protected") :
+			       0;
+	if (!info->protected)
+		return fail(error, -EINVAL, "the snapshot is not protected");
+	return 0;
+}
+
+static void start_protection(struct change *change)
+{
+	amend(change, edit_protection);
+}
+
+void snapshot_protect(struct catalog *catalog, const char *spec, bool protect,
+		      struct error *error, store_done_fn *done, void *arg)
+{
+	struct amendment *amendment = change_new(
+		sizeof(*amendment), start_protection, error, done, arg);
+
+	amendment->protect = protect;
+	change_submit_snap(catalog, spec, &amendment->change);
+}

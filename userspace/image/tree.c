@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdlib.h>
+#include <string.h>
+
+#include "image/geometry.h"
+#include "image/private.h"
+
+struct layer *layer_new(u64 id)
+{
+	struct layer *layer = xzalloc(sizeof(*layer));
+
+	layer->node = id;
+	layer->id = id;
+	list_init(&layer->children);
+	return layer;
+}
+
+void layer_adopt(struct layer *layer, struct image *image)
+{
+	if (list_linked(&layer->member))
+		list_del(&layer->member);
+	list_add_tail(&image->layers, &layer->member);
+	layer->image = image;
+}
+
+void layer_set_parent(struct layer *layer, struct layer *parent)
+{
+	if (layer->parent)
+		list_del(&layer->sibling);
+	if (parent)
+		list_add_tail(&parent->children, &layer->sibling);
+	layer->parent = parent;
+}
+
+void layer_free(struct layer *layer)
+{
+	struct layer *child, *next;
+
+	if (layer->image)
+		reap_forget(layer);
+	if (layer->face && layer->face->snap)
+		snapshot_free(layer->face);
+	list_for_each_entry_safe(child, next, &layer->children, sibling)
+		layer_set_parent(child, NULL);
+	layer_set_parent(layer, NULL);
+	list_del(&layer->member);
+	free(layer);
+}
+
+struct layer_record layer_record(const struct layer *layer)
+{
+	const struct face *face = layer->face;
+	struct layer_record record = {
+		.node = layer->node,
+		.layer = layer->id,
+		.parent = layer->parent ? layer->parent->node : 0,
+	};
+
+	memcpy(record.owner, layer->image->head.info.uuid,
+	       sizeof(record.owner));
+	if (face && face->snap && !face->view) {
+		record.name = face->snap;
+		record.snap_id = face->info.snap_id;
+		record.size = face->info.size;
+		record.created = face->info.created;
+		record.overlap = face->info.overlap;
+		record.protected = face->info.protected;
+		record.removed = face->info.removed;
+	}
+	return record;
+}
+
+struct layer *layer_next(const struct layer *layer, const struct layer *top)
+{
+	struct layer *next =
+		list_first(&layer->children, struct layer, sibling);
+
+	for (; !next && layer != top; layer = layer->parent)
+		next = list_next((struct layer *)layer,
+				 &layer->parent->children, sibling);
+	return next;
+}
+
+struct layer *oldest_layer(const struct image *image)
+{
+	struct layer *layer = image->head.layer;
+
+	while (layer->parent && layer->parent->image == image)
+		layer = layer->parent;
+	return layer;
+}
+
+void layer_restack(struct layer *top)
+{
+	for (struct layer *layer = top; layer; layer = layer_next(layer, top)) {
+		struct image_stack stack;
+
+		if (!layer->face || !layer->face->volume)
+			continue;
+		stack = image_stack(&layer->face->info);
+		volume_restack(layer->face->volume, stack.layers, stack.count);
+		free(stack.layers);
+	}
+}
+
+void face_set_size(struct face *face, u64 size)
+{
+	face->info.size = size;
+	face->whole_objects = objects_in_whole_sets(&face->info.layout, size);
+}
+
+struct face *snapshot_new(struct layer *layer,
+			  const struct layer_record *record)
+{
+	struct face *face = xzalloc(sizeof(*face));
+
+	face->snap = xstrdup(record->name ?: "");
+	face->info = (struct image_info){
+		.snap = face->snap,
+		.snap_id = record->snap_id,
+		.size = record->size,
+		.created = record->created,
+		.overlap = record->overlap,
+		.protected = record->protected,
+		.removed = record->removed,
+	};
+	list_init(&face->openers);
+	face->layer = layer;
+	layer->face = face;
+	return face;
+}
+
+static void inherit(struct face *face)
+{
+	const struct face *head = &face->image->head;
+	struct image_info *info = &face->info;
+
+	memcpy(info->store_uuid, head->info.store_uuid,
+	       sizeof(info->store_uuid));
+	memcpy(info->uuid, head->info.uuid, sizeof(info->uuid));
+	for (u32 i = 0; i < sizeof(info->snap_id); i++)
+		info->uuid[UUID_STEM + i] ^= (u8)(info->snap_id >> 8 * i);
+	info->pool = head->info.pool;
+	info->namespace = head->info.namespace;
+	info->name = head->info.name;
+	info->layout = head->info.layout;
+	info->storage = head->info.storage;
+	info->features = head->info.features;
+	face->translated = head->translated;
+}
+
+void snapshot_adopt(struct face *face)
+{
+	face->image = face->layer->image;
+	face->image->catalog->nr_snapshots++;
+	list_add_tail(&face->image->snapshots, &face->link);
+	inherit(face);
+	face_set_size(face, face->info.size);
+}
+
+void image_refresh_snapshots(struct image *image)
+{
+	struct face *face;
+
+	list_for_each_entry(face, &image->snapshots, link)
+		inherit(face);
+}
+
+void snapshot_free(struct face *face)
+{
+	if (face->image) {
+		face->image->catalog->nr_snapshots--;
+		list_del(&face->link);
+	}
+	task_cancel(&face->closed);
+	face_close_volume(face);
+	face->layer->face = NULL;
+	free(face->snap);
+	free(face);
+}
