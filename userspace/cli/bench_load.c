@@ -182,11 +182,10 @@ static int explain_refusal(const char *spec, struct error *error)
 	return client_call("urbd.image.Get", params, NULL, error) ?: err;
 }
 
-static int open_image(struct run *run, const char *spec, struct error *error)
+static int connect_image(struct run *run, const char *spec, struct error *error)
 {
 	const int fd = client_connect(NBD_SOCKET, error);
 	const int bytes = SOCKET_BUFFER;
-	u64 size;
 
 	if (fd < 0)
 		return fd;
@@ -196,15 +195,22 @@ static int open_image(struct run *run, const char *spec, struct error *error)
 		return libnbd_failure(error);
 	if (nbd_connect_socket(run->nbd, fd))
 		return explain_refusal(spec, error);
-	size = nbd_get_size(run->nbd);
-	run->places = size / run->load->io_size;
-	if (!run->places)
-		return fail(
-			error, -EINVAL,
-			"--io-size %s is larger than the image, which is %s",
-			size_text(run->load->io_size).text,
-			size_text(size).text);
 	return 0;
+}
+
+static int open_image(struct run *run, const char *spec, struct error *error)
+{
+	const int err = connect_image(run, spec, error);
+	const u64 size = err ? 0 : nbd_get_size(run->nbd);
+
+	run->places = size / run->load->io_size;
+	if (run->places)
+		return 0;
+	if (!err)
+		fail(error, -EINVAL,
+		     "--io-size %s is larger than the image, which is %s",
+		     size_text(run->load->io_size).text, size_text(size).text);
+	return err ?: -EINVAL;
 }
 
 int load_run(const char *spec, const struct load *load,

@@ -2,7 +2,6 @@
 /* The bytes here are spelled out from the protocol, not from protocol.h. */
 #include <setjmp.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,12 +32,13 @@ static int list(void *arg, const char *after,
 		int (*visit)(void *handshake, const char *name),
 		struct handshake *visitor)
 {
-	long next = after ? strtol(after, NULL, 10) + 1 : 0;
+	size_t len = after ? strlen(after) + 1 : 1;
 	char name[NBD_MAX_NAME + 1];
 	int err = 0;
 
-	for (; next < EXPORTS && !err; next++) {
-		snprintf(name, sizeof(name), "%0*ld", (int)next + 1, next);
+	for (; len <= EXPORTS && !err; len++) {
+		memset(name, 'x', len);
+		name[len] = 0;
 		err = visit(visitor, name);
 	}
 	return err;
