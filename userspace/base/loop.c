@@ -12,11 +12,13 @@
 #define MAX_PINNED 64
 /* The longest run of waits that go straight to sleep after spins in vain. */
 #define MAX_SPIN_PAUSE 64
+#define SPIN_PER_WORK 4
+#define MAX_SPIN (2 * MSEC)
 
 struct loop {
 	struct io_uring ring;
 	struct sched sched;
-	struct list pollers;
+	struct list blocking; /* tasks */
 
 	struct helpers *helpers;
 	struct loop_op jobs_op;
@@ -27,6 +29,8 @@ struct loop {
 	struct loop_op *open_op;
 
 	u64 spin;
+	u64 woke; /* when the last wait ended */
+	u64 work; /* the usual time from then to the next wait */
 	u32 spin_pause;
 	u32 spin_skips;
 
@@ -125,7 +129,7 @@ int loop_create(u64 spin, struct loop **out, struct error *error)
 	sched_init(&loop->sched);
 	loop->sched.now = loop_now;
 	loop->sched.start_job = loop_start_job;
-	list_init(&loop->pollers);
+	list_init(&loop->blocking);
 	loop->jobs_op.done = jobs_done;
 	watch_jobs(loop);
 	*out = loop;
@@ -150,6 +154,7 @@ struct sched *loop_sched(struct loop *loop)
 	return &loop->sched;
 }
 
+/* Also has the kernel post the events that it was holding. */
 static bool has_events(struct loop *loop)
 {
 	const u32 flags = IO_URING_READ_ONCE(*loop->ring.sq.kflags);
@@ -159,24 +164,15 @@ static bool has_events(struct loop *loop)
 	return io_uring_cq_ready(&loop->ring);
 }
 
-static bool poll_sources(struct loop *loop)
-{
-	struct loop_poller *poller, *next;
-	bool found = false;
-
-	list_for_each_entry_safe(poller, next, &loop->pollers, link)
-		found |= poller->poll(poller);
-	return found;
-}
-
 /*
  * Waking a sleeping CPU costs as much as a fast device's read, so look for the
  * next event for a moment first. Each spin in vain doubles the number of waits
- * that skip it, so slow devices and idle clients cost next to no CPU.
+ * that skip it, so slow devices and idle clients cost next to no CPU. Where the
+ * work itself is slow, a spin may last a few times as long as that.
  */
 static bool spin(struct loop *loop)
 {
-	u64 until;
+	u64 now, until;
 
 	if (!loop->spin)
 		return false;
@@ -186,8 +182,13 @@ static bool spin(struct loop *loop)
 	}
 	if (io_uring_sq_ready(&loop->ring))
 		check_enter(io_uring_submit_and_get_events(&loop->ring));
-	until = loop_now(&loop->sched) + loop->spin;
-	while (!has_events(loop) && !poll_sources(loop)) {
+	now = loop_now(&loop->sched);
+	loop->work = (7 * loop->work + MIN(now - loop->woke, MAX_SPIN)) / 8;
+	until = now +
+		MAX(loop->spin, MIN(SPIN_PER_WORK * loop->work, MAX_SPIN));
+	while (!has_events(loop)) {
+		/* The scheduler likes to wake a client on this very CPU. */
+		sched_yield();
 		if (loop_now(&loop->sched) < until)
 			continue;
 		loop->spin_skips = loop->spin_pause;
@@ -233,28 +234,35 @@ static void dispatch(struct loop *loop)
 	}
 }
 
+static void await_events(struct loop *loop)
+{
+	struct task *task = list_pop(&loop->blocking, struct task, link);
+
+	seal_sqe(loop);
+	if (task) {
+		check_enter(io_uring_submit(&loop->ring));
+		task->run(task);
+		has_events(loop);
+	} else if (!spin(loop)) {
+		sleep_for_event(loop);
+	}
+}
+
 void loop_turn(struct loop *loop)
 {
 	/* Tasks queued between turns may be all that the caller waits for. */
 	if (list_empty(&loop->sched.tasks)) {
-		seal_sqe(loop);
-		if (!spin(loop))
-			sleep_for_event(loop);
+		await_events(loop);
+		loop->woke = loop_now(&loop->sched);
 		dispatch(loop);
-		if (!list_empty(&loop->sched.timers))
-			sched_run_timers(&loop->sched, loop_now(&loop->sched));
+		sched_run_timers(&loop->sched, loop->woke);
 	}
 	sched_run_tasks(&loop->sched);
 }
 
-void loop_add_poller(struct loop *loop, struct loop_poller *poller)
+void loop_block(struct loop *loop, struct task *task)
 {
-	list_add_tail(&loop->pollers, &poller->link);
-}
-
-void loop_remove_poller(struct loop_poller *poller)
-{
-	list_del(&poller->link);
+	list_add_tail(&loop->blocking, &task->link);
 }
 
 static void set_pinned(struct loop *loop, u32 slot, struct iovec range)

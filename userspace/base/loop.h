@@ -18,15 +18,6 @@ struct loop_op {
 	void (*done)(struct loop_op *op, int result);
 };
 
-/*
- * A source of work that can be checked without a system call. While the loop
- * spins it calls poll(), which returns whether it found work.
- */
-struct loop_poller {
-	bool (*poll)(struct loop_poller *poller);
-	struct list link;
-};
-
 /* @spin bounds how long the loop polls for an event before it sleeps. */
 int loop_create(u64 spin, struct loop **out, struct error *error);
 /* No operation or job may be in flight. */
@@ -46,8 +37,11 @@ struct io_uring_sqe *loop_sqe(struct loop *loop, struct loop_op *op);
 /* Hastens the end of @op, whose done() is still called. */
 void loop_cancel(struct loop *loop, struct loop_op *op);
 
-void loop_add_poller(struct loop *loop, struct loop_poller *poller);
-void loop_remove_poller(struct loop_poller *poller);
+/*
+ * Runs @task, which blocks briefly, in place of this turn's wait: after all
+ * that is queued has gone to the kernel.
+ */
+void loop_block(struct loop *loop, struct task *task);
 
 /*
  * Pins memory that device I/O uses again and again. Only a hint: I/O works

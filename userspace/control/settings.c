@@ -91,7 +91,7 @@ static const struct setting table[] = {
 	{
 		FIELD(spin_us),
 		.parse = set_number,
-		.initial = "50",
+		.initial = "200",
 		.most = 10000,
 		.help = "microseconds to poll for work before sleeping",
 	},

@@ -24,12 +24,15 @@ struct dev_io {
 	u32 nr_iov; /* at most IOV_MAX */
 	struct iovec *iov; /* consumed: the entries may be changed */
 	u64 offset;
+	/* A barrier that will be quick, with nothing else to do meanwhile. */
+	bool may_block;
 	/* Called with 0 or a negative errno, never from within dev_submit(). */
 	void (*done)(struct dev_io *io, int err);
 
 	/* Private to the device. */
 	struct dev *dev;
 	struct loop_op ring;
+	struct task blocking;
 };
 
 struct dev_ops {

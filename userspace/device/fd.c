@@ -51,11 +51,25 @@ static void prepare_transfer(const struct fd_dev *file,
 		io_uring_prep_write(sqe, file->fd, buf, len, io->offset);
 }
 
+/* The ring would hand it to a kernel thread, at the cost of two wake-ups. */
+static void barrier_inline(struct task *task)
+{
+	struct dev_io *io = container_of(task, struct dev_io, blocking);
+
+	dev_io_end(io, fdatasync(to_fd_dev(io->dev)->fd) ? -errno : 0);
+}
+
 static void fd_submit(struct dev *dev, struct dev_io *io)
 {
 	const struct fd_dev *file = to_fd_dev(dev);
-	struct io_uring_sqe *sqe = loop_sqe(file->loop, &io->ring);
+	struct io_uring_sqe *sqe;
 
+	if (io->op == DEV_BARRIER && io->may_block) {
+		io->blocking.run = barrier_inline;
+		loop_block(file->loop, &io->blocking);
+		return;
+	}
+	sqe = loop_sqe(file->loop, &io->ring);
 	io->ring.done = ring_done;
 	if (io->op == DEV_BARRIER)
 		io_uring_prep_fsync(sqe, file->fd, IORING_FSYNC_DATASYNC);

@@ -241,6 +241,11 @@ void checkpoint_release(struct store *store, u32 era)
 		finish(store);
 }
 
+bool checkpoint_held(const struct store *store)
+{
+	return store->checkpoint.readers[0] || store->checkpoint.readers[1];
+}
+
 void checkpoint_init(struct store *store, u64 page_limit)
 {
 	struct checkpoint *checkpoint = &store->checkpoint;

@@ -68,5 +68,6 @@ u64 checkpoint_first_failure(const struct store *store);
 /* Keeps the blocks that the index now names from being reused (rule 5). */
 u32 checkpoint_hold(struct store *store);
 void checkpoint_release(struct store *store, u32 era);
+bool checkpoint_held(const struct store *store);
 
 #endif

@@ -3,8 +3,20 @@
 
 /* Recovery reads all data past the watermark, so this bounds its time. */
 #define MAX_UNFLUSHED (256 * MiB / BLOCK_BYTES)
+/* After this many flushes in a row that followed one batch, expect another. */
+#define HABIT 4
+#define QUICK_BARRIER (2 * MSEC)
 /* How long a watermark waits for a write to carry it. */
 #define WATERMARK_DELAY (10 * MSEC)
+
+/* Whether one client is committing on a fast device, and nobody else is busy.
+ */
+static bool may_block(const struct store *store)
+{
+	return store->flush.habit == HABIT &&
+	       store->flush.took < QUICK_BARRIER && !store->log.nr_flying &&
+	       !store->log.open && !checkpoint_held(store);
+}
 
 static void start_barrier(struct task *task)
 {
@@ -17,6 +29,8 @@ static void start_barrier(struct task *task)
 	flush->covers = store->log.applied; /* rule 3 */
 	flush->unflushed = 0;
 	list_take(&flush->covered, &flush->waiting);
+	flush->started = sched_now(store->sched);
+	flush->barrier.may_block = may_block(store);
 	dev_submit(store->dev, &flush->barrier);
 }
 
@@ -26,6 +40,7 @@ static void barrier_done(struct dev_io *io, int err)
 	struct flush *flush = &store->flush;
 
 	flush->running = false;
+	flush->took = sched_now(store->sched) - flush->started;
 	if (err)
 		store_fail(store, err, "flushing the device");
 	else
@@ -42,13 +57,27 @@ static void watermark_due(struct timer *timer)
 	log_write_watermark(container_of(timer, struct store, flush.watermark));
 }
 
+/*
+ * A database's commits are each a write and then a flush. Starting the barrier
+ * with the write's reply hides the time that the flush takes to arrive.
+ */
+static bool flush_is_expected(struct store *store)
+{
+	struct flush *flush = &store->flush;
+
+	if (++flush->batches > 1)
+		flush->habit = 0;
+	return flush->habit == HABIT && !store->log.nr_flying &&
+	       !store->log.open;
+}
+
 void flush_note_write(struct store *store, u64 blocks)
 {
 	struct flush *flush = &store->flush;
 
 	flush->dirty = store->log.applied;
 	flush->unflushed += blocks;
-	if (flush->unflushed >= MAX_UNFLUSHED)
+	if (flush_is_expected(store) || flush->unflushed >= MAX_UNFLUSHED)
 		sched_defer(store->sched, &flush->start);
 }
 
@@ -56,6 +85,9 @@ bool flush_wait(struct store *store, struct waiter *waiter)
 {
 	struct flush *flush = &store->flush;
 
+	if (flush->batches == 1 && flush->habit < HABIT)
+		flush->habit++;
+	flush->batches = 0;
 	if (flush->dirty <= flush->durable)
 		return true;
 	if (flush->running && flush->dirty <= flush->covers) {

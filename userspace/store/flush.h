@@ -14,8 +14,12 @@ struct flush {
 	u64 durable;
 	u64 unflushed; /* data blocks since the last barrier began */
 
+	u32 batches; /* completed since the last flush was asked for */
+	u32 habit; /* flushes in a row that each followed a single batch */
+
 	struct dev_io barrier;
 	bool running;
+	u64 started, took; /* times of the last one */
 	u64 covers;
 	struct list covered; /* by the running barrier */
 	struct list waiting; /* for the next */

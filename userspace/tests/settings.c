@@ -46,7 +46,7 @@ static void the_defaults_are_the_documented_ones(void **state)
 {
 	assert_int_equal(load(""), 0);
 	assert_int_equal(settings.memory_target, 512 * MiB);
-	assert_int_equal(settings.spin_us, 50);
+	assert_int_equal(settings.spin_us, 200);
 	assert_int_equal(settings.scrub_rate, 200 * MiB);
 	assert_int_equal(settings.nbd_group, NO_GROUP);
 }

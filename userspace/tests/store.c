@@ -48,6 +48,29 @@ static void a_flush_is_one_barrier_and_a_second_is_none(void **state)
 	assert_ok(stand_check(stand, 0, 2 * MiB, 1));
 }
 
+static void a_habit_of_flushing_starts_the_barrier_early(void **state)
+{
+	struct stand *stand = *state;
+	u64 before;
+
+	for (u32 i = 0; i < 8; i++) {
+		assert_ok(stand_fill(stand, 0, B, 1));
+		assert_ok(flush(stand));
+	}
+	before = stand->dev->barriers;
+	assert_ok(stand_fill(stand, 0, B, 2));
+	sim_drain(&stand->sim);
+	assert_int_equal(stand->dev->barriers - before, 1);
+	assert_ok(flush(stand));
+	assert_int_equal(stand->dev->barriers - before, 1);
+
+	/* A broken habit costs one barrier. */
+	assert_ok(stand_fill(stand, B, 4 * MiB, 3));
+	assert_int_equal(stand->dev->barriers - before, 2);
+	restart(stand, SIM_POWER_CUT);
+	assert_ok(stand_check(stand, 0, B, 2));
+}
+
 static void writes_that_arrive_together_share_two_device_writes(void **state)
 {
 	struct stand *stand = *state;
@@ -237,6 +260,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		test(a_flush_is_one_barrier_and_a_second_is_none),
+		test(a_habit_of_flushing_starts_the_barrier_early),
 		test(writes_that_arrive_together_share_two_device_writes),
 		test(zeros_take_no_space),
 		test(damage_to_flushed_data_is_eio_and_never_the_old_data),
