@@ -38,3 +38,11 @@ hold_open() {
 	holder=$!
 	defer kill "$holder"
 }
+
+# flip_marked TEXT: flips one bit of TEXT, which occurs once in the store.
+flip_marked() {
+	local offset
+	# shellcheck disable=SC2154 # the runner sets $store
+	offset=$(tr '\0' '\n' <"$store" | LC_ALL=C grep -aboF "$1" | cut -d: -f1)
+	printf '%s' "${1^}" | dd of="$store" bs=1 seek="$offset" conv=notrunc,fsync status=none
+}

@@ -117,13 +117,6 @@ test_a_copy_of_the_store_opens_elsewhere() {
 	nbdcopy "$(nbd_uri a)" - | cmp - data
 }
 
-# flip_marked TEXT: flips one bit of TEXT, which occurs once in the store.
-flip_marked() {
-	local offset
-	offset=$(tr '\0' '\n' <"$store" | LC_ALL=C grep -aboF "$1" | cut -d: -f1)
-	printf '%s' "${1^}" | dd of="$store" bs=1 seek="$offset" conv=notrunc,fsync status=none
-}
-
 test_a_flipped_bit_costs_one_block_until_it_is_rewritten() {
 	serve 256M
 	urbd create a -s 8 --object-size 1M --stripe-unit 64K --stripe-count 3
