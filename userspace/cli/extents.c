@@ -19,6 +19,7 @@ static int fetch(struct diff_query *query, json_object **page,
 	json_object_put(*page);
 	*page = NULL;
 	err = client_call("urbd.image.Diff", params, page, error);
+	query->size = json_get_u64(*page, "size");
 	query->layout = (struct urbd_layout){
 		.order = json_get_u64(*page, "order"),
 		.stripe_unit = json_get_u64(*page, "stripe_unit"),

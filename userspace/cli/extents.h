@@ -12,6 +12,7 @@ struct diff_query {
 	bool whole_object;
 
 	/* Set before the first visit. */
+	u64 size;
 	struct urbd_layout layout;
 };
 

@@ -1,4 +1,221 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "control/methods.h"
+#include <stdlib.h>
+#include <stdio.h>
 
-const struct method diff_methods[] = { { 0 } };
+#include "control/describe.h"
+#include "control/extents.h"
+#include "control/points.h"
+#include "image/usage.h"
+
+/* A page of usage ends with the image that brings it to so many rows. */
+#define USAGE_PAGE 250
+
+struct diff_call {
+	struct call *call;
+	struct opener opener;
+	struct diff diff;
+	struct extent_page page;
+};
+
+static bool add_extent(struct diff *diff, const struct diff_extent *extent)
+{
+	struct diff_call *dc = container_of(diff, struct diff_call, diff);
+
+	if (extent_page_add(&dc->page, extent))
+		return true;
+	json_set_u64(dc->call->result, "next", extent->offset);
+	return false;
+}
+
+static bool diff_wanted(struct diff *diff)
+{
+	return !call_abandoned(
+		container_of(diff, struct diff_call, diff)->call);
+}
+
+static void diff_done(struct diff *diff, int err)
+{
+	struct diff_call *dc = container_of(diff, struct diff_call, diff);
+	const struct image_info *info = image_info(&dc->opener);
+	struct call *call = dc->call;
+
+	json_set_string(call->result, "extents", dc->page.text);
+	json_set_u64(call->result, "size", info->size);
+	json_set_u64(call->result, "order", info->layout.order);
+	json_set_u64(call->result, "stripe_unit", info->layout.stripe_unit);
+	json_set_u64(call->result, "stripe_count", info->layout.stripe_count);
+	image_close(&dc->opener);
+	free(dc);
+	call_finish(call, err);
+}
+
+static void get_diff(struct call *call, void *context)
+{
+	struct diff_call *dc = xzalloc(sizeof(*dc));
+	const struct image_info *from;
+	const int err = open_for_page(call, context, &dc->opener, &from);
+
+	if (err) {
+		free(dc);
+		call_finish(call, err);
+		return;
+	}
+	dc->call = call;
+	dc->diff = (struct diff){
+		.to = &dc->opener,
+		.from = from,
+		.without_parent = json_get_bool(call->params, "without_parent"),
+		.whole_object = json_get_bool(call->params, "whole_object"),
+		.settled = json_get(call->params, "ends"),
+		.offset = json_get_u64(call->params, "offset"),
+		.end = UINT64_MAX,
+		.visit = add_extent,
+		.proceed = diff_wanted,
+		.done = diff_done,
+		.error = &call->error,
+	};
+	diff_start(&dc->diff);
+}
+
+struct usage_call {
+	struct call *call;
+	struct catalog *catalog;
+	json_object *rows; /* the call's result owns it */
+	char after[NAME_MAX_BYTES + 1]; /* the last image that was begun */
+	struct usage usage;
+};
+
+static void add_row(struct usage *usage, const struct image_info *info,
+		    u64 bytes)
+{
+	json_object *row = json_object_new_object();
+
+	json_set_string(row, "name", info->name);
+	json_set_image_id(row, info);
+	if (info->snap_id) {
+		json_set_string(row, "snapshot", info->snap);
+		json_set_u64(row, "snapshot_id", info->snap_id);
+	}
+	json_set_u64(row, "provisioned_size", info->size);
+	json_set_u64(row, "used_size", bytes);
+	json_object_array_add(
+		container_of(usage, struct usage_call, usage)->rows, row);
+}
+
+static bool usage_wanted(struct usage *usage)
+{
+	return !call_abandoned(
+		container_of(usage, struct usage_call, usage)->call);
+}
+
+static void end_usage(struct usage_call *uc, int err)
+{
+	struct call *call = uc->call;
+
+	free(uc);
+	call_finish(call, err);
+}
+
+static void image_measured(struct usage *usage, int err);
+
+static void measure(struct usage_call *uc, const struct image_info *info,
+		    const struct image_info *from)
+{
+	struct call *call = uc->call;
+
+	uc->usage = (struct usage){
+		.last = info,
+		.from = from,
+		.exact = json_get_bool(call->params, "exact"),
+		.settled = *uc->after,
+		.row = add_row,
+		.proceed = usage_wanted,
+		.done = image_measured,
+		.error = &call->error,
+	};
+	snprintf(uc->after, sizeof(uc->after), "%s", info->name);
+	usage_start(&uc->usage);
+}
+
+static bool take_first(void *first, const struct image_info *info)
+{
+	*(const struct image_info **)first = info;
+	return false;
+}
+
+static void measure_next_in_pool(struct usage_call *uc)
+{
+	struct call *call = uc->call;
+	const struct image_info *info = NULL;
+	const int err = catalog_list(
+		uc->catalog, json_get_string(call->params, "pool"),
+		*uc->after ? uc->after : NULL, take_first, &info, &call->error);
+
+	if (info && json_object_array_length(uc->rows) < USAGE_PAGE) {
+		measure(uc, info, NULL);
+		return;
+	}
+	json_set_string(call->result, "after", info ? uc->after : NULL);
+	end_usage(uc, err);
+}
+
+static void image_measured(struct usage *usage, int err)
+{
+	struct usage_call *uc = container_of(usage, struct usage_call, usage);
+
+	if (err || !json_get(uc->call->params, "pool"))
+		end_usage(uc, err);
+	else
+		measure_next_in_pool(uc);
+}
+
+static struct usage_call *new_usage(struct call *call, struct served *served)
+{
+	struct usage_call *uc = xzalloc(sizeof(*uc));
+
+	uc->call = call;
+	uc->catalog = served->catalog;
+	uc->rows = json_object_new_array();
+	json_set(call->result, "images", uc->rows);
+	return uc;
+}
+
+static void get_usage(struct call *call, void *context)
+{
+	struct usage_call *uc = new_usage(call, context);
+	const struct image_info *info, *from;
+	int err =
+		catalog_find(uc->catalog, call_spec(call), &info, &call->error);
+
+	err = err ?: find_from_snap(call, info, &from);
+	if (err)
+		end_usage(uc, err);
+	else
+		measure(uc, info, from);
+}
+
+static void get_pool_usage(struct call *call, void *context)
+{
+	struct usage_call *uc = new_usage(call, context);
+
+	snprintf(uc->after, sizeof(uc->after), "%s",
+		 json_get_string(call->params, "after") ?: "");
+	measure_next_in_pool(uc);
+}
+
+const struct method diff_methods[] = {
+	{ "urbd.image.Diff", get_diff,
+	  PARAMS(SPEC_PARAM, { "from_snap", PARAM_STRING, false },
+		 { "without_parent", PARAM_BOOL, false },
+		 { "whole_object", PARAM_BOOL, false },
+		 { "offset", PARAM_U64, false },
+		 { "ends", PARAM_STRING, false }) },
+	{ "urbd.image.Usage", get_usage,
+	  PARAMS(SPEC_PARAM, { "from_snap", PARAM_STRING, false },
+		 { "exact", PARAM_BOOL, false }) },
+	{ "urbd.pool.Usage", get_pool_usage,
+	  PARAMS({ "pool", PARAM_STRING, true },
+		 { "after", PARAM_STRING, false },
+		 { "exact", PARAM_BOOL, false }) },
+	{ 0 },
+};

@@ -22,6 +22,7 @@ struct served {
 
 extern const struct method diff_methods[];
 extern const struct method image_methods[];
+extern const struct method map_methods[];
 extern const struct method scrub_methods[];
 extern const struct method snap_methods[];
 extern const struct method stage_methods[];

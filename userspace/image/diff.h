@@ -22,7 +22,7 @@ struct diff_extent {
  */
 struct diff {
 	struct opener *to; /* stays open until done() */
-	const char *from; /* a snapshot's name, or NULL for nothing */
+	const struct image_info *from; /* from diff_origin(); NULL is nothing */
 	/* With no @from, starts from a clone's parent and not from nothing. */
 	bool without_parent;
 	/* Counts in objects, as the object map does, and not in blocks. */
@@ -43,7 +43,11 @@ struct diff {
 	struct error *error;
 };
 
-/* Ends with -ENOENT if @from is missing, and -EINVAL if it is after @to. */
+/* Holds @from open until done(). */
 void diff_start(struct diff *diff);
+
+/* Finds the snapshot @name. Gives -ENOENT, or -EINVAL if it is after @to. */
+int diff_origin(const struct image_info *to, const char *name,
+		const struct image_info **from, struct error *error);
 
 #endif
