@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from system import run
 
 Options = dict[str, object]
+BURST: Options = {"io_size": "16M", "norandommap": 1, "randrepeat": 0}
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,8 @@ class Row:
     depth: int
     flush: bool = False
     after: str = ""  # the image's state: "fill" or "scatter"
+    burst: bool = False  # ends after BURST bytes, not after a time
+    branch: str = ""  # comes right after a "snapshot", or on a new "clone"
 
     @property
     def writes(self) -> bool:
@@ -37,6 +40,9 @@ ROWS = {
     "rw32": Row("randwrite", "4k", 32),
     "wsync": Row("randwrite", "4k", 1, flush=True),
     "r1M-aged": Row("read", "1M", 8, after="scatter"),
+    "burstw": Row("randwrite", "4k", 32, burst=True),
+    "snapw": Row("randwrite", "4k", 32, burst=True, branch="snapshot"),
+    "clonew": Row("randwrite", "4k", 32, burst=True, branch="clone"),
 }
 
 

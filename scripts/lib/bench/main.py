@@ -16,19 +16,25 @@ from pathlib import Path
 import report
 from measure import Samples, measure
 from peers import DISK_SIZE
-from scenarios import SCENARIOS
+from scenarios import many_images, restart
+from snapshots import MEASUREMENTS, snapshots
 from system import TOP, Failure, describe_machine, prewrite, progress, run
 from tables import TABLES
 
-SECONDS = 1.5
+SECONDS = 1
+LARGE_GIB = 10
 ROUNDS = 3
+# The tables that are not comparisons by fio: their function, rows and peers.
+SCENARIOS = {"images": (many_images, ["rr32", "rw32"], ["urbd"]),
+             "restart": (restart, ["small", "large"], ["urbd"]),
+             "snapshots": (snapshots, list(MEASUREMENTS), ["urbd", "ceph"])}
 NAMES = [*TABLES, *SCENARIOS]
 
 
 def choices(name: str) -> dict[str, list[str]]:
     if name in TABLES:
         return {"rows": TABLES[name].rows, "peers": list(TABLES[name].peers)}
-    return {"rows": SCENARIOS[name][1], "peers": ["urbd"]}
+    return {"rows": SCENARIOS[name][1], "peers": SCENARIOS[name][2]}
 
 
 def parse() -> argparse.Namespace:
@@ -47,14 +53,16 @@ def parse() -> argparse.Namespace:
         help="of each sample (%(default)s)")
     add("--rounds", type=int, default=ROUNDS,
         help="samples of each figure (%(default)s)")
+    add("--large", type=int, default=LARGE_GIB, metavar="GIB",
+        help="data in the large image of restart and snapshots (%(default)s)")
     add("--set", action="append", default=[], metavar="KEY=VALUE",
         help="a setting for urbdd")
     add("--dir", type=Path, default=os.environ.get("TMPDIR", "/var/tmp"),
-        help="on the disk to be timed, with 15 GiB free (%(default)s)")
+        help="on the disk to be timed, with 25 GiB free (%(default)s)")
     add("--samples-only", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    if not args.seconds >= 0.1 or args.rounds < 1:
-        parser.error("the least is --seconds 0.1 and --rounds 1")
+    if not args.seconds >= 0.1 or min(args.rounds, args.large) < 1:
+        parser.error("the least is --seconds 0.1, --rounds 1 and --large 1")
     if not args.dir.is_dir():
         parser.error(f"--dir {args.dir} is not a directory")
     return args
@@ -78,14 +86,18 @@ def select(args: argparse.Namespace, name: str) -> argparse.Namespace:
 
 def is_full(name: str, args: argparse.Namespace) -> bool:
     return ({"rows": args.rows, "peers": args.peers} == choices(name) and
-            args.seconds >= SECONDS and args.rounds >= ROUNDS and not args.set)
+            args.seconds >= SECONDS and args.rounds >= ROUNDS and
+            args.large >= LARGE_GIB and not args.set)
 
 
 def measure_in_guest(name: str, args: argparse.Namespace,
                      work: Path) -> Samples:
     disks = [work / f"disk-{peer}" for peer in args.peers]
-    for disk in disks:
-        prewrite(disk, DISK_SIZE)
+    for peer, disk in zip(args.peers, disks):
+        disk.touch()
+        os.truncate(disk, DISK_SIZE)
+        if TABLES[name].peers[peer].stores_data:
+            prewrite(disk, DISK_SIZE)
     return json.loads(subprocess.run([
         TOP / "scripts/guest", "--kernel=stock", "--timeout=0",
         *([] if "urbd" in args.peers else ["--no-module"]),

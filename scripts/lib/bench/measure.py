@@ -3,10 +3,11 @@
 import argparse
 import contextlib
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import system
-from fio import ROWS, Options, Row, fio, timed
+from fio import BURST, ROWS, Options, Row, fio, timed
 from peers import Site, Target
 from tables import Table
 
@@ -20,6 +21,13 @@ AGED_SHARE = 1 / 16
 def fill(*images: Options) -> None:
     fio(*(image | ROWS["w1M"].options() | {"end_fsync": 1}
           for image in images))
+
+
+def settle(job: Options) -> None:
+    """Keeps one peer's cached writes out of the next one's time."""
+    if "filename" in job:
+        with open(str(job["filename"]), "rb") as file:
+            os.fsync(file.fileno())
 
 
 class Subject:
@@ -46,20 +54,21 @@ class Subject:
         return (sum(map(system.cpu_seconds, self.target.pids)),
                 sum(map(system.bytes_written, self.target.pids)))
 
-    def settle(self) -> None:
-        """Keeps one peer's cached writes out of the next one's time."""
-        if "filename" in self.options:
-            with open(str(self.options["filename"]), "rb") as file:
-                os.fsync(file.fileno())
-
     def sample(self, row: Row, seconds: float) -> Sample:
         self.prepare(row.after)
-        flush = {self.target.flush: 1} if row.flush else {}
+        job = self.options | row.options()
+        job |= BURST if row.burst else timed(seconds)
+        if row.flush:
+            job[self.target.flush] = 1
+        if row.branch:
+            if not self.target.branch:
+                return {}
+            job |= self.target.branch(row.branch == "clone")
         cpu, written = self.costs()
-        [got] = fio(self.options | row.options() | flush | timed(seconds))
+        [got] = fio(job)
         cpu_after, written_after = self.costs()
         if row.writes:
-            self.settle()
+            settle(job)
             whole = row.sequential and got["io_bytes"] >= self.size
             self.state = "fill" if whole else "mixed"
 
@@ -73,27 +82,37 @@ class Subject:
         return sample
 
 
+def take_rounds(subjects: dict[str, Subject], rows: list[str],
+                args: argparse.Namespace, samples: Samples) -> None:
+    for turn in range(args.rounds):
+        first = turn % len(args.peers)
+        for row in rows:
+            for name in args.peers[first:] + args.peers[:first]:
+                samples[name][row].append(
+                    subjects[name].sample(ROWS[row], args.seconds))
+            system.progress(f"Round {turn + 1} {row}: " + ", ".join(
+                f"{name} {samples[name][row][-1]['rate']:.0f}"
+                for name in args.peers if samples[name][row][-1]))
+
+
 def measure(table: Table, args: argparse.Namespace, work: Path) -> Samples:
+    def set_up(number: int, name: str) -> Subject:
+        (work / name).mkdir()
+        site = Site(work / name, Path(f"/dev/disk{number}"), table.size,
+                    args.set, stack)
+        peer = table.peers[name]
+        return Subject(peer.set_up(site), table.size, peer.stores_data)
+
     samples: Samples = {name: {row: [] for row in args.rows}
                         for name in args.peers}
     with contextlib.ExitStack() as stack:
-        subjects = {}
-        for number, name in enumerate(args.peers):
-            system.progress(f"Setting up {name}")
-            (work / name).mkdir()
-            site = Site(work / name, Path(f"/dev/disk{number}"), table.size,
-                        args.set, stack)
-            peer = table.peers[name]
-            subjects[name] = Subject(peer.set_up(site), table.size,
-                                     peer.stores_data)
-        for turn in range(args.rounds):
-            first = turn % len(args.peers)
-            order = args.peers[first:] + args.peers[:first]
-            for row in args.rows:
-                for name in order:
-                    samples[name][row].append(
-                        subjects[name].sample(ROWS[row], args.seconds))
-                system.progress(f"Round {turn + 1} {row}: " + ", ".join(
-                    f"{name} {samples[name][row][-1]['rate']:.0f}"
-                    for name in args.peers))
+        system.progress(f"Setting up {', '.join(args.peers)}")
+        with ThreadPoolExecutor(len(args.peers)) as pool:
+            subjects = dict(zip(args.peers, pool.map(
+                set_up, range(len(args.peers)), args.peers)))
+        # A snapshot would slow some peers' other rows, so those come first.
+        for late in (False, True):
+            take_rounds(subjects, [row for row in args.rows
+                                   if bool(ROWS[row].branch) == late],
+                        args, samples)
     return samples

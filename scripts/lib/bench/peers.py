@@ -1,14 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
 """Sets up each system that is timed. A Site undoes it all on the way out."""
 import contextlib
+import itertools
 import os
 import select
 import signal
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Callable
 
 from fio import Options
 from system import GIB, MIB, TOP, prewrite, run
+
+serial = itertools.count(1)
 
 
 @dataclass
@@ -26,6 +30,8 @@ class Target:
     options: Options  # how fio reaches it
     pids: list[int] = field(default_factory=list)
     flush: str = "fsync"  # fio's option for a flush
+    # Takes a snapshot, and gives the image, or if told to a new clone of it.
+    branch: Callable[[bool], Options] | None = None
 
 
 def end_process(pid: int, how: int = signal.SIGTERM) -> None:
@@ -50,31 +56,67 @@ def on_device(path: object) -> Target:
     return Target({"ioengine": "libaio", "direct": 1, "filename": path})
 
 
+def branch_bench(command: Callable[..., str], clone: bool) -> str:
+    """Snapshots "bench" with rbd's commands, and names what to write to."""
+    name = f"branch{next(serial)}"
+    command("snap", "create", f"bench@{name}")
+    if not clone:
+        return "bench"
+    command("clone", f"bench@{name}", name)
+    return name
+
+
+class Ceph:
+    def __init__(self, site: Site, size: int) -> None:
+        script = TOP / "scripts/lib/local-ceph"
+        run(script, "start", site.directory, size // MIB)
+        site.stack.callback(run, script, "stop", site.directory)
+        os.environ["CEPH_CONF"] = str(site.directory / "ceph.conf")
+        self.pids = [int(p.read_text()) for p in site.directory.glob("*.pid")]
+
+    def words(self, *arguments: object) -> list[object]:
+        return ["rbd", "--rbd-default-clone-format=2", *arguments]
+
+    def command(self, *arguments: object) -> str:
+        return run(*self.words(*arguments))
+
+    def image(self, name: str) -> Options:
+        return {"ioengine": "rbd", "pool": "rbd", "rbdname": name}
+
+    def create(self, name: str, size: int, *options: str) -> Options:
+        self.command("create", name, "--size", size // MIB, *options)
+        return self.image(name) | {"size": size}
+
+
 class Urbd:
     def __init__(self, site: Site, store: Path, size: int) -> None:
         self.site, self.store, self.pid = site, store, 0
         self.run_dir = site.directory / "run"
+        os.environ["URBD_RUN_DIR"] = str(self.run_dir)
         self.socket = self.run_dir / "nbd.sock"
-        prewrite(store, size)
+        if not store.is_block_device():
+            prewrite(store, size)
         self.command("store", "create", store, "--size", f"{size // MIB}M")
         self.start()
         site.stack.callback(lambda: end_process(self.pid))
 
-    def program(self, name: str, *arguments: object) -> str:
-        return run("env", f"URBD_RUN_DIR={self.run_dir}", TOP / "build" / name,
-                   *arguments).strip()
+    def words(self, *arguments: object) -> list[object]:
+        return [TOP / "build/urbd", *arguments]
 
     def command(self, *arguments: object) -> str:
-        return self.program("urbd", *arguments)
+        return run(*self.words(*arguments)).strip()
 
     def start(self) -> None:
-        self.program("urbdd", "--store", self.store, "--daemon",
-                     *(f"--set={setting}" for setting in self.site.settings))
+        run(TOP / "build/urbdd", "--store", self.store, "--daemon",
+            *(f"--set={setting}" for setting in self.site.settings))
         self.pid = int((self.run_dir / "urbdd.pid").read_text())
+
+    def image(self, name: str) -> Options:
+        return over_nbd(self.socket, name)
 
     def create(self, name: str, size: int) -> Options:
         self.command("create", name, "--size", f"{size // MIB}M")
-        return over_nbd(self.socket, name) | {"size": size}
+        return self.image(name) | {"size": size}
 
     def map(self, spec: str) -> Target:
         device = self.command("map", spec)
@@ -88,11 +130,15 @@ def serve_null(site: Site) -> tuple[Path, int]:
     return socket, adopt(site, pid_file)
 
 
-def serve_qcow2(site: Site, layout: str) -> tuple[Path, int]:
-    image, socket, pid_file = (site.directory / name
-                               for name in ("qcow2", "socket", "pid"))
-    run("qemu-img", "create", "-f", "qcow2", "-o",
-        f"{layout},preallocation=full", image, site.size)
+def serve_qcow2(site: Site, options: str,
+                name: str = "base") -> tuple[Path, int]:
+    image, socket, pid_file = (site.directory / f"{name}{suffix}"
+                               for suffix in ("", ".sock", ".pid"))
+    if name == "base":
+        options += ",preallocation=full"
+    else:
+        options += ",backing_file=base,backing_fmt=qcow2"
+    run("qemu-img", "create", "-f", "qcow2", "-o", options, image, site.size)
     run("qemu-nbd", "--fork", "--persistent", "--shared=0", "--format=qcow2",
         "--cache=none", "--aio=io_uring", f"--socket={socket}",
         f"--pid-file={pid_file}", image)
@@ -114,8 +160,16 @@ def nbdkit_null(site: Site) -> Target:
 
 
 def qcow2(site: Site, layout: str = "cluster_size=64k") -> Target:
+    def overlay(clone: bool) -> Options:
+        """A new file over the image is both its snapshot and its clone."""
+        end_process(target.pids[0])
+        socket, target.pids[0] = serve_qcow2(site, layout,
+                                             f"overlay{next(serial)}")
+        return over_nbd(socket)
+
     socket, pid = serve_qcow2(site, layout)
-    return Target(over_nbd(socket), [pid])
+    target = Target(over_nbd(socket), [pid], branch=overlay)
+    return target
 
 
 def qcow2_subclusters(site: Site) -> Target:
@@ -123,19 +177,16 @@ def qcow2_subclusters(site: Site) -> Target:
 
 
 def ceph(site: Site) -> Target:
-    script = TOP / "scripts/lib/local-ceph"
-    run(script, "start", site.directory, 4 * site.size // MIB)
-    site.stack.callback(run, script, "stop", site.directory)
-    os.environ["CEPH_CONF"] = str(site.directory / "ceph.conf")
-    run("rbd", "create", "bench", "--size", site.size // MIB,
-        "--image-feature", "layering")
-    return Target({"ioengine": "rbd", "pool": "rbd", "rbdname": "bench"},
-                  [int(p.read_text()) for p in site.directory.glob("*.pid")])
+    rbd = Ceph(site, 3 * site.size)
+    return Target(rbd.create("bench", site.size, "--image-feature=layering"),
+                  rbd.pids,
+                  branch=lambda c: rbd.image(branch_bench(rbd.command, c)))
 
 
 def urbd_over_nbd(site: Site) -> Target:
-    urbd = Urbd(site, site.directory / "store", 4 * site.size)
-    return Target(urbd.create("bench", site.size), [urbd.pid])
+    urbd = Urbd(site, site.directory / "store", 3 * site.size)
+    return Target(urbd.create("bench", site.size), [urbd.pid],
+                  branch=lambda c: urbd.image(branch_bench(urbd.command, c)))
 
 
 # In a guest, whose end undoes what the kernel holds
@@ -171,11 +222,24 @@ def thin_volume(site: Site, device: Path) -> Target:
     run("modprobe", "dm-thin-pool")
     meta = create("meta", meta_sectors, f"linear {device} 0")
     prewrite(Path(meta), meta_sectors * 512)
-    data = create("data", 2 * sectors, f"linear {device} {meta_sectors}")
-    pool = create("pool", 2 * sectors,
+    data = create("data", 3 * sectors, f"linear {device} {meta_sectors}")
+    pool = create("pool", 3 * sectors,
                   f"thin-pool {meta} {data} 128 0 1 skip_block_zeroing")
     run("dmsetup", "message", pool, 0, "create_thin 0")
-    return on_device(create("volume", sectors, f"thin {pool} 0"))
+    volume = create("volume", sectors, f"thin {pool} 0")
+    previous = site.stack.enter_context(contextlib.ExitStack())
+
+    def snapshot(clone: bool) -> Options:
+        previous.close()  # the pool has room for one
+        run("dmsetup", "suspend", volume)
+        run("dmsetup", "message", pool, 0, "create_snap 1 0")
+        run("dmsetup", "resume", volume)
+        previous.callback(run, "dmsetup", "message", pool, 0, "delete 1")
+        copy = create("copy", sectors, f"thin {pool} 1")
+        previous.callback(run, "dmsetup", "remove", copy)
+        return on_device(copy if clone else volume).options
+
+    return Target(on_device(volume).options, branch=snapshot)
 
 
 def dm_thin(site: Site) -> Target:
@@ -193,7 +257,13 @@ def dm_thin_integrity(site: Site) -> Target:
 def urbd_device(site: Site) -> Target:
     urbd = Urbd(site, site.disk, DISK_SIZE)
     urbd.create("bench", site.size)
-    return urbd.map("bench")
+    options = urbd.map("bench").options
+
+    def branch(clone: bool) -> Options:
+        name = branch_bench(urbd.command, clone)
+        return urbd.map(name).options if clone else options
+
+    return Target(options, branch=branch)
 
 
 def null_blk(site: Site) -> Target:

@@ -7,10 +7,11 @@ from statistics import median
 from fio import ROWS
 from measure import Samples
 from system import MIB, TOP, Failure
-from tables import Table
+from tables import BRANCH_TARGET, Table
 
 DOCUMENT = TOP / "docs/performance.md"
-COLUMNS = ["rr32", "rw32", "rr1", "wsync", "r1M", "w1M", "r1M-aged"]
+COLUMNS = ["rr32", "rw32", "rr1", "wsync", "r1M", "w1M", "r1M-aged", "burstw",
+           "snapw", "clonew"]
 COSTS = [("cpu", "rr32", "CPU µs, rr32"), ("cpu", "rw32", "CPU µs, rw32"),
          ("p99", "rr32", "p99 µs, rr32"), ("p99", "rw32", "p99 µs, rw32"),
          ("p99", "rr1", "p99 µs, rr1"),
@@ -25,6 +26,8 @@ def number(value: float) -> str:
 
 
 def with_spread(values: list[float]) -> str:
+    if not values:
+        return ""
     middle = median(values)
     if len(values) == 1:
         return number(middle)
@@ -56,6 +59,14 @@ def columns(samples: Samples) -> list[str]:
 
 
 def rates(table: Table, samples: Samples) -> str:
+    def best(peers: list[str], row: str) -> float:
+        return max(median(values(samples, p, row) or [0]) for p in peers)
+
+    def ratio(row: str, other: float, target: float | None) -> str:
+        if not other:
+            return ""
+        return against_target(best(["urbd"], row) / other, target)
+
     rows = columns(samples)
     lines = [[table.peers[peer].label,
               *(with_spread(values(samples, peer, row)) for row in rows)]
@@ -63,10 +74,13 @@ def rates(table: Table, samples: Samples) -> str:
     for goal in table.goals:
         others = [peer for peer in goal.against if peer in samples]
         if others and "urbd" in samples:
-            lines.append([f"urbd against {goal.label}", *(against_target(
-                median(values(samples, "urbd", row)) /
-                max(median(values(samples, peer, row)) for peer in others),
-                goal.ratios.get(row)) for row in rows)])
+            lines.append([f"urbd against {goal.label}", *(
+                ratio(row, best(others, row), goal.ratios.get(row))
+                for row in rows)])
+    if "urbd" in samples and "burstw" in rows:
+        lines.append(["urbd against its burstw", *(
+            ratio(row, best(["urbd"], "burstw"), BRANCH_TARGET)
+            if ROWS[row].branch else "" for row in rows)])
     return markdown(["", *rows], lines)
 
 
@@ -99,7 +113,8 @@ def chart(table: Table, samples: Samples) -> str:
         x, y = 420 * (index % 2) + 170, height * (index // 2) + 22
         unit = "MB/s" if ROWS[row].sequential else "IOPS"
         parts.append(text(x, y, f"{row}, {unit}", ' font-weight="bold"'))
-        medians = {peer: median(values(samples, peer, row)) for peer in peers}
+        medians = {peer: median(rates) for peer in peers
+                   if (rates := values(samples, peer, row))}
         for peer, value in medians.items():
             y += 18
             width = 190 * value / max(medians.values())

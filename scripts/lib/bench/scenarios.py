@@ -31,7 +31,7 @@ def fresh_store(args: argparse.Namespace, work: Path, size: int):
 def many_images(args: argparse.Namespace, work: Path) -> str:
     """One image of 1 GiB, against 64 that hold as much between them."""
     lines = []
-    with fresh_store(args, work, 6 * GIB) as urbd:
+    with fresh_store(args, work, 4 * GIB) as urbd:
         one = urbd.create("one", GIB)
         many = [urbd.create(f"many{n}", GIB // IMAGES) for n in range(IMAGES)]
         fill(one)
@@ -79,9 +79,9 @@ def outage(urbd: Urbd, image: Options, seconds: float) -> float:
 def restart(args: argparse.Namespace, work: Path) -> str:
     lines = []
     for row in args.rows:
-        size = int(row.removesuffix("G")) * GIB
-        progress(f"Writing {row} at random")
-        with fresh_store(args, work, size * 5 // 4 + 2 * GIB) as urbd:
+        size = (args.large if row == "large" else 1) * GIB
+        progress(f"Writing {size // GIB} GiB at random")
+        with fresh_store(args, work, size + 2 * GIB) as urbd:
             image = urbd.create("bench", size)
             fio(image | ROWS["rw32"].options())
             times = [outage(urbd, image, args.seconds)
@@ -91,7 +91,3 @@ def restart(args: argparse.Namespace, work: Path) -> str:
                       f"{max(times):.0f}", f"{RESTART_TARGET_MS}, {verdict}"])
     return markdown(["Written at random", "Median, ms", "Worst, ms", "Target"],
                     lines)
-
-
-SCENARIOS = {"images": (many_images, ["rr32", "rw32"]),
-             "restart": (restart, ["1G", "10G"])}

@@ -31,6 +31,9 @@ class Table:
     goals: list[Goal]
 
 
+# Of its own rate without a snapshot
+BRANCH_TARGET = 0.9
+
 TABLES = {
     "native": Table(False, GIB, list(ROWS), {
         "raw": Peer("Raw file", peers.raw_file),
@@ -41,9 +44,11 @@ TABLES = {
         "urbd": Peer("urbd over NBD", peers.urbd_over_nbd),
     }, [
         Goal("the best qcow2", ("qcow2", "subclusters"),
-             {"rr32": 3, "rw32": 3, "rr1": 1.5, "wsync": 1.2}),
+             {"rr32": 3, "rw32": 3, "rr1": 1.5, "wsync": 1.2, "snapw": 5,
+              "clonew": 5}),
         Goal("Ceph", ("ceph",),
-             {"rr32": 7, "rw32": 10, "rr1": 5, "wsync": 4}),
+             {"rr32": 7, "rw32": 10, "rr1": 5, "wsync": 4, "snapw": 10,
+              "clonew": 10}),
         Goal("the raw file", ("raw",), {"r1M": 0.9, "w1M": 0.9}),
     ]),
     "guest": Table(True, 256 * MIB, [r for r in ROWS if r != "r1M-aged"], {
@@ -58,6 +63,7 @@ TABLES = {
         Goal("dm-thin on dm-integrity", ("integrity",),
              {"rr32": 1.3, "rw32": 1, "rr1": 1, "wsync": 1, "r1M": 1.5,
               "w1M": 2}),
+        Goal("dm-thin", ("thin",), {"snapw": 2, "clonew": 2}),
     ]),
     "transport": Table(True, GIB, ["r1M", "rr32", "rr1", "rw32"], {
         "null_blk": Peer("null_blk", peers.null_blk, False),
