@@ -99,6 +99,7 @@ static void free_slot(struct run *run, struct slot *slot)
 }
 
 /* Gives 1 to have libnbd forget the request. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libnbd's. */
 static int completed(void *arg, int *err)
 {
 	struct slot *slot = arg;

@@ -82,7 +82,7 @@ static void ranges_must_lie_within_the_image(void **state)
 
 static void only_data_is_limited_to_32_mib(void **state)
 {
-	for (u16 type = NBD_CMD_READ; type <= NBD_CMD_WRITE; type++) {
+	for (int type = NBD_CMD_READ; type <= NBD_CMD_WRITE; type++) {
 		assert_int_equal(check(&full, type, 0, 0, 32 * MiB), 0);
 		assert_int_equal(check(&full, type, 0, 0, 32 * MiB + 1),
 				 -EINVAL);

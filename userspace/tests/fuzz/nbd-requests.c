@@ -78,25 +78,26 @@ static void complete(struct task *task)
 	io->done(io, io->io.offset == 777 ? -EIO : 0);
 }
 
-void image_submit(struct opener *opener, struct image_io *request)
+void image_submit(struct opener *opener, struct image_io *io)
 {
 	const struct urbd_layout *layout = &server.info.layout;
-	struct io *io = &request->io;
-	const u64 offset = urbd_stripe_offset(layout, io->object, io->offset);
-	u8 *bytes = io->buf;
+	struct io *part = &io->io;
+	const u64 offset =
+		urbd_stripe_offset(layout, part->object, part->offset);
+	u8 *bytes = part->buf;
 
-	assert(io->op == IO_FLUSH ||
-	       (io->length && offset + io->length <= IMAGE_SIZE));
-	if (io->op == IO_WRITE)
-		check_ends(bytes, offset, io->length);
-	if (io->op == IO_READ) {
+	assert(part->op == IO_FLUSH ||
+	       (part->length && offset + part->length <= IMAGE_SIZE));
+	if (part->op == IO_WRITE)
+		check_ends(bytes, offset, part->length);
+	if (part->op == IO_READ) {
 		bytes[0] = byte_at(offset);
-		bytes[io->length - 1] = byte_at(offset + io->length - 1);
+		bytes[part->length - 1] = byte_at(offset + part->length - 1);
 	}
-	io->run.length = MIN(io->length, BLOCK_BYTES);
-	io->run.hole = (io->object + io->offset / BLOCK_BYTES) % 3;
-	request->task = (struct task){ .run = complete };
-	sched_defer(transmission.sched, &request->task);
+	part->run.length = MIN(part->length, BLOCK_BYTES);
+	part->run.hole = (part->object + part->offset / BLOCK_BYTES) % 3;
+	io->task = (struct task){ .run = complete };
+	sched_defer(transmission.sched, &io->task);
 }
 
 /* Gives false if the stream can take nothing after this request. */
