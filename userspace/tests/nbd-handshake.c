@@ -44,6 +44,14 @@ static int list(void *arg, const char *after,
 	return err;
 }
 
+/* The snapshots are named by digits, and none is among the newest. */
+static void find_bitmaps(void *arg, const char *export, const char *snap,
+			 struct nbd_bitmaps *bitmaps)
+{
+	if (snap && *snap >= '0' && *snap <= '9')
+		nbd_bitmaps_add(bitmaps, snap);
+}
+
 static size_t step(struct slice input)
 {
 	handshake.out_len = 0;
@@ -52,7 +60,9 @@ static size_t step(struct slice input)
 
 static void greet(struct slice flags)
 {
-	static const struct handshake_ops ops = { .find = find, .list = list };
+	static const struct handshake_ops ops = {
+		.find = find, .list = list, .find_bitmaps = find_bitmaps
+	};
 
 	handshake_start(&handshake, &ops, NULL);
 	step(flags);
@@ -258,6 +268,26 @@ static void only_the_last_contexts_of_the_chosen_export_count(void **state)
 			 0);
 }
 
+#define BITMAP(name) "\0\0\0\23qemu:dirty-bitmap:" name
+
+static void bitmaps_are_chosen_by_name_up_to_a_limit(void **state)
+{
+	option(8, BYTES(""));
+	option(10, BYTES(DISK "\0\0\0\4" BITMAP("7") BITMAP("x") BITMAP("2")
+				 BITMAP("7")));
+	option(9, BYTES(DISK "\0\0\0\1" BITMAP("3")));
+	assert_int_equal(handshake.session.contexts, 6);
+	assert_string_equal(handshake.bitmaps.names[1], "2");
+	assert_int_equal(
+		reply_to(10,
+			 BYTES(DISK "\0\0\0\11" BITMAP("1") BITMAP("2") BITMAP(
+				 "3") BITMAP("4") BITMAP("5") BITMAP("6")
+				       BITMAP("7") BITMAP("8") BITMAP("9"))),
+		0x80000009);
+	assert_int_equal(handshake.session.contexts, 0);
+	assert_int_equal(handshake.bitmaps.count, 0);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -274,6 +304,8 @@ int main(int argc, char **argv)
 		cmocka_unit_test_setup(export_name_pads_unless_told_not_to,
 				       start),
 		cmocka_unit_test_setup(a_long_list_comes_whole_and_in_order,
+				       start),
+		cmocka_unit_test_setup(bitmaps_are_chosen_by_name_up_to_a_limit,
 				       start),
 		cmocka_unit_test_setup(wildcards_list_contexts_but_select_none,
 				       start),

@@ -15,6 +15,8 @@
 #define OBJECT_BLOCKS ((1U << ORDER) / BLOCK_BYTES)
 
 static const struct nbd_session simple = { 0 };
+#define ROOM (EXTENTS_MAX_BYTES / sizeof(struct nbd_wire_extent))
+
 static const struct nbd_session full = { .structured = true, .contexts = 1 };
 
 /* clang-format off */
@@ -198,7 +200,7 @@ static bool search_is_true(struct model *model, u32 capacity)
 			 << ORDER;
 	u64 offset = rng_scale(&model->rng, size) - 1;
 	const u64 end = rng_range(&model->rng, offset + 1, size);
-	struct nbd_wire_extent extents[EXTENTS_MAX];
+	struct nbd_wire_extent extents[ROOM];
 	struct extent_search search;
 	struct urbd_extent span;
 
@@ -234,8 +236,7 @@ static void extents_match_the_objects_on_any_layout(void **state)
 			hole ^= rng_one_in(&model.rng, run);
 			model.holes[i] = hole;
 		}
-		if (!search_is_true(&model, 1) ||
-		    !search_is_true(&model, EXTENTS_MAX))
+		if (!search_is_true(&model, 1) || !search_is_true(&model, ROOM))
 			fail_msg("seed %llu", seed);
 	}
 }

@@ -152,6 +152,28 @@ static void start_pieces(struct nbd_command *command)
 	run_spare_pieces(command);
 }
 
+static void answer_next_context(struct nbd_command *command);
+
+static void context_done(struct nbd_command *command, u32 nr_extents, int err)
+{
+	const u32 context = __builtin_ctz(command->unanswered);
+
+	command->unanswered &= ~(1U << context);
+	command->answer_bytes += nbd_status_chunk(
+		command->buffer + command->answer_bytes, &command->request,
+		context, nr_extents, !command->unanswered);
+	if (err || !command->unanswered)
+		command->done(command, err);
+	else
+		answer_next_context(command);
+}
+
+static void dirty_done(struct dirty_search *search, int err)
+{
+	context_done(container_of(search, struct nbd_command, dirty),
+		     search->count, err);
+}
+
 static void extent_done(struct image_io *io, int err);
 
 static bool ask_for_extent(struct nbd_command *command)
@@ -177,22 +199,52 @@ static void extent_done(struct image_io *io, int err)
 		extents_answer(&command->search, &span, io->io.run.length,
 			       io->io.run.hole);
 	if (err || !ask_for_extent(command))
-		command->done(command, err);
+		context_done(command, command->search.count, err);
 }
 
-static u32 max_extents(const struct nbd_request *request)
+/* For each context. */
+static u32 max_extents(const struct nbd_command *command)
 {
-	return request->flags & NBD_CMD_FLAG_REQ_ONE ? 1 : EXTENTS_MAX;
+	const u32 share =
+		EXTENTS_MAX_BYTES / __builtin_popcount(command->contexts);
+
+	if (command->request.flags & NBD_CMD_FLAG_REQ_ONE)
+		return 1;
+	return (share - NBD_STATUS_HEAD) / sizeof(struct nbd_wire_extent);
+}
+
+static void answer_next_context(struct nbd_command *command)
+{
+	const struct nbd_request *request = &command->request;
+	const u32 context = __builtin_ctz(command->unanswered);
+	void *extents =
+		command->buffer + command->answer_bytes + NBD_STATUS_HEAD;
+
+	if (context == NBD_CONTEXT_ALLOCATION) {
+		extents_start(&command->search, layout_of(command),
+			      request->offset, request->length, extents,
+			      max_extents(command));
+		ask_for_extent(command);
+		return;
+	}
+	command->dirty = (struct dirty_search){
+		.opener = command->opener,
+		.origins = command->origins,
+		.bitmap = context - NBD_CONTEXT_BITMAP,
+		.offset = request->offset,
+		.end = request->offset + request->length,
+		.extents = extents,
+		.capacity = max_extents(command),
+		.done = dirty_done,
+	};
+	dirty_start(&command->dirty);
 }
 
 static void start_block_status(struct nbd_command *command)
 {
-	const struct nbd_request *request = &command->request;
-
-	extents_start(&command->search, layout_of(command), request->offset,
-		      request->length, (void *)command->buffer,
-		      max_extents(request));
-	ask_for_extent(command);
+	command->unanswered = command->contexts;
+	command->answer_bytes = 0;
+	answer_next_context(command);
 }
 
 u32 command_buffer_bytes(const struct nbd_request *request)
@@ -202,7 +254,7 @@ u32 command_buffer_bytes(const struct nbd_request *request)
 	case NBD_CMD_WRITE:
 		return request->length;
 	case NBD_CMD_BLOCK_STATUS:
-		return max_extents(request) * sizeof(struct nbd_wire_extent);
+		return EXTENTS_MAX_BYTES;
 	default:
 		return 0;
 	}
@@ -225,7 +277,6 @@ struct slice command_result(const struct nbd_command *command)
 	if (command->request.type == NBD_CMD_READ)
 		result.len = command->request.length;
 	else if (command->request.type == NBD_CMD_BLOCK_STATUS)
-		result.len =
-			command->search.count * sizeof(struct nbd_wire_extent);
+		result.len = command->answer_bytes;
 	return result;
 }

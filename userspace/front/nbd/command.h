@@ -6,6 +6,7 @@
 #ifndef FRONT_NBD_COMMAND_H
 #define FRONT_NBD_COMMAND_H
 
+#include "front/nbd/dirty.h"
 #include "front/nbd/extents.h"
 #include "front/nbd/request.h"
 #include "image/image.h"
@@ -33,6 +34,8 @@ struct spare_pieces {
 struct nbd_command {
 	struct opener *opener;
 	struct spare_pieces *spares;
+	u32 contexts; /* as in struct nbd_session */
+	struct dirty_origins *origins;
 	/* Never called from within command_start(). */
 	void (*done)(struct nbd_command *command, int err);
 	struct nbd_request request;
@@ -43,9 +46,13 @@ struct nbd_command {
 	u32 nr_pieces; /* in flight */
 	int err;
 	bool needs_flush;
+	u32 unanswered; /* of a block status: the contexts that have no chunk
+			   yet */
+	u32 answer_bytes;
 	union {
 		struct urbd_span_walk walk;
 		struct extent_search search;
+		struct dirty_search dirty;
 	};
 };
 

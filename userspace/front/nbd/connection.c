@@ -131,9 +131,18 @@ static int list_exports(void *arg, const char *after,
 				   handshake);
 }
 
+static void find_bitmaps(void *arg, const char *export, const char *snap,
+			 struct nbd_bitmaps *bitmaps)
+{
+	const struct connection *connection = arg;
+
+	dirty_find(connection->set->catalog, export, snap, bitmaps);
+}
+
 static const struct handshake_ops handshake_ops = {
 	.find = find_export,
 	.list = list_exports,
+	.find_bitmaps = find_bitmaps,
 };
 
 static void send_handshake(struct connection *connection)
@@ -153,8 +162,13 @@ static void send_handshake(struct connection *connection)
 
 static void end_handshake(struct connection *connection)
 {
-	connection->transmission.session = connection->handshake->session;
-	if (connection->handshake->state != HANDSHAKE_DONE)
+	struct transmission *transmission = &connection->transmission;
+	const struct handshake *handshake = connection->handshake;
+
+	transmission->session = handshake->session;
+	if (handshake->state != HANDSHAKE_DONE ||
+	    dirty_open(&transmission->origins, transmission->opener,
+		       &handshake->bitmaps))
 		drop(connection);
 	free(connection->handshake);
 	connection->handshake = NULL;
@@ -192,6 +206,7 @@ static void destroy(struct connection *connection)
 
 	set->nr_clients -= !attachment && !connection->dropped;
 	set->nr_wide -= connection->wide;
+	dirty_close(&connection->transmission.origins);
 	/* First, so that a client that sees the end also sees the lock free. */
 	if (connection->transmission.opener == &connection->opener)
 		image_close(&connection->opener);
@@ -261,6 +276,7 @@ static struct connection *create(struct connections *set, int fd)
 		.channel = &connection->channel,
 		.account = &connection->account,
 		.spares = &set->spares,
+		.origins.queue = &set->dirty,
 		.sched = sched_of(connection),
 		.advance = &connection->advance,
 	};
@@ -335,6 +351,7 @@ void connections_init(struct connections *set, const struct front_env *env)
 	set->catalog = env->catalog;
 	buffers_init(&set->buffers, env->loop, env->settings->memory_target);
 	spare_pieces_init(&set->spares);
+	list_init(&set->dirty.searches);
 	list_init(&set->all);
 }
 

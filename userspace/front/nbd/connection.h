@@ -20,6 +20,7 @@ struct connections {
 	struct catalog *catalog;
 	struct buffers buffers;
 	struct spare_pieces spares;
+	struct dirty_queue dirty;
 	struct list all; /* oldest first */
 	u32 nr_clients; /* accepted, and not dropped */
 	u32 nr_wide;

@@ -22,29 +22,32 @@ static u64 image_offset(const struct extent_search *search,
 				  span->offset + inside);
 }
 
-/* Gives false if that takes one extent more than there is room for. */
-static bool add_extent(struct extent_search *search, u32 length)
+bool extents_append(struct nbd_wire_extent *extents, u32 *count, u32 capacity,
+		    u32 length, u32 state)
 {
-	const __be32 state =
-		cpu_to_be32(search->hole ? NBD_STATE_HOLE | NBD_STATE_ZERO : 0);
-	struct nbd_wire_extent *next = search->extents + search->count;
+	struct nbd_wire_extent *next = extents + *count;
 
-	if (search->count && next[-1].state == state) {
+	if (*count && be32_to_cpu(next[-1].state) == state) {
 		next[-1].length =
 			cpu_to_be32(be32_to_cpu(next[-1].length) + length);
 		return true;
 	}
-	if (search->count == search->capacity)
+	if (*count == capacity)
 		return false;
-	*next = (struct nbd_wire_extent){ cpu_to_be32(length), state };
-	search->count++;
+	*next = (struct nbd_wire_extent){ cpu_to_be32(length),
+					  cpu_to_be32(state) };
+	++*count;
 	return true;
 }
 
 static void end_round(struct extent_search *search)
 {
-	const bool more = add_extent(search, search->limit - search->start) &&
-			  search->questions < EXTENTS_MAX_QUESTIONS;
+	const u32 state = search->hole ? NBD_STATE_HOLE | NBD_STATE_ZERO : 0;
+	const bool more =
+		extents_append(search->extents, &search->count,
+			       search->capacity, search->limit - search->start,
+			       state) &&
+		search->questions < EXTENTS_MAX_QUESTIONS;
 
 	search->start = more ? search->limit : search->walk.end;
 	search->limit = search->walk.end;

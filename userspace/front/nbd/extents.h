@@ -11,7 +11,7 @@
 #include "front/nbd/protocol.h"
 
 /* Past either limit the extents end early, and the client asks again. */
-#define EXTENTS_MAX 2048
+#define EXTENTS_MAX_BYTES (16 * KiB) /* of a reply, with all its contexts */
 #define EXTENTS_MAX_QUESTIONS 4096
 
 /*
@@ -31,6 +31,10 @@ struct extent_search {
 	u32 questions;
 	bool hole;
 };
+
+/* Gives false if that takes one extent more than there is room for. */
+bool extents_append(struct nbd_wire_extent *extents, u32 *count, u32 capacity,
+		    u32 length, u32 state);
 
 /* @layout and @extents must last. The range is not empty. */
 void extents_start(struct extent_search *search,

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <stdio.h>
 #include <string.h>
 
 #include "front/nbd/handshake.h"
@@ -6,9 +7,8 @@
 #define HANDSHAKE_FLAGS_KNOWN (NBD_FLAG_FIXED_NEWSTYLE | NBD_FLAG_NO_ZEROES)
 #define EXPORT_NAME_PADDING 124
 
-static const char *const context_names[NBD_CONTEXTS] = {
-	[NBD_CONTEXT_ALLOCATION] = "base:allocation",
-};
+#define ALLOCATION_CONTEXT "base:allocation"
+#define BITMAP_CONTEXT "qemu:dirty-bitmap:"
 
 /* Reading past the end gives zeros and sets @overrun. */
 struct reader {
@@ -112,6 +112,12 @@ static int copy_name(struct slice text, char name[NBD_MAX_NAME + 1],
 	return 0;
 }
 
+static void drop_contexts(struct handshake *handshake)
+{
+	handshake->session.contexts = 0;
+	handshake->bitmaps.count = 0;
+}
+
 static int find_export(struct handshake *handshake, struct slice text,
 		       bool chosen, struct nbd_export *export,
 		       struct error *error)
@@ -130,7 +136,7 @@ static int find_export(struct handshake *handshake, struct slice text,
 	if (err || !chosen)
 		return err;
 	if (strcmp(name, handshake->contexts_export) != 0)
-		handshake->session.contexts = 0;
+		drop_contexts(handshake);
 	handshake->state = HANDSHAKE_DONE;
 	return 0;
 }
@@ -249,56 +255,105 @@ static void handle_structured(struct handshake *handshake, struct reader *data)
 	put_reply(handshake, NBD_REP_ACK, 0);
 }
 
-/* When @listing, a bare namespace stands for all of its contexts. */
-static u32 match_contexts(struct slice query, bool listing)
+void nbd_bitmaps_add(struct nbd_bitmaps *bitmaps, const char *name)
 {
-	u32 matches = 0;
-
-	for (u32 id = 0; id < NBD_CONTEXTS; id++) {
-		const char *name = context_names[id];
-
-		if ((query.len == strlen(name) ||
-		     (listing && query.len == strcspn(name, ":") + 1)) &&
-		    !memcmp(query.data, name, query.len))
-			matches |= 1U << id;
+	for (u32 i = 0; i < bitmaps->count; i++) {
+		if (!strcmp(bitmaps->names[i], name))
+			return;
 	}
-	return matches;
+	if (bitmaps->count == NBD_MAX_BITMAPS)
+		bitmaps->overflow = true;
+	else
+		snprintf(bitmaps->names[bitmaps->count++],
+			 sizeof(*bitmaps->names), "%s", name);
 }
 
-static u32 take_queries(struct reader *data, bool listing)
-{
-	u64 count = take_number(data, sizeof(u32));
-	u32 matches = listing && !count ? (1U << NBD_CONTEXTS) - 1 : 0;
+/* The contexts that the queries of one option match. */
+struct matches {
+	bool listing;
+	char export[NBD_MAX_NAME + 1];
+	int err; /* of the export's name */
+	struct error error;
+	bool allocation;
+	bool newest_bitmaps;
+	struct nbd_bitmaps bitmaps;
+};
 
+static bool is(struct slice query, const char *text)
+{
+	return query.len == strlen(text) &&
+	       !memcmp(query.data, text, query.len);
+}
+
+/* In a listing, a query that ends at a colon stands for all that it begins. */
+static void match(struct handshake *handshake, struct slice query,
+		  struct matches *matches)
+{
+	const size_t skip = strlen(BITMAP_CONTEXT);
+	char text[NBD_MAX_NAME + 1];
+	struct error error;
+
+	matches->allocation |= is(query, ALLOCATION_CONTEXT) ||
+			       (matches->listing && is(query, "base:"));
+	if (is(query, "qemu:") || is(query, BITMAP_CONTEXT))
+		matches->newest_bitmaps = matches->listing;
+	else if (!copy_name(query, text, &error) &&
+		 !strncmp(text, BITMAP_CONTEXT, skip))
+		handshake->ops->find_bitmaps(handshake->arg, matches->export,
+					     text + skip, &matches->bitmaps);
+}
+
+static void take_queries(struct handshake *handshake, struct reader *data,
+			 struct matches *matches)
+{
+	u64 count;
+
+	matches->err =
+		copy_name(take_string(data), matches->export, &matches->error);
+	count = take_number(data, sizeof(u32));
+	matches->allocation = matches->listing && !count;
+	matches->newest_bitmaps = matches->allocation;
 	for (; count && !data->overrun; count--)
-		matches |= match_contexts(take_string(data), listing);
-	return matches;
+		match(handshake, take_string(data), matches);
+	if (matches->newest_bitmaps)
+		handshake->ops->find_bitmaps(handshake->arg, matches->export,
+					     NULL, &matches->bitmaps);
 }
 
-static void put_contexts(struct handshake *handshake, u32 contexts,
-			 bool listing)
+static void put_context(struct handshake *handshake, u32 id, const char *prefix,
+			const char *name)
 {
-	for (u32 id = 0; id < NBD_CONTEXTS; id++) {
-		const size_t len = strlen(context_names[id]);
+	const bool listing = handshake->option == NBD_OPT_LIST_META_CONTEXT;
 
-		if (!(contexts & 1U << id))
-			continue;
-		put_reply(handshake, NBD_REP_META_CONTEXT, sizeof(u32) + len);
-		put_number(handshake, listing ? 0 : id, sizeof(u32));
-		put(handshake, context_names[id], len);
-	}
+	put_reply(handshake, NBD_REP_META_CONTEXT,
+		  sizeof(u32) + strlen(prefix) + strlen(name));
+	put_number(handshake, listing ? 0 : id, sizeof(u32));
+	put(handshake, prefix, strlen(prefix));
+	put(handshake, name, strlen(name));
+	if (!listing)
+		handshake->session.contexts |= 1U << id;
+}
+
+static void put_contexts(struct handshake *handshake,
+			 const struct matches *matches)
+{
+	if (matches->allocation)
+		put_context(handshake, NBD_CONTEXT_ALLOCATION,
+			    ALLOCATION_CONTEXT, "");
+	for (u32 i = 0; i < matches->bitmaps.count; i++)
+		put_context(handshake, NBD_CONTEXT_BITMAP + i, BITMAP_CONTEXT,
+			    matches->bitmaps.names[i]);
 	put_reply(handshake, NBD_REP_ACK, 0);
 }
 
 static void handle_list_contexts(struct handshake *handshake,
 				 struct reader *data)
 {
-	u32 contexts;
+	struct matches matches = { .listing = true };
 
-	take_string(data);
-	contexts = take_queries(data, true);
+	take_queries(handshake, data, &matches);
 	if (taken_exactly(data))
-		put_contexts(handshake, contexts, true);
+		put_contexts(handshake, &matches);
 	else
 		refuse_malformed(handshake);
 }
@@ -307,21 +362,25 @@ static void handle_list_contexts(struct handshake *handshake,
 static void handle_set_contexts(struct handshake *handshake,
 				struct reader *data)
 {
-	const struct slice name = take_string(data);
-	const u32 contexts = take_queries(data, false);
-	struct error error;
+	struct matches matches = { 0 };
 
-	handshake->session.contexts = 0;
+	take_queries(handshake, data, &matches);
+	drop_contexts(handshake);
 	if (!taken_exactly(data)) {
 		refuse_malformed(handshake);
 	} else if (!handshake->session.structured) {
 		refuse(handshake, NBD_REP_ERR_INVALID,
 		       "metadata contexts need structured replies");
-	} else if (copy_name(name, handshake->contexts_export, &error)) {
-		refuse(handshake, NBD_REP_ERR_UNKNOWN, error.text);
+	} else if (matches.err) {
+		refuse(handshake, NBD_REP_ERR_UNKNOWN, matches.error.text);
+	} else if (matches.bitmaps.overflow) {
+		refuse(handshake, NBD_REP_ERR_TOO_BIG,
+		       "too many dirty bitmaps for one connection");
 	} else {
-		handshake->session.contexts = contexts;
-		put_contexts(handshake, contexts, false);
+		memcpy(handshake->contexts_export, matches.export,
+		       sizeof(matches.export));
+		handshake->bitmaps = matches.bitmaps;
+		put_contexts(handshake, &matches);
 	}
 }
 

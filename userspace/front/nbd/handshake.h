@@ -21,6 +21,17 @@ struct nbd_export {
 	bool multi_conn;
 };
 
+#define NBD_MAX_BITMAP_NAME 255
+
+/* The snapshots that dirty bitmaps start from, in the order of their ids. */
+struct nbd_bitmaps {
+	u32 count;
+	bool overflow;
+	char names[NBD_MAX_BITMAPS][NBD_MAX_BITMAP_NAME + 1];
+};
+
+void nbd_bitmaps_add(struct nbd_bitmaps *bitmaps, const char *name);
+
 struct handshake_ops {
 	/* Describes an export. With @chosen, the client goes on to use it. */
 	int (*find)(void *arg, const char *name, bool chosen,
@@ -29,6 +40,9 @@ struct handshake_ops {
 	int (*list)(void *arg, const char *after,
 		    int (*visit)(void *handshake, const char *name),
 		    struct handshake *handshake);
+	/* Adds @snap if it is a bitmap of @export; with NULL, the newest. */
+	void (*find_bitmaps)(void *arg, const char *export, const char *snap,
+			     struct nbd_bitmaps *bitmaps);
 };
 
 enum handshake_state {
@@ -42,6 +56,7 @@ enum handshake_state {
 struct handshake {
 	enum handshake_state state;
 	struct nbd_session session;
+	struct nbd_bitmaps bitmaps; /* of the session */
 	/* The caller sends these and zeroes @out_len before the next step. */
 	u8 out[4 * KiB];
 	u32 out_len;

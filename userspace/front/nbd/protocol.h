@@ -74,10 +74,14 @@ struct nbd_wire_option_reply {
 	__be32 length;
 } __packed;
 
+/* Dirty bitmaps on one connection. */
+#define NBD_MAX_BITMAPS 8
+
 /* The server's ids of its metadata contexts. */
 enum nbd_context {
 	NBD_CONTEXT_ALLOCATION,
-	NBD_CONTEXTS,
+	NBD_CONTEXT_BITMAP, /* the first of them */
+	NBD_CONTEXTS = NBD_CONTEXT_BITMAP + NBD_MAX_BITMAPS,
 };
 
 /* What a handshake agreed on. */
@@ -123,6 +127,7 @@ enum {
 enum {
 	NBD_STATE_HOLE = 1 << 0,
 	NBD_STATE_ZERO = 1 << 1,
+	NBD_STATE_DIRTY = 1 << 0, /* in a bitmap */
 };
 
 enum {

@@ -136,6 +136,22 @@ static void start_chunk(struct nbd_reply *reply,
 	reply->head_len = offsetof(struct nbd_wire_chunk, offset) + fixed;
 }
 
+u32 nbd_status_chunk(u8 *at, const struct nbd_request *request, u32 context,
+		     u32 nr_extents, bool last)
+{
+	struct nbd_reply reply = {
+		.body.len = nr_extents * sizeof(struct nbd_wire_extent),
+	};
+	struct nbd_wire_chunk *chunk = &reply.head.chunk;
+
+	start_chunk(&reply, request, NBD_REPLY_TYPE_BLOCK_STATUS,
+		    sizeof(chunk->context));
+	chunk->flags = cpu_to_be16(last ? NBD_REPLY_FLAG_DONE : 0);
+	chunk->context = cpu_to_be32(context);
+	memcpy(at, chunk, NBD_STATUS_HEAD);
+	return NBD_STATUS_HEAD + reply.body.len;
+}
+
 void nbd_reply_success(struct nbd_reply *reply,
 		       const struct nbd_request *request,
 		       const struct nbd_session *session, struct slice body)
@@ -148,9 +164,7 @@ void nbd_reply_success(struct nbd_reply *reply,
 			    sizeof(chunk->offset));
 		chunk->offset = cpu_to_be64(request->offset);
 	} else if (request->type == NBD_CMD_BLOCK_STATUS) {
-		start_chunk(reply, request, NBD_REPLY_TYPE_BLOCK_STATUS,
-			    sizeof(chunk->context));
-		chunk->context = cpu_to_be32(NBD_CONTEXT_ALLOCATION);
+		reply->head_len = 0;
 	} else {
 		start_simple(reply, request, 0);
 	}

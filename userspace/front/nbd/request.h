@@ -45,7 +45,15 @@ struct nbd_failure nbd_request_check(const struct nbd_request *request,
 /* Explains an error of the image. */
 struct nbd_failure nbd_failure_of(int err);
 
-/* @body is a read's data or a block status's extents, and is not copied. */
+/* A block status has a chunk for each context: this much, then its extents. */
+#define NBD_STATUS_HEAD \
+	(offsetof(struct nbd_wire_chunk, context) + sizeof(__be32))
+
+/* Heads the chunk at @at, whose extents are in place, and gives its length. */
+u32 nbd_status_chunk(u8 *at, const struct nbd_request *request, u32 context,
+		     u32 nr_extents, bool last);
+
+/* @body is a read's data or a block status's chunks, and is not copied. */
 void nbd_reply_success(struct nbd_reply *reply,
 		       const struct nbd_request *request,
 		       const struct nbd_session *session, struct slice body);

@@ -28,6 +28,8 @@ static struct exchange *new_exchange(struct transmission *transmission)
 	exchange->transmission = transmission;
 	exchange->command.opener = transmission->opener;
 	exchange->command.spares = transmission->spares;
+	exchange->command.contexts = transmission->session.contexts;
+	exchange->command.origins = &transmission->origins;
 	exchange->command.done = command_done;
 	return exchange;
 }

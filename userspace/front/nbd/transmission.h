@@ -31,6 +31,7 @@ struct transmission {
 	/* Is deferred when transmission_advance() has work. */
 	struct task *advance;
 	struct nbd_session session;
+	struct dirty_origins origins;
 
 	enum intake intake;
 	bool disconnected; /* by the client's request */

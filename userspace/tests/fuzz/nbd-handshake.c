@@ -43,6 +43,20 @@ static int list(void *arg, const char *after,
 	return err;
 }
 
+/* Any name will do, and the newest are as long as names can be. */
+static void find_bitmaps(void *arg, const char *export, const char *snap,
+			 struct nbd_bitmaps *bitmaps)
+{
+	char name[NBD_MAX_BITMAP_NAME + 1];
+
+	if (snap)
+		nbd_bitmaps_add(bitmaps, snap);
+	for (int i = 0; !snap && i < NBD_MAX_BITMAPS; i++) {
+		snprintf(name, sizeof(name), "%0*d", NBD_MAX_BITMAP_NAME, i);
+		nbd_bitmaps_add(bitmaps, name);
+	}
+}
+
 static void check_replies(const struct handshake *handshake)
 {
 	for (size_t at = 0; at < handshake->out_len;) {
@@ -78,7 +92,9 @@ static void put_options(FILE *stream, const u8 *data, size_t size)
 
 static void run(struct slice input)
 {
-	static const struct handshake_ops ops = { .find = find, .list = list };
+	static const struct handshake_ops ops = {
+		.find = find, .list = list, .find_bitmaps = find_bitmaps
+	};
 	struct handshake handshake;
 	bool open = false;
 	size_t used;

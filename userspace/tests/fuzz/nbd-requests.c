@@ -60,6 +60,12 @@ static u8 byte_at(u64 offset)
 }
 
 /* The ends are enough to tell a misplaced or partial buffer. */
+/* No session here has a dirty bitmap. */
+void dirty_start(struct dirty_search *search)
+{
+	abort();
+}
+
 static void check_ends(const u8 *bytes, u64 offset, u64 len)
 {
 	assert(bytes[0] == byte_at(offset));
