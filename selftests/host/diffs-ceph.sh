@@ -20,7 +20,7 @@ change() {
 		jobs+=(--name=step --stonewall --rw="$kind" --offset="$offset"
 			--size="$length" --bs="$length")
 	done
-	fio --thread --ioengine=rbd --rbdname="$image" "${jobs[@]}" >/dev/null &
+	fio --thread --ioengine=rbd --pool=rbd --rbdname="$image" "${jobs[@]}" >/dev/null &
 	fio --thread --ioengine=nbd --uri="$(nbd_uri "$image")" "${jobs[@]}" >/dev/null
 	wait $!
 }
@@ -59,7 +59,7 @@ test_maps_diffs_and_usage_are_those_of_ceph() {
 	change a "write 20m 4k" "trim 32m 4m" "write 299g 4k"
 	same_maps a
 	same diff a@1 --whole-object
-	same diff a --from-snap 1 --whole-object --format json
+	same diff a@2 --from-snap 1 --whole-object --format json
 	same diff a --from-snap 2 --whole-object --format json --pretty-format
 	same du a
 	same du a@2 --from-snap 1 --format json
@@ -70,7 +70,8 @@ test_maps_diffs_and_usage_are_those_of_ceph() {
 	both snap create b@1
 	change b "write 28m 8k" "write 36m 4k"
 	same_maps b
-	same diff b --whole-object
+	same diff b --from-snap 1 --whole-object
+	same du b
 
 	both snap rm a@2
 	both resize a --size 18M --allow-shrink
