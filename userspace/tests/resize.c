@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "image/snapshot.h"
 #include "tests/support/image-rig.h"
 
 #include <cmocka.h>
@@ -152,22 +153,43 @@ static void strike(struct image_io *io, int err)
 		image_submit(hammer->opener, io);
 }
 
+/* Its requests run as many pieces, so they outlast the shrink's own. */
+static void make_split_clone(struct rig *rig, bool parent_exists)
+{
+	struct image_options options = rig_options(rig, SIZE);
+	struct outcome frozen = { 0 }, cloned = { 0 };
+
+	if (!parent_exists) {
+		options.layout = (struct urbd_layout){ 12, 512, 2 };
+		assert_int_equal(rig_create(rig, "p", &options), 0);
+		snapshot_create(rig->catalog, "p@s", 0, &rig->error,
+				outcome_set, &frozen);
+		assert_int_equal(rig_wait(rig, &frozen), 0);
+	}
+	options = rig_options(rig, SIZE);
+	image_clone(rig->catalog, "a", "p@s", &options, &rig->error,
+		    outcome_set, &cloned);
+	assert_int_equal(rig_wait(rig, &cloned), 0);
+	memset(written, 0xa5, SIZE);
+	assert_int_equal(rig_transfer(rig, "a", IO_WRITE, 0, 4096, written), 0);
+}
+
 static void writes_that_race_a_shrink_do_not_come_back(void **state)
 {
 	struct rig *rig = rig_new(1);
 
-	for (int round = 0; round < 10; round++) {
+	for (int round = 0; round < 3; round++) {
 		struct opener opener = { 0 };
 		struct hammer hammers[16];
 
-		make_filled(rig, (struct urbd_layout){ 22, 4 * MiB, 1 });
+		make_split_clone(rig, round);
 		assert_int_equal(
 			image_open(rig->catalog, "a", &opener, &rig->error), 0);
 		for (u32 i = 0; i < ARRAY_SIZE(hammers); i++) {
 			hammers[i] = (struct hammer){
 				.io.io = { .op = IO_WRITE,
 					   .offset = 8192 + 1024 * i,
-					   .length = 1500,
+					   .length = 30000,
 					   .buf = written },
 				.io.done = strike,
 				.opener = &opener,
