@@ -73,7 +73,7 @@ static struct batch_io *io_at(struct batch *batch, u64 addr, int *err)
 	return io;
 }
 
-static void add_io(struct batch *batch, struct run run, u8 *data, int *err)
+static void add_io(struct batch *batch, struct run run, void *data, int *err)
 {
 	struct batch_io *io = io_at(batch, run.addr, err);
 	struct iovec *iov = &batch->iov[batch->nr_iov];

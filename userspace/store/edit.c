@@ -71,13 +71,14 @@ void edit_delete(struct edit *edit, const struct page *page)
 }
 
 static void write_page(struct edit *edit, const struct page *page,
-		       typeof(kv_put) *write)
+		       void (*add)(struct kv_batch *, enum kv_table,
+				   struct slice, struct slice))
 {
 	const struct page_key key = page_key(page->owner, page->number);
 	u8 value[PAGE_MAX_BYTES];
 
-	write(edit->batch, KV_INDEX, page_key_slice(&key),
-	      (struct slice){ value, page_encode(page, value) });
+	add(edit->batch, KV_INDEX, page_key_slice(&key),
+	    (struct slice){ value, page_encode(page, value) });
 }
 
 void edit_put(struct edit *edit, struct page *page)

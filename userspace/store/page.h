@@ -71,10 +71,10 @@ static inline enum plane page_plane(const struct page *page)
 	     left_ && (bit = __builtin_ctzll(left_), true); \
 	     left_ &= left_ - 1)
 
-/* @count bits from @first on; @count is from 1 to 64. */
+/* @count bits from @first on; they end at or before the 64th. */
 static inline u64 bit_range(u64 first, u64 count)
 {
-	return ~0ULL >> (64 - count) << first;
+	return (count < 64 ? (1ULL << count) - 1 : ~0ULL) << first;
 }
 
 /* Copies the entries that are set in @from over @to. */

@@ -76,6 +76,7 @@ static int find_end(struct reader *reader)
 	const u64 limit = start + reader->ring_blocks;
 	int found = 1;
 
+	assert(reader->ring_blocks);
 	read_ring(reader);
 	for (reader->end = start; reader->end < limit; reader->end++) {
 		if (!check_block(reader, reader->end))
