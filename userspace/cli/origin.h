@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The image that an export or a copy reads. A head is read as it was at the
+ * instant of opening, while its users go on writing.
+ */
+#ifndef CLI_ORIGIN_H
+#define CLI_ORIGIN_H
+
+#include "base/progress.h"
+#include "cli/extents.h"
+#include "cli/pump.h"
+#include "control/client.h"
+#include "image/spec.h"
+
+/* A state of the image: a snapshot, or the head. */
+struct point {
+	char *spec; /* for opening it */
+	const char *name; /* NULL for the head */
+	u64 size;
+	bool protected;
+};
+
+struct origin {
+	struct spec spec;
+	json_object *info; /* as from urbd.image.Get */
+	/* In order of creation. The last is the one that @spec names. */
+	struct point *points;
+	size_t nr_points;
+
+	/* Private. */
+	struct client *client;
+	json_object *history;
+	struct error *error;
+};
+
+/* Without @history there is one point. Close it even after a failure. */
+int origin_open(struct origin *origin, const char *spec, bool history,
+		struct error *error);
+void origin_close(struct origin *origin);
+
+/*
+ * Hands @taker what @query finds at point @i, in ascending order, and counts
+ * @progress through that point's share. It sets @query's spec.
+ */
+int origin_send(struct origin *origin, size_t i, struct diff_query *query,
+		struct taker *taker, struct progress *progress);
+
+#endif
