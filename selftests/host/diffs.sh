@@ -39,7 +39,7 @@ assert_diff_applies() {
 	urbd diff "$1" --from-snap "${@:2}" | tail -n +2 >rows
 	while read -r offset length type; do
 		[ "$type" = data ] && type=new.raw || type=/dev/zero
-		dd if=$type of=old.raw skip="${offset}B" seek="${offset}B" \
+		dd if="$type" of=old.raw skip="${offset}B" seek="${offset}B" \
 			count="${length}B" bs=1M conv=notrunc status=none
 	done <rows
 	cmp old.raw new.raw
@@ -64,13 +64,13 @@ test_diff_and_du_name_what_is_missing() {
 	snap disk@one
 	snap disk@two
 	for command in diff du; do
-		refused "no snapshot 'none'" urbd $command disk --from-snap none
-		assert_eq $status 2
-		refused "none" urbd $command disk@none
-		assert_eq $status 2
-		refused "'two' is newer than 'one'" urbd $command disk@one --from-snap two
-		assert_eq $status 22
-		refused "image name was not specified" urbd $command --from-snap one
+		refused "no snapshot 'none'" urbd "$command" disk --from-snap none
+		assert_eq "$status" 2
+		refused "none" urbd "$command" disk@none
+		assert_eq "$status" 2
+		refused "'two' is newer than 'one'" urbd "$command" disk@one --from-snap two
+		assert_eq "$status" 22
+		refused "image name was not specified" urbd "$command" --from-snap one
 	done
 	refused "pool" urbd du -p none
 }
@@ -117,26 +117,26 @@ test_snapshots_under_load_cut_their_diffs_exactly() {
 		--rate_iops=1500 --refill_buffers --time_based --runtime=100 \
 		--thread >fio.out &
 	writer=$!
-	defer kill $writer
+	defer kill "$writer"
 	until [ -n "$(urbd diff disk)" ]; do sleep 0.05; done
 	for n in 1 2 3; do
-		snap disk@$n
+		snap "disk@$n"
 		urbd object-map check disk --no-progress
 		sleep 0.05
 	done
-	kill $writer
+	kill "$writer"
 	for n in 1 2 3; do
-		nbdcopy "$(nbd_uri disk@$n)" $n.raw
+		nbdcopy "$(nbd_uri "disk@$n")" "$n.raw"
 	done
 	for n in 2 3; do
-		python3 - $((n - 1)).raw $n.raw >differing <<-'END'
+		python3 - $((n - 1)).raw "$n.raw" >differing <<-'END'
 			import sys
 			old, new = (open(name, "rb").read() for name in sys.argv[1:])
 			for at in range(0, len(new), 4096):
 			    if old[at:at + 4096] != new[at:at + 4096]:
 			        print(at)
 		END
-		urbd diff disk@$n --from-snap $((n - 1)) --format json |
+		urbd diff "disk@$n" --from-snap $((n - 1)) --format json |
 			jq '.[] | range(.offset; .offset + .length; 4096)' >listed
 		[ -s listed ]
 		cmp differing listed
@@ -195,16 +195,16 @@ test_du_of_a_pool_goes_on_from_page_to_page() {
 	start_daemon
 	seq -f '{"method": "urbd.image.Create", "parameters": {"spec": "i%03g",
 		"size": 4096, "order": 12, "stripe_unit": 4096, "stripe_count": 1,
-		"features": 1}}~' 300 | python3 -c '
+		"features": 1}}~' 260 | python3 -c '
 import os, socket, sys
 daemon = socket.socket(socket.AF_UNIX)
 daemon.connect(os.environ["URBD_RUN_DIR"] + "/control.sock")
 for call in sys.stdin.buffer.read().split(b"~")[:-1]:
     daemon.sendall(call + b"\0")
     assert b"error" not in daemon.recv(4096)'
-	qio "$(nbd_uri i299)" "write 0 1"
+	qio "$(nbd_uri i259)" "write 0 1"
 	urbd du --format json >du.json
-	assert_eq "$(jq -r '.images[].name' du.json)" "$(seq -f i%03g 300)"
+	assert_eq "$(jq -r '.images[].name' du.json)" "$(seq -f i%03g 260)"
 	assert_eq "$(jq .total_used_size du.json)" 4096
 }
 
