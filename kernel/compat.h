@@ -7,14 +7,17 @@
 #include <linux/mm.h>
 #include <linux/version.h>
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
+#define URBD_LINUX_SINCE(major, minor) \
+	((LINUX_VERSION_CODE >> 8) >= (major)*256 + (minor))
+
+#if !URBD_LINUX_SINCE(6, 3)
 static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 {
 	vma->vm_flags |= flags;
 }
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 5, 0)
+#if !URBD_LINUX_SINCE(6, 5)
 #define URBD_OPEN_PARAMS struct block_device *bdev, fmode_t mode
 #define URBD_OPEN_DISK (bdev->bd_disk)
 #define URBD_RELEASE_PARAMS struct gendisk *disk, fmode_t mode
@@ -24,7 +27,7 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 #define URBD_RELEASE_PARAMS struct gendisk *disk
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 14, 0)
+#if !URBD_LINUX_SINCE(6, 14)
 #define URBD_TAG_SET_FLAGS \
 	(BLK_MQ_F_NO_SCHED_BY_DEFAULT | BLK_MQ_F_SHOULD_MERGE)
 #else
@@ -38,12 +41,12 @@ struct urbd_limits {
 	bool write_cache;
 };
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 11, 0)
+#if !URBD_LINUX_SINCE(6, 11)
 static inline struct gendisk *urbd_alloc_disk(struct blk_mq_tag_set *set,
 					      const struct urbd_limits *limits,
 					      void *data)
 {
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 9, 0)
+#if !URBD_LINUX_SINCE(6, 9)
 	struct gendisk *disk = blk_mq_alloc_disk(set, data);
 #else
 	struct gendisk *disk = blk_mq_alloc_disk(set, NULL, data);

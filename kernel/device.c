@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#define pr_fmt(fmt) KBUILD_MODNAME fmt
-
 #include <linux/module.h>
 #include <linux/xarray.h>
 
@@ -66,7 +64,7 @@ static void expire(struct work_struct *work)
 	const unsigned int state = urbd_lock();
 
 	if (is_waiting(dev) && time_after_eq(jiffies, dev->deadline)) {
-		pr_warn("%u: no daemon for %u s, so I/O fails until there is one\n",
+		pr_warn("urbd%u: no daemon for %u s, so I/O fails until there is one\n",
 			dev->index, dev->timeout);
 		urbd_io_abort(dev);
 	}
@@ -228,7 +226,7 @@ int urbd_device_attach(struct urbd_channel *channel,
 				   "another daemon serves the device");
 	cancel_delayed_work(&dev->expiry);
 	join_channel(dev, channel, message->attachment);
-	pr_info("%u: a daemon is back\n", dev->index);
+	pr_info("urbd%u: a daemon is back\n", dev->index);
 	urbd_reply_send(reply, dev->index, 0);
 	return 0;
 }
@@ -287,7 +285,7 @@ static void start_waiting(struct urbd_device *dev)
 	spin_unlock(&dev->lock);
 	if (dev->removed)
 		return;
-	pr_info("%u: its daemon has gone, so I/O waits\n", dev->index);
+	pr_info("urbd%u: its daemon has gone, so I/O waits\n", dev->index);
 	dev->deadline = jiffies + delay;
 	if (delay)
 		mod_delayed_work(urbd_retry_queue, &dev->expiry, delay);

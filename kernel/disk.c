@@ -139,7 +139,7 @@ int urbd_disk_add(struct urbd_device *dev)
 
 static void announce_capacity(struct gendisk *disk, sector_t sectors)
 {
-	char *environment[] = { "RESIZE=1", NULL };
+	char *environment[2] = { "RESIZE=1", NULL };
 
 	/* The block layer keeps quiet about a change to or from nothing. */
 	if (sectors != get_capacity(disk) &&

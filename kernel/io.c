@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#define pr_fmt(fmt) KBUILD_MODNAME fmt
-
 #include <linux/highmem.h>
 #include <linux/nospec.h>
 #include <linux/sizes.h>
@@ -214,7 +212,7 @@ static u32 blame_bio(struct urbd_device *dev, struct urbd_piece *piece,
 		piece->bio_by_bio = true;
 		return 0;
 	}
-	pr_err_ratelimited("%u: error %d at sector %llu\n", dev->index,
+	pr_err_ratelimited("urbd%u: error %d at sector %llu\n", dev->index,
 			   blk_status_to_errno(status), (u64)iter.bi_sector);
 	bio->bi_status = status;
 	return piece->request.length;

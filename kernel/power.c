@@ -42,22 +42,30 @@ static int mark_exempt(void *running)
 	return 0;
 }
 
-static int begin_exemption(void)
+static struct pid **list_owners(void)
 {
+	const unsigned int state = urbd_lock();
 	const struct urbd_channel *channel;
-	bool running = true;
+	struct pid **owners;
 	size_t count = 0;
 
 	list_for_each_entry(channel, &urbd_channels, link)
 		count++;
-	if (!count)
-		return 0;
-	exempt = kcalloc(count + 1, sizeof(*exempt), GFP_KERNEL);
-	if (!exempt)
-		return -ENOMEM;
-	list_for_each_entry(channel, &urbd_channels, link)
-		exempt[--count] = get_pid(channel->owner);
-	return stop_machine(mark_exempt, &running, NULL);
+	owners = kcalloc(count + 1, sizeof(*owners), GFP_KERNEL);
+	if (owners) {
+		list_for_each_entry(channel, &urbd_channels, link)
+			owners[--count] = get_pid(channel->owner);
+	}
+	urbd_unlock(state);
+	return owners;
+}
+
+static int begin_exemption(void)
+{
+	bool running = true;
+
+	exempt = list_owners();
+	return exempt ? stop_machine(mark_exempt, &running, NULL) : -ENOMEM;
 }
 
 static void end_exemption(void)
@@ -76,15 +84,11 @@ static void end_exemption(void)
 static int on_sleep(struct notifier_block *block, unsigned long event,
 		    void *data)
 {
-	const unsigned int state = urbd_lock();
-	int err = 0;
-
 	if (event == PM_SUSPEND_PREPARE)
-		err = begin_exemption();
-	else if (event == PM_POST_SUSPEND)
+		return notifier_from_errno(begin_exemption());
+	if (event == PM_POST_SUSPEND)
 		end_exemption();
-	urbd_unlock(state);
-	return notifier_from_errno(err);
+	return NOTIFY_DONE;
 }
 
 static struct notifier_block sleep_notifier = {

@@ -17,15 +17,17 @@ static const char *state_name(struct urbd_device *dev)
 	return name;
 }
 
-#define URBD_ATTR(field, format, value)                                        \
-	static ssize_t field##_show(struct device *device,                     \
-				    struct device_attribute *attr, char *text) \
-	{                                                                      \
-		struct urbd_device *dev = dev_to_disk(device)->private_data;   \
-                                                                               \
-		return sysfs_emit(text, format "\n", value);                   \
-	}                                                                      \
-	static DEVICE_ATTR_RO(field)
+/* clang-format off */
+#define URBD_ATTR(field, format, value)					\
+static ssize_t field##_show(struct device *device,			\
+			    struct device_attribute *attr, char *text)	\
+{									\
+	struct urbd_device *dev = dev_to_disk(device)->private_data;	\
+									\
+	return sysfs_emit(text, format "\n", value);			\
+}									\
+static DEVICE_ATTR_RO(field)
+/* clang-format on */
 
 URBD_ATTR(pool, "%s", dev->pool);
 URBD_ATTR(namespace, "%s", dev->namespace);

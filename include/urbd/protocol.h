@@ -158,6 +158,7 @@ struct urbd_ticket {
 };
 
 /* Netlink aligns payloads to 4 bytes only. */
+#pragma pack(push, 4)
 struct urbd_request {
 	struct urbd_ticket ticket;
 	__u64 object;
@@ -166,7 +167,9 @@ struct urbd_request {
 	__u32 block; /* where the buffer starts in the area */
 	__u16 op;
 	__u16 flags;
-} __attribute__((packed, aligned(4)));
+};
+
+#pragma pack(pop)
 
 /* Any other value counts as URBD_STATUS_IO_ERROR. */
 enum urbd_status {

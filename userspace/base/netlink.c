@@ -17,7 +17,7 @@ static int system_error(struct error *error, const char *action)
 static int resolve(struct netlink *netlink, const char *family,
 		   struct error *error)
 {
-	struct nlattr *attrs[CTRL_ATTR_MAX + 1];
+	struct nlattr *attrs[CTRL_ATTR_MAX + 1] = { 0 };
 	struct nl_msg *message;
 	int result;
 

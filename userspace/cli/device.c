@@ -272,6 +272,8 @@ static int find_target(const struct args *args, struct target *target,
 	int err = chosen_kind(args, &only, error) ?:
 			  name_target(args, target, error);
 
+	if (!target->name)
+		return err;
 	for (size_t i = 0; !err && i < ARRAY_SIZE(kinds); i++) {
 		if (!only || only == kinds[i])
 			err = search_kind(kinds[i], target, error);
