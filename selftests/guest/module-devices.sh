@@ -78,6 +78,10 @@ test_an_image_has_one_writer_and_any_number_of_readers() {
 
 	assert_match "$(urbd unmap disk 2>&1)" 'more than once, unmapping /dev/urbd0'
 	assert_eq "$(urbd map disk)" /dev/urbd0
+
+	urbd snap create disk@then
+	assert_eq "$(attribute "$(urbd map disk@then)" read_only)" 1
+	urbd unmap disk@then
 }
 
 test_a_null_device_never_shows_an_image_and_may_be_read_only() {

@@ -222,7 +222,7 @@ static void put_names(struct nl_msg *message, const struct mapping *mapping)
 	nla_put_string(message, URBD_ATTR_POOL, info->pool);
 	nla_put_string(message, URBD_ATTR_NAMESPACE, info->namespace);
 	nla_put_string(message, URBD_ATTR_NAME, info->name);
-	nla_put_string(message, URBD_ATTR_SNAP, info->snap ?: "");
+	nla_put_string(message, URBD_ATTR_SNAP, info->snap);
 }
 
 static struct nl_msg *build_command(struct mapping *mapping)

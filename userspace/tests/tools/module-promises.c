@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mount.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,10 +12,6 @@
 
 #define OBJECT (64 * KiB)
 #define TiB (1024 * GiB)
-#ifndef BLKDISCARD
-#define BLKDISCARD _IO(0x12, 119)
-#define BLKZEROOUT _IO(0x12, 127)
-#endif
 
 static struct urbd_request expect(struct fake *fake, enum urbd_op op,
 				  u64 object, u32 offset, u32 length)
