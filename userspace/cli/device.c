@@ -324,10 +324,11 @@ static int run_unmap(const struct args *args, struct error *error)
 {
 	struct target target = { 0 };
 	struct options options;
-	const int err = parse_options(args, unmap_option, &options, error) ?:
-				find_target(args, &target, error)	   ?:
-				unmap_target(&target, options.force, error);
+	int err = parse_options(args, unmap_option, &options, error) ?:
+			  find_target(args, &target, error);
 
+	if (!err && target.path)
+		err = unmap_target(&target, options.force, error);
 	free(target.name);
 	free(target.path);
 	return err;
