@@ -148,6 +148,10 @@ static void start(struct task *task)
 	    !checkpoint->chunk) {
 		checkpoint->wanted = false;
 		wake_all(&checkpoint->waiting, 0);
+		/* What they waited for has lapsed, and nothing else is coming.
+		 */
+		if (!store->log.open && !store->log.nr_flying)
+			wake_all(&store->stalled, 0);
 		return;
 	}
 	freeze(store,

@@ -54,20 +54,26 @@ static void merge(struct request *request)
 	}
 }
 
-static u32 count_replaced(const struct request *request,
-			  struct page *const *pages)
+/*
+ * Counts the layer's own blocks that the write replaces. Gives whether it adds
+ * a hole over inherited data, which takes no block but grows the index.
+ */
+static bool count_replaced(struct request *request, struct page *const *pages)
 {
-	u32 count = 0;
+	bool adds_hole = false;
 
 	for (u32 i = 0; i < block_count(request); i++) {
 		const u64 block = request->block + i;
 		const struct page *page = page_of(pages, request->block, block);
+		const bool own = page->mask >> block % PAGE_SLOTS & 1;
 
-		count += !is_zero(request, i) &&
-			 page->mask >> block % PAGE_SLOTS & 1 &&
-			 addr_is_data(page->entries[block % PAGE_SLOTS].addr);
+		if (is_zero(request, i))
+			adds_hole |= !own;
+		else if (own &&
+			 addr_is_data(page->entries[block % PAGE_SLOTS].addr))
+			request->write.claim.replaces++;
 	}
-	return count;
+	return adds_hole && blank_addr(request->volume) == ADDR_HOLE;
 }
 
 /* When space is short. Gives 0, -ENOSPC, or -EAGAIN if the request waits. */
@@ -76,13 +82,13 @@ static int claim_exactly(struct request *request)
 	const u64 object = request->block >> object_shift(request->volume);
 	struct claim *claim = &request->write.claim;
 	struct page *pages[LOOKUP_PAGES];
-	bool adds = false;
+	bool adds;
 
-	if (claim->blocks) {
+	if (claim->blocks || blank_addr(request->volume) == ADDR_HOLE) {
 		if (!request_pages(request, PLANE_BLOCKS, request->block,
 				   request->end, pages))
 			return -EAGAIN;
-		claim->replaces = count_replaced(request, pages);
+		adds = count_replaced(request, pages);
 	} else {
 		if (!request_pages(request, PLANE_MAP, object, object + 1,
 				   pages))
