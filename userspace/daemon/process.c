@@ -9,7 +9,9 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <syslog.h>
 #include <unistd.h>
@@ -19,10 +21,28 @@
 static int ready_fd = -1;
 static atomic_bool detached;
 
+/*
+ * Drops the line if the logger is behind. syslog() would wait, for ever if the
+ * logger is writing to a device that this thread serves.
+ */
+static void send_to_syslog(enum report_level level, const char *line)
+{
+	static const struct sockaddr_un logger = { AF_UNIX, _PATH_LOG };
+	const int fd =
+		socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	if (fd < 0)
+		return;
+	if (!connect(fd, (const struct sockaddr *)&logger, sizeof(logger)))
+		dprintf(fd, "<%d>urbdd[%d]: %s", LOG_DAEMON | level, getpid(),
+			line);
+	close(fd);
+}
+
 static void log_line(enum report_level level, const char *line)
 {
 	if (detached)
-		syslog(level, "%s", line);
+		send_to_syslog(level, line);
 	else if (level != REPORT_INFO)
 		fprintf(stderr, "urbdd: %s\n", line);
 }
@@ -58,7 +78,6 @@ int process_fork(struct error *error)
 	}
 	close(ends[0]);
 	ready_fd = ends[1];
-	openlog("urbdd", LOG_PID, LOG_DAEMON);
 	report_to(log_line);
 	return 0;
 }
