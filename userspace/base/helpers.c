@@ -15,6 +15,7 @@ static const struct {
 	const char *name;
 	u32 threads;
 } lane_table[LANES] = {
+	[LANE_BARRIER] = { "urbd-barrier", 1 },
 	[LANE_LOOKUP] = { "urbd-lookup", MAX_THREADS },
 	[LANE_CHECKPOINT] = { "urbd-checkpoint", 1 },
 	/* RocksDB lets concurrent commits share one barrier. */

@@ -24,6 +24,7 @@ struct timer {
 
 /* Each lane has its own helper threads, so that none waits for another. */
 enum lane {
+	LANE_BARRIER,
 	LANE_LOOKUP, /* index reads */
 	LANE_CHECKPOINT, /* one job at a time */
 	LANE_CATALOG,

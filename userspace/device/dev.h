@@ -33,6 +33,8 @@ struct dev_io {
 	struct dev *dev;
 	struct loop_op ring;
 	struct task blocking;
+	struct job job;
+	int result;
 };
 
 struct dev_ops {

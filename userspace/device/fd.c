@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,6 +13,8 @@ struct fd_dev {
 	struct dev dev;
 	struct loop *loop;
 	int fd;
+	pthread_mutex_t barrier_lock;
+	int barrier_error;
 	char name[];
 };
 
@@ -51,30 +54,60 @@ static void prepare_transfer(const struct fd_dev *file,
 		io_uring_prep_write(sqe, file->fd, buf, len, io->offset);
 }
 
-/* The ring would hand it to a kernel thread, at the cost of two wake-ups. */
+/*
+ * One at a time, with the failure kept under the same lock. Otherwise a barrier
+ * could succeed, on a device that has just dropped its cache, before another
+ * thread has told of its own failure.
+ */
+static int barrier(struct fd_dev *file)
+{
+	int err;
+
+	pthread_mutex_lock(&file->barrier_lock);
+	if (!file->barrier_error && fdatasync(file->fd))
+		file->barrier_error = -errno;
+	err = file->barrier_error;
+	pthread_mutex_unlock(&file->barrier_lock);
+	return err;
+}
+
+static void barrier_work(struct job *job)
+{
+	struct dev_io *io = container_of(job, struct dev_io, job);
+
+	io->result = barrier(to_fd_dev(io->dev));
+}
+
+static void barrier_done(struct job *job)
+{
+	struct dev_io *io = container_of(job, struct dev_io, job);
+
+	dev_io_end(io, io->result);
+}
+
+/* A helper thread would cost two wake-ups. */
 static void barrier_inline(struct task *task)
 {
 	struct dev_io *io = container_of(task, struct dev_io, blocking);
 
-	dev_io_end(io, fdatasync(to_fd_dev(io->dev)->fd) ? -errno : 0);
+	dev_io_end(io, barrier(to_fd_dev(io->dev)));
 }
 
 static void fd_submit(struct dev *dev, struct dev_io *io)
 {
 	const struct fd_dev *file = to_fd_dev(dev);
-	struct io_uring_sqe *sqe;
 
-	if (io->op == DEV_BARRIER && io->may_block) {
+	if (io->op != DEV_BARRIER) {
+		io->ring.done = ring_done;
+		prepare_transfer(file, loop_sqe(file->loop, &io->ring), io);
+	} else if (io->may_block) {
 		io->blocking.run = barrier_inline;
 		loop_block(file->loop, &io->blocking);
-		return;
+	} else {
+		io->job.work = barrier_work;
+		io->job.done = barrier_done;
+		sched_job(loop_sched(file->loop), LANE_BARRIER, &io->job);
 	}
-	sqe = loop_sqe(file->loop, &io->ring);
-	io->ring.done = ring_done;
-	if (io->op == DEV_BARRIER)
-		io_uring_prep_fsync(sqe, file->fd, IORING_FSYNC_DATASYNC);
-	else
-		prepare_transfer(file, sqe, io);
 }
 
 static ssize_t fd_transfer(struct dev *dev, enum dev_op op, void *buf,
@@ -83,12 +116,12 @@ static ssize_t fd_transfer(struct dev *dev, enum dev_op op, void *buf,
 	const int fd = to_fd_dev(dev)->fd;
 	ssize_t result;
 
+	if (op == DEV_BARRIER)
+		return barrier(to_fd_dev(dev));
 	if (op == DEV_READ)
 		result = pread(fd, buf, len, (off_t)offset);
-	else if (op == DEV_WRITE)
-		result = pwrite(fd, buf, len, (off_t)offset);
 	else
-		result = fdatasync(fd);
+		result = pwrite(fd, buf, len, (off_t)offset);
 	return result < 0 ? -errno : result;
 }
 
@@ -195,5 +228,6 @@ struct dev *dev_from_fd(int fd, const char *name, struct loop *loop)
 	file->dev.size = current_size(fd);
 	file->loop = loop;
 	file->fd = fd;
+	pthread_mutex_init(&file->barrier_lock, NULL);
 	return &file->dev;
 }
