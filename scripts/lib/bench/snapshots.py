@@ -2,6 +2,7 @@
 """What snapshots, clones and backups cost, natively."""
 import argparse
 import json
+import random
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,7 @@ from measure import fill
 from peers import Ceph, Site, Urbd, end_process
 from report import against_target, markdown, number, with_spread
 from scenarios import fresh_store
-from system import GIB, progress
+from system import GIB, MIB, progress, run
 
 CHAIN_DEPTH = 64
 SNAPSHOTS = 1000
@@ -26,8 +27,7 @@ Lines = Iterator[list[str]]
 
 def milliseconds(*command: object) -> float:
     started = time.monotonic()
-    subprocess.run([str(word) for word in command], check=True,
-                   stdout=subprocess.DEVNULL)
+    run(*command, stdout=subprocess.DEVNULL)
     return (time.monotonic() - started) * 1000
 
 
@@ -78,9 +78,11 @@ class Bench:
             system.command("snap", "create", "data@new")
         return systems
 
-    def scribble(self, name: str, size: str) -> None:
-        self.urbd.command("bench", name, "--io-type=write", "--io-size=4K",
-                          "--io-pattern=rand", f"--io-total={size}")
+    def scribble(self, name: str, size: int) -> None:
+        """Writes random blocks. fio takes too long to start for this."""
+        writes = [f"-caio_write -q -P 7 {block * 4096} 4k" for block in
+                  random.sample(range(GIB // 4096), size // 4096)]
+        run("qemu-io", "-f", "raw", *writes, self.urbd.image(name)["uri"])
 
     def create_large(self) -> None:
         """1 TiB, with @empty from before its data was written."""
@@ -105,11 +107,11 @@ def deep_images(bench: Bench) -> dict[str, Options]:
     for link in range(1, CHAIN_DEPTH + 1):
         urbd.command("snap", "create", f"link{link - 1}@base")
         urbd.command("clone", f"link{link - 1}@base", f"link{link}")
-        bench.scribble(f"link{link}", "1M")
+        bench.scribble(f"link{link}", MIB)
     history = bench.filled("history")
     for snapshot in range(SNAPSHOTS):
         urbd.command("snap", "create", f"history@{snapshot}")
-        bench.scribble("history", "64K")
+        bench.scribble("history", MIB // 16)
     return {f"under {CHAIN_DEPTH} clones":
             urbd.image(f"link{CHAIN_DEPTH}") | {"size": GIB},
             f"under {SNAPSHOTS} snapshots": history}

@@ -20,13 +20,16 @@ def progress(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def run(*command: object, stdin: str = "") -> str:
+def run(*command: object, stdin: str = "",
+        stdout: int = subprocess.PIPE) -> str:
     words = [str(word) for word in command]
-    done = subprocess.run(words, input=stdin, capture_output=True, text=True)
+    done = subprocess.run(words, input=stdin, stdout=stdout,
+                          stderr=subprocess.PIPE, text=True)
+    output = done.stdout or ""
     if done.returncode:
         raise Failure(f"{shlex.join(words)} exited with {done.returncode}:\n"
-                      f"{done.stdout[-2000:]}{done.stderr}")
-    return done.stdout
+                      f"{output[-2000:]}{done.stderr}")
+    return output
 
 
 def prewrite(path: Path, size: int) -> None:
