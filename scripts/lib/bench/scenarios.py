@@ -69,7 +69,7 @@ def outage(urbd: Urbd, image: Options, seconds: float) -> float:
         os.kill(urbd.pid, signal.SIGKILL)
         urbd.start()
         run("qemu-io", "-f", "raw", "-c", "write -P 7 0 4k",
-            "-c", "read 64M 4k", image["uri"])
+            "-c", "read 1M 4k", image["uri"])
         return (time.monotonic() - started) * 1000
     finally:
         load.kill()
