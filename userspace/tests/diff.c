@@ -368,6 +368,8 @@ static void diffs_of_random_histories_are_exact(void **state)
 
 	for (u64 seed = 1; seed <= seeds; seed++)
 		run_history(seed);
+	/* This one audits a root layer that a merge has left with holes. */
+	run_history(130);
 }
 
 static void put_block(struct rig *rig, const char *spec, u64 offset)
