@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
 #include <glob.h>
+#include <linux/fs.h> /* first, as libmount.h fills in what is missing */
 #include <libmount.h>
-#include <linux/fs.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
