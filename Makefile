@@ -15,7 +15,7 @@ CXXFLAGS ?= $(CFLAGS)
 sanitizers := -O1 -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
 flavor_asan := $(sanitizers)
-flavor_fuzz := $(sanitizers) -fsanitize=fuzzer-no-link
+flavor_fuzz := $(sanitizers) -fno-sanitize=vptr -fsanitize=fuzzer-no-link
 ifeq ($(FLAVOR),fuzz)
 CC := clang
 CXX := clang++
