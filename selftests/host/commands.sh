@@ -10,10 +10,10 @@
 test_help_covers_every_command() {
 	local names name
 	assert_match "$(urbd --version)" '^urbd [0-9]+\.[0-9]+\.[0-9]+$'
-	mapfile -t names < <(urbd --help | sed -nE 's/^  ([a-z]+( [a-z]+)?).*/\1/p')
+	mapfile -t names < <(urbd --help | sed -nE 's/^  ([a-z-]+( [a-z-]+)*).*/\1/p')
 	assert_match "${names[*]}" 'create .*scrub .*store grow'
 	for name in "${names[@]}"; do
-		# shellcheck disable=SC2086 # a name may have two words
+		# shellcheck disable=SC2086 # a name may have several words
 		assert_match "$(urbd help $name)" "^usage: urbd $name.*Example:"
 	done
 	assert_eq "$(urbd rm --help)" "$(urbd help remove)"
