@@ -178,12 +178,33 @@ struct run alloc_take(struct alloc *alloc, u64 most)
 	return run;
 }
 
-u64 alloc_find_last(const struct alloc *alloc, u64 count)
+static bool is_free(const struct alloc *alloc, u64 addr)
 {
-	for (u64 end = ROUND_DOWN(alloc->blocks, count); end; end -= count)
-		if (find_block(alloc, end - count, end, true) == end)
-			return end - count;
-	return 0;
+	return !(alloc->bits[addr / 64] >> addr % 64 & 1);
+}
+
+struct run alloc_find_last(const struct alloc *alloc, u64 end, u64 least,
+			   u64 most)
+{
+	while (end >= least) {
+		const u64 segment = (end - 1) / SEGMENT_BLOCKS;
+		u64 start = end - least;
+		u64 used;
+
+		if (alloc->used[segment] == SEGMENT_BLOCKS) {
+			end = segment * SEGMENT_BLOCKS;
+			continue;
+		}
+		used = find_block(alloc, start, end, true);
+		if (used < end) {
+			end = used;
+			continue;
+		}
+		while (start && end - start < most && is_free(alloc, start - 1))
+			start--;
+		return (struct run){ start, end - start };
+	}
+	return (struct run){ 0 };
 }
 
 /* Memory that is never written stays unbacked, which realloc would undo. */

@@ -40,8 +40,12 @@ void alloc_destroy(struct alloc *alloc);
 /* Takes from 1 to @most adjacent blocks. At least one must be free. */
 struct run alloc_take(struct alloc *alloc, u64 most);
 
-/* Finds the last @count free blocks that start at a multiple of it, or 0. */
-u64 alloc_find_last(const struct alloc *alloc, u64 count);
+/*
+ * Finds the last free run before @end that has at least @least blocks, and
+ * gives its last @most. The count is 0 if there is none.
+ */
+struct run alloc_find_last(const struct alloc *alloc, u64 end, u64 least,
+			   u64 most);
 
 /*
  * These change all of @run or, with -EUCLEAN, stop at the first block that is

@@ -17,10 +17,8 @@ static bool has_changes(const struct store *store)
 static int save(struct store *store)
 {
 	struct checkpoint *checkpoint = &store->checkpoint;
-	int err = 0;
+	const int err = kv_add_chunks(store->kv, &checkpoint->chunks);
 
-	if (checkpoint->chunk)
-		err = kv_add_chunk(store->kv, checkpoint->chunk * BLOCK_BYTES);
 	if (err || (checkpoint->position.seq == checkpoint->seq &&
 		    checkpoint->position.epoch == store->log.epoch))
 		return err;
@@ -60,6 +58,8 @@ static void freeze(struct store *store, struct log_position position)
 	set_limits(store);
 	checkpoint->state = CHECKPOINT_SAVING;
 	checkpoint->position = position;
+	checkpoint->chunks = store->space.offered;
+	store->space.offered = (struct runs){ 0 };
 	checkpoint->wanted = false;
 	checkpoint->era ^= 1;
 	checkpoint->frozen_failure = checkpoint->active_failure;
@@ -105,7 +105,7 @@ static void finish(struct store *store)
 	else
 		thaw(store);
 	checkpoint->freed.count = 0;
-	checkpoint->chunk = 0;
+	runs_destroy(&checkpoint->chunks);
 	rest = reclaim_finish(store);
 	checkpoint->state = CHECKPOINT_IDLE;
 
@@ -115,6 +115,8 @@ static void finish(struct store *store)
 		return;
 	if (reclaim_pending(store))
 		sched_timer(store->sched, &checkpoint->due, rest);
+	else if (kv_space(store->kv).wants_chunk)
+		checkpoint->wanted = true;
 	checkpoint_consider(store);
 }
 
@@ -134,6 +136,7 @@ static void start(struct task *task)
 	struct store *store =
 		container_of(task, struct store, checkpoint.start);
 	struct checkpoint *checkpoint = &store->checkpoint;
+	bool has_chunks;
 
 	if (store->failed)
 		wake_all(&checkpoint->waiting, -EIO);
@@ -143,9 +146,9 @@ static void start(struct task *task)
 		reclaim_finish(store);
 		return;
 	}
-	checkpoint->chunk = space_chunk_for_kv(store);
+	has_chunks = space_offer_chunks(store);
 	if (checkpoint->seq == store->log.applied && !reclaim_pending(store) &&
-	    !checkpoint->chunk) {
+	    !has_chunks) {
 		checkpoint->wanted = false;
 		wake_all(&checkpoint->waiting, 0);
 		/* What they waited for has lapsed, and nothing else is coming.
@@ -162,6 +165,7 @@ static void start(struct task *task)
 
 void checkpoint_now(struct store *store, struct log_position position)
 {
+	space_offer_chunks(store);
 	freeze(store, position);
 	work(&store->checkpoint.job);
 	store->log.epoch = position.epoch;
@@ -276,4 +280,5 @@ void checkpoint_destroy(struct store *store)
 {
 	checkpoint_stop(store);
 	runs_destroy(&store->checkpoint.freed);
+	runs_destroy(&store->space.offered);
 }

@@ -38,7 +38,7 @@ struct checkpoint {
 	struct list covered;
 	struct log_position position;
 	u64 fold_limit;
-	u64 chunk; /* the address of one for RocksDB, or 0 */
+	struct runs chunks; /* for RocksDB */
 	struct runs freed;
 	int err;
 };

@@ -13,7 +13,7 @@ struct growth {
 	struct super super; /* the new one, once @saved */
 	bool saved;
 	u64 size;
-	u64 chunks, chunks_end; /* the bytes that RocksDB was given */
+	struct run chunks; /* what RocksDB was given */
 	struct error *error;
 	int err;
 	int write_err;
@@ -36,19 +36,20 @@ static int check_size(const struct growth *growth, u64 size)
 
 static int add_chunks(struct growth *growth, u64 old_size)
 {
-	struct kv *kv = growth->store->kv;
+	const struct kv_space kv = kv_space(growth->store->kv);
 	const u64 goal = growth->super.size / METADATA_SHARE;
-	int err = 0;
+	const u64 end = growth->super.size - GUARD_BYTES;
+	const u64 lacking = (goal - MIN(goal, kv.total)) / CHUNK_BYTES;
+	const u64 fitting =
+		(end - MIN(end, old_size + CHUNK_BYTES)) / CHUNK_BYTES;
+	const u64 listable = kv.max_chunks - MIN(kv.chunks, kv.max_chunks);
+	const u64 count = MIN(lacking, fitting);
+	const u64 blocks = MIN(count, listable) * CHUNK_BLOCKS;
+	const struct runs runs = { .items = &growth->chunks,
+				   .count = blocks > 0 };
 
-	growth->chunks_end =
-		ROUND_DOWN(growth->super.size - GUARD_BYTES, CHUNK_BYTES);
-	growth->chunks = growth->chunks_end;
-	while (!err && growth->chunks >= old_size + 2 * CHUNK_BYTES &&
-	       kv_space(kv).total + CHUNK_BYTES <= goal) {
-		growth->chunks -= CHUNK_BYTES;
-		err = kv_add_chunk(kv, growth->chunks);
-	}
-	return err;
+	growth->chunks = (struct run){ end / BLOCK_BYTES - blocks, blocks };
+	return kv_add_chunks(growth->store->kv, &runs);
 }
 
 static int enlarge_device(struct growth *growth)
@@ -85,12 +86,11 @@ static void use_new_space(struct store *store, const struct growth *growth)
 	store->super.generation = growth->super.generation;
 	alloc_grow(&store->alloc, store->super.size / BLOCK_BYTES);
 	alloc_set_aside(&store->alloc, space_guard(store->super.size));
-	alloc_set_aside(&store->alloc,
-			(struct run){ growth->chunks / BLOCK_BYTES,
-				      (growth->chunks_end - growth->chunks) /
-					      BLOCK_BYTES });
+	alloc_set_aside(&store->alloc, growth->chunks);
 	space_init(store);
 	wake_all(&store->stalled, 0);
+	if (kv_space(store->kv).wants_chunk && !store->stopping)
+		checkpoint_request(store);
 }
 
 static void done(struct job *job)

@@ -3,7 +3,6 @@
 
 #define MIN_RESERVE (8 * MiB / BLOCK_BYTES)
 #define MAX_RESERVE (1 * GiB / BLOCK_BYTES)
-#define CHUNK_BLOCKS (CHUNK_BYTES / BLOCK_BYTES)
 
 void space_init(struct store *store)
 {
@@ -12,6 +11,7 @@ void space_init(struct store *store)
 	store->space.reserve =
 		CLAMP(store->alloc.blocks / 128, MIN_RESERVE, MAX_RESERVE);
 	store->space.metadata_full = kv_space(store->kv).full;
+	store->space.searched = false;
 }
 
 u64 space_avail(const struct store *store)
@@ -35,12 +35,52 @@ static bool may_grow(struct store *store, u64 blocks)
 	return !store->space.metadata_full && blocks <= space_avail(store);
 }
 
-static u64 find_chunk(const struct store *store)
+/* Short chunks leave a part of the file table for a store that grows. */
+static bool table_has_room(const struct kv_space *kv, u64 added, u64 blocks)
 {
-	if (!kv_space(store->kv).wants_chunk ||
-	    store->alloc.free < store->space.reserve + CHUNK_BLOCKS)
-		return 0;
-	return alloc_find_last(&store->alloc, CHUNK_BLOCKS);
+	return kv->chunks + added < (blocks < CHUNK_BLOCKS ?
+					     kv->max_chunks / 4 * 3 :
+					     kv->max_chunks);
+}
+
+/* Offers up to @wanted blocks in runs of at least @least. Gives how many. */
+static u64 offer_runs(struct store *store, const struct kv_space *kv, u64 least,
+		      u64 wanted)
+{
+	struct runs *offered = &store->space.offered;
+	u64 end = store->alloc.blocks;
+	u64 left = wanted;
+
+	while (left && table_has_room(kv, offered->count, least)) {
+		struct run run = alloc_find_last(&store->alloc, end,
+						 MIN(least, left), left);
+
+		if (!run.count)
+			break;
+		run.count = ROUND_DOWN(run.count, UNIT_BLOCKS);
+		alloc_set_aside(&store->alloc, run);
+		runs_add(offered, run.addr, run.count);
+		left -= run.count;
+		end = run.addr;
+	}
+	return wanted - left;
+}
+
+bool space_offer_chunks(struct store *store)
+{
+	const struct kv_space kv = kv_space(store->kv);
+	struct space *space = &store->space;
+	const u64 spare =
+		store->alloc.free - MIN(store->alloc.free, space->reserve);
+	u64 wanted = ROUND_DOWN(MIN(spare, CHUNK_BLOCKS), UNIT_BLOCKS);
+
+	space->metadata_full = kv.full; /* the catalog may have filled it */
+	if (space->offered.count || space->searched || !kv.wants_chunk)
+		return space->offered.count;
+	for (u64 least = CHUNK_BLOCKS; least >= UNIT_BLOCKS; least /= 2)
+		wanted -= offer_runs(store, &kv, least, wanted);
+	space->searched = !space->offered.count;
+	return space->offered.count;
 }
 
 int space_decide(struct store *store, struct claim *claim, bool adds,
@@ -48,7 +88,8 @@ int space_decide(struct store *store, struct claim *claim, bool adds,
 {
 	const u64 growth = claim->blocks - claim->replaces;
 	struct space *space = &store->space;
-	const bool allowed = !(growth || adds) || may_grow(store, growth);
+	const bool allowed = growth || adds ? may_grow(store, growth) :
+					      !kv_space(store->kv).overfull;
 
 	if (allowed && claim->blocks <= store->alloc.free)
 		return 0;
@@ -60,7 +101,7 @@ int space_decide(struct store *store, struct claim *claim, bool adds,
 	if (store->checkpoint.seq >= claim->settled &&
 	    !reclaim_pending(store) && !(allowed && space->borrowed) &&
 	    !(space->metadata_full &&
-	      (store->checkpoint.chunk || find_chunk(store))))
+	      (store->checkpoint.chunks.count || space_offer_chunks(store))))
 		return -ENOSPC;
 	list_add_tail(&store->stalled, &waiter->link);
 	checkpoint_request(store);
@@ -95,13 +136,5 @@ void space_thaw(struct store *store)
 {
 	store->space.borrowed -= store->space.borrowed_frozen;
 	store->space.metadata_full = kv_space(store->kv).full;
-}
-
-u64 space_chunk_for_kv(struct store *store)
-{
-	const struct run chunk = { find_chunk(store), CHUNK_BLOCKS };
-
-	if (chunk.addr)
-		alloc_set_aside(&store->alloc, chunk);
-	return chunk.addr;
+	store->space.searched = false;
 }

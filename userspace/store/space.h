@@ -25,6 +25,9 @@ struct space {
 	u64 unsettled;
 	u32 starving; /* writes that wait to learn if they fit */
 	bool metadata_full;
+	struct runs
+		offered; /* set aside for RocksDB, until a checkpoint begins */
+	bool searched; /* in vain, and no checkpoint has freed blocks since */
 };
 
 /* One write's dealings with the space. It starts zeroed. */
@@ -74,7 +77,7 @@ void space_applied(struct store *store, u64 borrowed);
 void space_freeze(struct store *store);
 void space_thaw(struct store *store);
 
-/* Sets a chunk aside if RocksDB needs one. Gives its address, or 0. */
-u64 space_chunk_for_kv(struct store *store);
+/* Sets chunks aside if RocksDB needs room. Gives whether any are offered. */
+bool space_offer_chunks(struct store *store);
 
 #endif

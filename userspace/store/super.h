@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The superblock, which says where a store's fixed parts are. In device order:
- * two copies of it, two of the file table, the log, then chunks. Each chunk
- * holds either data or RocksDB's files. All calls block, on any one thread.
+ * two copies of it, two of the file table, the log, then data, among which lie
+ * the chunks that hold RocksDB's files. All calls block, on any one thread.
  */
 #ifndef STORE_SUPER_H
 #define STORE_SUPER_H
@@ -11,7 +11,12 @@
 
 #define STORE_MIN_SIZE (256 * MiB)
 #define STORE_MAX_SIZE (1ULL << 48)
-#define CHUNK_BYTES (16 * MiB)
+
+/* A chunk starts at any block, and is a whole number of units. */
+#define UNIT_BYTES (32 * KiB)
+#define UNIT_BLOCKS (UNIT_BYTES / BLOCK_BYTES)
+#define CHUNK_BYTES (16 * MiB) /* at most */
+#define CHUNK_BLOCKS (CHUNK_BYTES / BLOCK_BYTES)
 
 /* Offsets and sizes are bytes, and multiples of BLOCK_BYTES. */
 struct super {

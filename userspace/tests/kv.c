@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The database's interface, and its life through crashes and a full region. */
 #include <unistd.h>
+#include <semaphore.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "store/kv/db.h"
 #include "tests/support/kv-model.h"
 
 #include <cmocka.h>
@@ -324,6 +326,34 @@ static void growth_long_after_full_is_refused_but_deletes_work(void **state)
 	model_free(model);
 }
 
+static void await_release(void *arg)
+{
+	sem_wait(arg);
+}
+
+static void deletion_behind_two_squeezes_makes_room(void **state)
+{
+	struct kv_model *const model = small_model(12, true);
+	sem_t release;
+	u32 keys = 0;
+
+	for (; !kv_space(model->kv).full; keys += 512) {
+		assert_int_equal(put_range(model, keys, 512), 0);
+		room_squeeze(model->kv);
+	}
+	sem_init(&release, 0, 0);
+	work_add(model->kv->compactions,
+		 (struct work){ .run = await_release, .arg = &release });
+	while (model->kv->squeezes < 2)
+		delete_range(model, keys, keys + 1100);
+	delete_range(model, 0, 1100);
+	sem_post(&release);
+	db_settle(model->kv);
+	assert_false(kv_space(model->kv).full);
+	sem_destroy(&release);
+	model_free(model);
+}
+
 static void overwrites_alone_never_look_full(void **state)
 {
 	for (int threaded = 0; threaded < 2; threaded++) {
@@ -345,17 +375,27 @@ static void add_range(void *arg, u64 offset, u64 len)
 		       << offset / CHUNK_BYTES;
 }
 
+static int add_chunk(struct kv_model *model, u64 offset)
+{
+	struct run run = { offset / BLOCK_BYTES, CHUNK_BLOCKS };
+
+	return kv_add_chunks(model->kv,
+			     &(struct runs){ .items = &run, .count = 1 });
+}
+
 static void added_chunk_makes_room_and_is_durable(void **state)
 {
 	struct kv_model *const model = small_model(9, false);
 	const u32 keys = fill(model);
 	u64 chunks = 0;
 
-	assert_int_equal(kv_add_chunk(model->kv, 0), -EINVAL);
-	assert_int_equal(kv_add_chunk(model->kv, CHUNK_BYTES), -EINVAL);
-	assert_int_equal(kv_add_chunk(model->kv, STORE_MIN_SIZE), -EINVAL);
-	assert_int_equal(kv_add_chunk(model->kv, 15 * CHUNK_BYTES), 0);
-	assert_int_equal(kv_add_chunk(model->kv, 7 * CHUNK_BYTES), 0);
+	assert_int_equal(add_chunk(model, 0), -EINVAL);
+	assert_int_equal(add_chunk(model, CHUNK_BYTES), -EINVAL);
+	assert_int_equal(add_chunk(model, 3 * CHUNK_BYTES - BLOCK_BYTES),
+			 -EINVAL);
+	assert_int_equal(add_chunk(model, STORE_MIN_SIZE), -EINVAL);
+	assert_int_equal(add_chunk(model, 15 * CHUNK_BYTES), 0);
+	assert_int_equal(add_chunk(model, 7 * CHUNK_BYTES), 0);
 	assert_false(kv_space(model->kv).full);
 	reopen(model, SIM_POWER_CUT);
 	assert_int_equal(kv_space(model->kv).total, 4 * CHUNK_BYTES);
@@ -416,6 +456,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(full_database_does_so_with_threads),
 		cmocka_unit_test(
 			growth_long_after_full_is_refused_but_deletes_work),
+		cmocka_unit_test(deletion_behind_two_squeezes_makes_room),
 		cmocka_unit_test(overwrites_alone_never_look_full),
 		cmocka_unit_test(added_chunk_makes_room_and_is_durable),
 		cmocka_unit_test(reopening_leaves_nothing_behind),

@@ -89,13 +89,20 @@ static void contradictions_are_refused(void **state)
 	assert_int_equal(alloc->free, BLOCKS - 10);
 }
 
-static void the_last_free_chunk_is_found(void **state)
+static void the_last_free_run_is_found(void **state)
 {
 	struct alloc *alloc = *state;
+	struct run run = alloc_find_last(alloc, BLOCKS, 8, 1024);
 
-	assert_int_equal(alloc_find_last(alloc, 1024), BLOCKS - 1024);
-	assert_int_equal(alloc_claim(alloc, (struct run){ BLOCKS - 1, 1 }), 0);
-	assert_int_equal(alloc_find_last(alloc, 1024), BLOCKS - 2048);
+	assert_int_equal(run.addr, BLOCKS - 1024);
+	assert_int_equal(run.count, 1024);
+	assert_int_equal(alloc_claim(alloc, (struct run){ 0, BLOCKS }), 0);
+	assert_int_equal(alloc_release(alloc, (struct run){ 251, 11 }), 0);
+	assert_int_equal(alloc_release(alloc, (struct run){ 900, 7 }), 0);
+	run = alloc_find_last(alloc, BLOCKS, 8, 1024);
+	assert_int_equal(run.addr, 251);
+	assert_int_equal(run.count, 11);
+	assert_int_equal(alloc_find_last(alloc, BLOCKS, 12, 1024).count, 0);
 }
 
 #define test(f) cmocka_unit_test_setup_teardown(f, make_alloc, free_alloc)
@@ -106,7 +113,7 @@ int main(int argc, char **argv)
 		test(every_free_block_is_given_out_exactly_once),
 		test(space_used_before_comes_first_and_gaps_come_last),
 		test(contradictions_are_refused),
-		test(the_last_free_chunk_is_found),
+		test(the_last_free_run_is_found),
 	};
 
 	cmocka_set_test_filter(argv[1]);

@@ -28,10 +28,12 @@ struct kv {
 	u64 unflushed; /* bytes in the WAL since the last flush began */
 	u64 flushing; /* and before that, until it is seen to have ended */
 	u64 churn; /* how much may have died since the last squeeze began */
+	bool cramped; /* RocksDB may start no compactions of its own */
 
 	_Atomic u32 squeezes; /* queued or running */
-	pthread_mutex_t estimate_lock; /* held to set the next two */
+	pthread_mutex_t estimate_lock; /* held to set the next three */
 	_Atomic u64 live;
+	_Atomic u64 stored; /* in table files, live or not */
 	_Atomic bool crowded; /* see fs_table_crowded() */
 	_Atomic bool reported; /* why writes have stopped */
 };

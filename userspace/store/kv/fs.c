@@ -122,8 +122,7 @@ int fs_create(struct dev *dev, const struct super *super, u64 offset,
 	struct fs *const fs = fs_new(dev, super);
 	int err;
 
-	for (u32 i = 0; i < chunks; i++)
-		region_add(&fs->table.region, offset + i * CHUNK_BYTES);
+	region_add(&fs->table.region, offset, chunks * CHUNK_UNITS);
 	err = start_writing(fs, error);
 	if (err)
 		fs_close(fs);
@@ -212,22 +211,23 @@ int fs_open(struct dev *dev, const struct super *super, bool read_only,
 	return err;
 }
 
-int fs_add_chunk(struct fs *fs, u64 offset)
+int fs_add_chunks(struct fs *fs, const struct runs *runs)
 {
-	/* The store may have grown since the superblock was copied. */
-	const struct super now = {
-		.data_offset = fs->super.data_offset,
-		.size = fs->dev->size,
-	};
+	struct region *const region = &fs->table.region;
+	u32 before;
 	bool valid;
 
 	pthread_mutex_lock(&fs->lock);
-	valid = chunk_fits(&now, offset) &&
-		!region_has(&fs->table.region, offset);
-	if (valid) {
-		region_add(&fs->table.region, offset);
+	before = region->count;
+	for (size_t i = 0; i < runs->count; i++)
+		region_add(region, runs->items[i].addr * BLOCK_BYTES,
+			   runs->items[i].count / UNIT_BLOCKS);
+	/* The store may have grown since the superblock was copied. */
+	valid = region_fits(region, fs->super.data_offset, fs->dev->size);
+	if (valid)
 		fs->dirty = true;
-	}
+	else
+		region_truncate(region, before);
 	pthread_mutex_unlock(&fs->lock);
 	return valid ? fs_sync(fs) : -EINVAL;
 }
@@ -237,7 +237,8 @@ void fs_for_each_chunk(struct fs *fs,
 {
 	pthread_mutex_lock(&fs->lock);
 	for (u32 i = 0; i < fs->table.region.count; i++)
-		visit(arg, fs->table.region.chunks[i].offset, CHUNK_BYTES);
+		visit(arg, fs->table.region.chunks[i].offset,
+		      fs->table.region.chunks[i].units * UNIT_BYTES);
 	pthread_mutex_unlock(&fs->lock);
 }
 
@@ -246,7 +247,8 @@ struct fs_usage fs_usage(struct fs *fs)
 	struct fs_usage usage;
 
 	pthread_mutex_lock(&fs->lock);
-	usage.total = fs->table.region.count * CHUNK_BYTES;
+	usage.total = fs->table.region.total;
+	usage.chunks = fs->table.region.count;
 	usage.used = fs->table.region.used;
 	pthread_mutex_unlock(&fs->lock);
 	return usage;

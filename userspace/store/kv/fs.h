@@ -19,6 +19,7 @@
 
 #include "store/kv/files.h"
 #include "store/kv/table.h"
+#include "store/runs.h"
 
 /* How often a read that fails, or fails its checksum, is tried. */
 #define FS_READ_TRIES 4
@@ -43,6 +44,7 @@ struct fs {
 struct fs_usage {
 	u64 total;
 	u64 used;
+	u32 chunks;
 };
 
 /* Starts an empty table with @chunks adjacent chunks from @offset. */
@@ -53,7 +55,7 @@ int fs_open(struct dev *dev, const struct super *super, bool read_only,
 /* No file may be open. */
 void fs_close(struct fs *fs);
 
-int fs_add_chunk(struct fs *fs, u64 offset);
+int fs_add_chunks(struct fs *fs, const struct runs *runs);
 /* @visit must not call back into @fs. */
 void fs_for_each_chunk(struct fs *fs,
 		       void (*visit)(void *arg, u64 offset, u64 len),

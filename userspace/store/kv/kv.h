@@ -7,6 +7,7 @@
 #ifndef STORE_KV_KV_H
 #define STORE_KV_KV_H
 
+#include "store/runs.h"
 #include "store/super.h"
 
 struct kv;
@@ -76,7 +77,7 @@ void kv_batch_free(struct kv_batch *batch);
 /*
  * Applies @batch wholly and durably, and frees it. After an error it may or may
  * not be there at the next open, and all later commits fail; reads go on. Only
- * -ENOSPC, for growth long after the database was full, changes nothing.
+ * -ENOSPC, for growth long after the database was overfull, changes nothing.
  */
 int kv_commit(struct kv_batch *batch);
 
@@ -85,16 +86,19 @@ struct kv_space {
 	u64 used;
 	/* The bytes of keys and values that @full allows for in one batch. */
 	u64 batch_limit; /* fixed while open, and never lower than before */
+	u32 chunks, max_chunks; /* in the file table */
 	bool wants_chunk; /* more room is advisable */
 	/* After one more batch, nothing may grow. Overwrites can go on. */
 	bool full;
+	/* Growth went on regardless. Only what frees room should follow. */
+	bool overfull;
 };
 
 /* Does not block. */
 struct kv_space kv_space(struct kv *kv);
 
-/* Durably adds the unused chunk at @offset, a multiple of CHUNK_BYTES. */
-int kv_add_chunk(struct kv *kv, u64 offset);
+/* Durably adds unused blocks, all at once. Each run is of whole units. */
+int kv_add_chunks(struct kv *kv, const struct runs *runs);
 
 /* Visits the database's device ranges. @visit must not call back. */
 void kv_for_each_range(struct kv *kv,

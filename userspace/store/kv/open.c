@@ -158,9 +158,9 @@ void kv_close(struct kv *kv)
 	free(kv);
 }
 
-int kv_add_chunk(struct kv *kv, u64 offset)
+int kv_add_chunks(struct kv *kv, const struct runs *runs)
 {
-	return fs_add_chunk(kv->fs, offset);
+	return runs->count ? fs_add_chunks(kv->fs, runs) : 0;
 }
 
 void kv_for_each_range(struct kv *kv,

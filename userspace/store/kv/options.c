@@ -93,8 +93,8 @@ static rocksdb_options_t *shared_options(const struct kv *kv, enum db_mode mode,
 	rocksdb_options_destroy(defaults);
 	rocksdb_options_set_env(options, kv->env);
 	rocksdb_options_set_paranoid_checks(options, mode != DB_OPEN_DAMAGED);
-	rocksdb_options_set_disable_auto_compactions(options,
-						     kv->config.mending);
+	rocksdb_options_set_disable_auto_compactions(
+		options, kv->config.mending || kv->cramped);
 	rocksdb_options_set_create_if_missing(options, create);
 	rocksdb_options_set_create_missing_column_families(options, create);
 	rocksdb_options_set_max_open_files(

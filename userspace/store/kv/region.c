@@ -2,28 +2,59 @@
 #include "store/kv/region.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 void region_destroy(struct region *region)
 {
 	free(region->chunks);
 }
 
-void region_add(struct region *region, u64 offset)
+void region_add(struct region *region, u64 offset, u64 units)
 {
-	region->chunks = xreallocarray(region->chunks, region->count + 1,
-				       sizeof(*region->chunks));
-	region->chunks[region->count++] = (struct region_chunk){
-		.offset = offset,
-		.free = CHUNK_UNITS,
-	};
+	for (u64 done = 0; done < units; done += CHUNK_UNITS) {
+		const u32 count = MIN(units - done, CHUNK_UNITS);
+
+		/* The array doubles whenever the count is a power of two. */
+		if (!(region->count & (region->count - 1)))
+			region->chunks = xreallocarray(region->chunks,
+						       2 * region->count + 1,
+						       sizeof(*region->chunks));
+		region->chunks[region->count++] = (struct region_chunk){
+			.offset = offset + done * UNIT_BYTES,
+			.units = count,
+			.free = count,
+		};
+	}
+	region->total += units * UNIT_BYTES;
 }
 
-bool region_has(const struct region *region, u64 offset)
+void region_truncate(struct region *region, u32 count)
 {
-	for (u32 i = 0; i < region->count; i++)
-		if (region->chunks[i].offset == offset)
-			return true;
-	return false;
+	while (region->count > count)
+		region->total -=
+			region->chunks[--region->count].units * UNIT_BYTES;
+}
+
+static int by_offset(const void *a, const void *b)
+{
+	const struct region_chunk *const x = a, *const y = b;
+
+	return (x->offset > y->offset) - (x->offset < y->offset);
+}
+
+bool region_fits(const struct region *region, u64 start, u64 end)
+{
+	const size_t size = sizeof(*region->chunks);
+	struct region_chunk *const sorted =
+		xreallocarray(NULL, region->count, size);
+	u32 i;
+
+	memcpy(sorted, region->chunks, region->count * size);
+	qsort(sorted, region->count, size, by_offset);
+	for (i = 0; i < region->count && sorted[i].offset >= start; i++)
+		start = sorted[i].offset + sorted[i].units * UNIT_BYTES;
+	free(sorted);
+	return i == region->count && start <= end;
 }
 
 /* How many units are free from @first on, counting no further than @most. */
@@ -31,7 +62,7 @@ static u32 free_from(const struct region_chunk *chunk, u32 first, u32 most)
 {
 	u32 count = 0;
 
-	while (count < most && first + count < CHUNK_UNITS &&
+	while (count < most && first + count < chunk->units &&
 	       isclr(chunk->taken, first + count))
 		count++;
 	return count;
@@ -68,7 +99,7 @@ struct unit_run region_take(struct region *region, u32 want)
 
 		if (chunk->free <= best.count)
 			continue;
-		for (u32 at = 0; at < CHUNK_UNITS && best.count < want; at++) {
+		for (u32 at = 0; at < chunk->units && best.count < want; at++) {
 			const u32 count = free_from(chunk, at, want);
 
 			if (count > best.count)

@@ -8,8 +8,6 @@
 
 #include "store/super.h"
 
-#define UNIT_BYTES (32 * KiB)
-#define UNIT_BLOCKS (UNIT_BYTES / BLOCK_BYTES)
 #define CHUNK_UNITS (CHUNK_BYTES / UNIT_BYTES)
 
 /* Adjacent units of one chunk. */
@@ -21,6 +19,7 @@ struct unit_run {
 
 struct region_chunk {
 	u64 offset;
+	u32 units;
 	u32 free;
 	u8 taken[CHUNK_UNITS / NBBY];
 };
@@ -28,14 +27,17 @@ struct region_chunk {
 struct region {
 	struct region_chunk *chunks;
 	u32 count;
-	u64 used; /* bytes */
+	u64 total, used; /* bytes */
 };
 
 void region_destroy(struct region *region);
 
-/* The caller sees to it that no chunk is added twice. */
-void region_add(struct region *region, u64 offset);
-bool region_has(const struct region *region, u64 offset);
+/* Adds @units from @offset on, as few chunks as hold them. */
+void region_add(struct region *region, u64 offset, u64 units);
+/* Takes back the chunks after the first @count, which must be unused. */
+void region_truncate(struct region *region, u32 count);
+/* Whether the chunks lie apart, and within the bytes [@start, @end). */
+bool region_fits(const struct region *region, u64 start, u64 end);
 
 /* Takes exactly @run. Fails if any of it is taken or does not exist. */
 bool region_claim(struct region *region, struct unit_run run);

@@ -10,6 +10,10 @@
  *
  * RocksDB's estimate of what is live misses recent changes. So when the
  * contents pass the line, a squeeze compacts everything, which makes it exact.
+ *
+ * A batch that passes the ceiling even so is written while it physically fits,
+ * or the store could neither start nor delete. Then RocksDB's own compactions
+ * stop, and a squeeze runs only if what is live has room for its copy.
  */
 #include <string.h>
 
@@ -18,6 +22,10 @@
 #define MIN_BATCH (2 * MiB)
 #define MAX_BATCH (4 * MiB) /* replaying the WAL delays a restart */
 #define MIN_WAL (64 * KiB)
+/* The file table is not crowded even if each chunk holds a run of some file. */
+#define TABLE_BYTES_PER_CHUNK 56
+/* More than a table file spends on a record, besides its key and value. */
+#define RECORD_OVERHEAD 24
 
 static u64 largest_batch(u64 total)
 {
@@ -43,7 +51,10 @@ static u64 full_line(u64 total)
 
 void room_plan(struct kv *kv)
 {
-	kv->batch_limit = largest_batch(fs_usage(kv->fs).total);
+	const struct fs_usage usage = fs_usage(kv->fs);
+
+	kv->cramped = usage.used > ceiling(usage.total);
+	kv->batch_limit = largest_batch(usage.total);
 	kv->wal_limit =
 		CLAMP(kv->config.memory / 16, MIN_WAL, kv->batch_limit / 2);
 }
@@ -71,6 +82,7 @@ static void estimate(struct kv *kv)
 {
 	pthread_mutex_lock(&kv->estimate_lock);
 	kv->live = sum_property(kv, "rocksdb.estimate-live-data-size");
+	kv->stored = sum_property(kv, "rocksdb.live-sst-files-size");
 	kv->crowded = fs_table_crowded(kv->fs);
 	pthread_mutex_unlock(&kv->estimate_lock);
 }
@@ -79,14 +91,20 @@ struct kv_space kv_space(struct kv *kv)
 {
 	const struct fs_usage usage = fs_usage(kv->fs);
 	const u64 line = full_line(usage.total);
-	const u64 live = kv->live;
+	const u64 stored = kv->stored;
+	const bool overfull = stored > ceiling(usage.total);
+	const u64 live = overfull ? stored : kv->live;
+	const u32 max_chunks = kv->fs->super.table_size / TABLE_BYTES_PER_CHUNK;
 
 	return (struct kv_space){
 		.total = usage.total,
 		.used = usage.used,
 		.batch_limit = kv->batch_limit,
+		.chunks = usage.chunks,
+		.max_chunks = max_chunks,
 		.wants_chunk = live > line / 4 * 3 && !kv->crowded,
 		.full = live > line || kv->crowded,
+		.overfull = overfull,
 	};
 }
 
@@ -123,6 +141,30 @@ void room_flush(struct kv *kv)
 	finish_flush(kv);
 }
 
+static int count_record(void *arg, struct slice key, struct slice value)
+{
+	*(u64 *)arg += key.len + value.len + RECORD_OVERHEAD;
+	return 0;
+}
+
+/* Past the ceiling, only reading a table tells how large its copy can be. */
+static bool copy_fits(struct kv *kv, enum kv_table table)
+{
+	const char *const property = "rocksdb.live-sst-files-size";
+	const u64 total = fs_usage(kv->fs).total;
+	const u64 stored = sum_property(kv, property);
+	const struct slice none = { 0 };
+	uint64_t files = 0;
+	u64 records = 0;
+
+	if (stored <= ceiling(total) || kv->config.mending)
+		return true;
+	rocksdb_property_int_cf(kv->db, kv->families[table], property, &files);
+	if (kv_scan(kv, table, none, none, count_record, &records))
+		return false;
+	return stored + MIN(files, records) <= 2 * ceiling(total);
+}
+
 /* On the compaction queue, which keeps other compactions out of its way. */
 static void squeeze(void *arg)
 {
@@ -130,7 +172,8 @@ static void squeeze(void *arg)
 	char *problem = NULL;
 
 	for (int i = 0; i < KV_TABLES && !problem; i++)
-		env_compact(kv->db, kv->families[i], &problem);
+		if (copy_fits(kv, i))
+			env_compact(kv->db, kv->families[i], &problem);
 	db_stop_writes(kv, problem);
 	estimate(kv);
 	kv->squeezes--;
@@ -140,6 +183,9 @@ static void start_squeeze(struct kv *kv)
 {
 	room_flush(kv);
 	kv->churn = 0;
+	/* One that has yet to begin will see what was just flushed. */
+	if (kv->squeezes > 1)
+		return;
 	kv->squeezes++;
 	work_add(kv->compactions, (struct work){ .run = squeeze, .arg = kv });
 }
@@ -166,7 +212,7 @@ static void squeeze_if_due(struct kv *kv)
 	else
 		estimate(kv);
 	if ((contents(kv) <= full_line(total) && !kv->crowded) ||
-	    kv->churn < stride(total) || kv->squeezes > 1 || kv->config.mending)
+	    kv->churn < stride(total) || kv->config.mending)
 		return;
 	start_squeeze(kv);
 	if (kv->config.single_threaded)
@@ -183,6 +229,37 @@ static void squeeze_below(struct kv *kv, u64 limit)
 		room_squeeze(kv);
 }
 
+/* A compaction that runs out of room would end all writing. */
+static void set_cramped(struct kv *kv, bool cramped)
+{
+	const char *const name = "disable_auto_compactions";
+	const char *const value = cramped ? "true" : "false";
+	char *problem = NULL;
+
+	if (cramped == kv->cramped || kv->config.mending)
+		return;
+	kv->cramped = cramped;
+	for (int i = 0; i < KV_TABLES && !problem; i++)
+		rocksdb_set_options_cf(kv->db, kv->families[i], 1, &name,
+				       &value, &problem);
+	db_stop_writes(kv, problem);
+}
+
+/*
+ * Whether there is room for a batch in the WAL and then in a table file. The
+ * last of it is for deletions, and for the small batches that start them.
+ */
+static bool batch_fits(struct kv *kv, u64 bytes)
+{
+	struct fs_usage usage;
+
+	fs_sync(kv->fs); /* frees what was removed */
+	usage = fs_usage(kv->fs);
+	return usage.used + kv->unflushed + 2 * bytes +
+		       usage.total / (bytes > BLOCK_BYTES ? 8 : 16) <=
+	       usage.total;
+}
+
 static void count_wal(void *arg, const char *name, u64 size)
 {
 	if (strstr(name, ".log"))
@@ -197,6 +274,7 @@ void room_start(struct kv *kv)
 	if (kv->config.read_only)
 		return;
 	fs_list(kv->fs, count_wal, kv);
+	set_cramped(kv, contents(kv) > ceiling(fs_usage(kv->fs).total));
 	start_flush(kv);
 	squeeze_if_due(kv);
 }
@@ -209,7 +287,9 @@ int room_before_write(struct kv *kv, const struct kv_batch *batch, u64 bytes)
 	    kv->wal_limit + kv->batch_limit)
 		finish_flush(kv);
 	squeeze_below(kv, most - MIN(bytes, most));
-	return batch->adds && contents(kv) + bytes > most ? -ENOSPC : 0;
+	set_cramped(kv, contents(kv) + bytes > most);
+	return batch->adds && kv->cramped && !batch_fits(kv, bytes) ? -ENOSPC :
+								      0;
 }
 
 void room_after_write(struct kv *kv, const struct kv_batch *batch, u64 bytes)

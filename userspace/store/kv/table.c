@@ -78,12 +78,6 @@ void file_unref(struct file_table *table, struct fs_file *file)
 	free(file);
 }
 
-bool chunk_fits(const struct super *super, u64 offset)
-{
-	return offset % CHUNK_BYTES == 0 && offset >= super->data_offset &&
-	       offset < ROUND_DOWN(super->size, CHUNK_BYTES);
-}
-
 /* A table lists only the units that hold synced bytes. */
 static u32 synced_runs(const struct fs_file *file)
 {
@@ -97,7 +91,7 @@ static u32 synced_runs(const struct fs_file *file)
 size_t file_table_bytes(const struct file_table *table)
 {
 	size_t bytes = sizeof(struct disk_file_table) +
-		       table->region.count * sizeof(__le32);
+		       table->region.count * sizeof(struct disk_chunk);
 	const struct fs_file *file;
 
 	list_for_each_entry(file, &table->files, link)
@@ -151,10 +145,16 @@ void *file_table_encode(const struct file_table *table,
 
 	memset(head, 0, blocks * BLOCK_BYTES);
 	for (u32 i = 0; i < table->region.count; i++) {
-		const __le32 number = cpu_to_le32(
-			table->region.chunks[i].offset / CHUNK_BYTES);
+		const struct region_chunk *const chunk =
+			&table->region.chunks[i];
+		const u64 addr = chunk->offset / BLOCK_BYTES;
+		const struct disk_chunk disk = {
+			.addr_low = cpu_to_le32((u32)addr),
+			.addr_high = cpu_to_le16(addr >> 32),
+			.units = cpu_to_le16(chunk->units),
+		};
 
-		at = mempcpy(at, &number, sizeof(number));
+		at = mempcpy(at, &disk, sizeof(disk));
 	}
 	list_for_each_entry(file, &table->files, link) {
 		at = encode_file(at, file);
@@ -184,21 +184,21 @@ size_t file_table_peek(const void *block, const struct super *super)
 static bool decode_chunks(struct file_table *table, struct slice *rest,
 			  const struct super *super, u32 count)
 {
-	u8 *const seen = xzalloc(super->size / CHUNK_BYTES / NBBY + 1);
-	__le32 raw;
+	for (u32 i = 0; i < count; i++) {
+		struct disk_chunk disk;
+		u64 addr, units;
 
-	while (table->region.count < count &&
-	       slice_take(rest, &raw, sizeof(raw))) {
-		const u32 number = le32_to_cpu(raw);
-
-		if (!chunk_fits(super, number * CHUNK_BYTES) ||
-		    isset(seen, number))
-			break;
-		setbit(seen, number);
-		region_add(&table->region, number * CHUNK_BYTES);
+		if (!slice_take(rest, &disk, sizeof(disk)))
+			return false;
+		addr = (u64)le16_to_cpu(disk.addr_high) << 32 |
+		       le32_to_cpu(disk.addr_low);
+		units = le16_to_cpu(disk.units);
+		if (!units || units > CHUNK_UNITS)
+			return false;
+		region_add(&table->region, addr * BLOCK_BYTES, units);
 	}
-	free(seen);
-	return count && table->region.count == count;
+	return count &&
+	       region_fits(&table->region, super->data_offset, super->size);
 }
 
 static bool decode_runs(struct file_table *table, struct slice *rest,

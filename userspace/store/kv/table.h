@@ -15,7 +15,7 @@
 /* A file's block is this much of the file, then a crc32c. */
 #define FILE_BLOCK_PAYLOAD (BLOCK_BYTES - sizeof(__le32))
 
-/* Followed by a __le32 number for each chunk, then by the files. */
+/* Followed by the chunks, then by the files. */
 struct disk_file_table {
 	u8 magic[8];
 	__le32 crc; /* of all that follows it, up to @bytes */
@@ -24,6 +24,12 @@ struct disk_file_table {
 	__le64 generation;
 	__le32 chunks;
 	__le32 files;
+} __packed;
+
+struct disk_chunk {
+	__le32 addr_low;
+	__le16 addr_high;
+	__le16 units;
 } __packed;
 
 /* Followed by its runs. */
@@ -75,8 +81,6 @@ void file_add_run(struct fs_file *file, struct unit_run run);
 void file_trim(struct file_table *table, struct fs_file *file, u64 size);
 /* The last reference frees the file, which must be off its list by then. */
 void file_unref(struct file_table *table, struct fs_file *file);
-
-bool chunk_fits(const struct super *super, u64 offset);
 
 /* The length of the encoded table. */
 size_t file_table_bytes(const struct file_table *table);

@@ -16,8 +16,8 @@ static const struct super super = {
 /* Builds a valid table from the input's first half. */
 static void build(struct file_table *table, const u8 *data, size_t len)
 {
-	region_add(&table->region, CHUNK_BYTES);
-	region_add(&table->region, 3 * CHUNK_BYTES);
+	region_add(&table->region, CHUNK_BYTES, CHUNK_UNITS);
+	region_add(&table->region, 3 * CHUNK_BYTES + BLOCK_BYTES, 100);
 	for (size_t i = 0; i < len; i++) {
 		const char name[] = { (char)('a' + data[i] % 8), 0 };
 		const struct unit_run run =
@@ -57,7 +57,7 @@ static void check_sound(const struct file_table *table, size_t bytes)
 	list_for_each_entry(file, &table->files, link)
 		units += file_units(file->size);
 	if (units * UNIT_BYTES != table->region.used ||
-	    units > table->region.count * CHUNK_UNITS ||
+	    table->region.used > table->region.total ||
 	    file_table_bytes(table) != bytes)
 		abort();
 	copy = file_table_encode(table, &super);

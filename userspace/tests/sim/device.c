@@ -175,6 +175,8 @@ static int transfer(struct sim_dev *disk, const struct dev_io *io,
 	if (!len)
 		return rng_one_in(&disk->rng, 2) ? -EINTR : -EAGAIN;
 	move(disk, io, 0, len, owner);
+	if (io->op == DEV_READ)
+		disk->stats.bytes_read += len;
 	if (io->op == DEV_READ && strikes(disk, faults->flip_read))
 		flip_in_buffer(disk, io, len);
 	return (int)len;

@@ -95,6 +95,7 @@ bool sim_dev_find(struct dev *dev, const void *block, u64 *offset);
 
 struct sim_dev_stats {
 	u64 changes; /* writes and barriers */
+	u64 bytes_read;
 	u64 faults; /* but for shortened operations, which must do no harm */
 	u64 trace; /* a hash of each operation's kind, place and length */
 	bool froze_in_job; /* the last time */
