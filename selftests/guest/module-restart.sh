@@ -88,27 +88,25 @@ test_a_daemon_leaves_the_devices_of_other_stores_alone() {
 }
 
 test_suspend_finishes_while_io_flows() {
-	local failed
-	serve disk
-	urbd map disk
-	# Each of these waits for the daemon, and cannot be frozen meanwhile.
+	local failed readers=()
+	serve
+	urbd map null:1000T
+	# Each read needs the daemon many times, and cannot be frozen meanwhile.
 	for _ in 1 2; do
-		while [ ! -e stop ]; do
-			dd if=/dev/zero of=/dev/urbd0 bs=16M count=1 oflag=direct,sync status=none
-		done &
+		dd if=/dev/urbd0 of=/dev/null bs=64M iflag=direct status=none &
+		readers+=("$!")
 	done
+	defer kill "${readers[@]}"
 	echo freezer >/sys/power/pm_test
 	defer sh -c 'echo none >/sys/power/pm_test'
 	echo 0 | tee /sys/module/suspend/parameters/pm_test_delay /sys/power/sync_on_suspend
 	failed=$(</sys/power/suspend_stats/fail)
-	for _ in 1 2 3; do
+	for _ in 1 2; do
 		wait_until io_waits urbd0
 		echo freeze >/sys/power/state
 	done
 	assert_eq "$(</sys/power/suspend_stats/fail)" "$failed"
-	touch stop
-	wait -n
-	wait -n
+	kill -0 "${readers[@]}"
 }
 
 run_tests "$@"

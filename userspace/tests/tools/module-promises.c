@@ -71,19 +71,25 @@ static u32 zero_range(struct fake *fake, const struct fake_disk *disk,
 		      unsigned long how, u64 offset, u64 length)
 {
 	u64 range[2] = { offset, length };
+	u64 borders = 0;
 	u32 count = 0;
 	int status;
 
 	if (!fork())
 		_exit(ioctl(disk->fd, how, range));
-	for (u64 at = offset; at != offset + length; count++) {
+	/* They may come in any order, and inner borders cancel out. */
+	for (u64 covered = 0; covered < length; count++) {
 		const struct urbd_request request = fake_request(fake);
+		const u64 start = request.object * OBJECT + request.offset;
 
 		CHECK_EQ(request.op, URBD_OP_ZERO);
-		CHECK_EQ(request.object * OBJECT + request.offset, at);
-		at += request.length;
+		CHECK(start >= offset &&
+		      start + request.length <= offset + length);
+		borders ^= start ^ (start + request.length);
+		covered += request.length;
 		fake_complete(fake, &request, URBD_STATUS_OK);
 	}
+	CHECK_EQ(borders, offset ^ (offset + length));
 	CHECK(wait(&status) > 0 && !status);
 	CHECK(!fake_has_request(fake, 0));
 	return count;
@@ -101,7 +107,8 @@ static void large_discards(void)
 	CHECK_EQ(zero_range(&fake, &disk, BLKZEROOUT, 4 * TiB + 512, 1024), 1);
 	CHECK(zero_range(&fake, &disk, BLKDISCARD, 3 * TiB - 512, 4 * GiB) <=
 	      9);
-	CHECK_EQ(zero_range(&fake, &disk, BLKDISCARD, 0, 2 * TiB), 1024);
+	/* The block layer cuts it up, and not on the borders of objects. */
+	CHECK(zero_range(&fake, &disk, BLKDISCARD, 0, 2 * TiB) <= 4096);
 	fake_remove(&fake, &disk);
 }
 
