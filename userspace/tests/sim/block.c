@@ -10,6 +10,12 @@ u32 cell_offset(const struct timeline *timeline, u32 cell)
 	return cell / 2 * SECTOR_BYTES + cell % 2 * timeline->cut;
 }
 
+u64 image_offset(const struct urbd_layout *layout, u64 address)
+{
+	return urbd_stripe_offset(layout, address >> layout->order,
+				  address % (1U << layout->order));
+}
+
 bool op_covers(const struct model_op *op, u64 address, u32 cell)
 {
 	const u64 at = address + cell_offset(op->model->timeline, cell);
@@ -25,10 +31,10 @@ u32 op_stamp(const struct model_op *op, u64 address)
 }
 
 /* No byte is zero, so that only zeros that were meant make a hole. */
-static void render_stamp(const struct timeline *timeline, u32 stamp,
-			 u64 address, u64 *restrict words)
+static void render_stamp(const struct timeline *timeline, u32 stamp, u64 salt,
+			 u64 *restrict words)
 {
-	struct rng mixer = { address * 0x100000001b3ULL + stamp };
+	struct rng mixer = { salt * 0x100000001b3ULL + stamp };
 	const u64 key = rng_next(&mixer);
 
 	if (!stamp) {
@@ -40,7 +46,7 @@ static void render_stamp(const struct timeline *timeline, u32 stamp,
 }
 
 void state_render(const struct timeline *timeline, const struct state *state,
-		  u64 address, void *data)
+		  u64 salt, void *data)
 {
 	u64 words[BLOCK_BYTES / sizeof(u64)];
 
@@ -51,7 +57,7 @@ void state_render(const struct timeline *timeline, const struct state *state,
 		while (next < CELLS &&
 		       state->stamps[next] == state->stamps[cell])
 			next++;
-		render_stamp(timeline, state->stamps[cell], address, words);
+		render_stamp(timeline, state->stamps[cell], salt, words);
 		memcpy((u8 *)data + from, (u8 *)words + from,
 		       cell_offset(timeline, next) - from);
 	}
@@ -67,6 +73,7 @@ bool state_is_hole(const struct state *state)
 static bool same(const struct state *a, const struct state *b)
 {
 	return a->until == b->until && a->applied == b->applied &&
+	       a->original_until == b->original_until &&
 	       a->damaged == b->damaged && a->overruled == b->overruled &&
 	       !memcmp(a->stamps, b->stamps, sizeof(a->stamps));
 }
@@ -98,8 +105,30 @@ struct model_block *block_new(u64 address)
 	struct model_block *block = xzalloc(sizeof(*block));
 
 	block->address = address;
+	block->salt = address;
 	add_state(block, &(struct state){ .until = STILL });
 	return block;
+}
+
+struct model_block *block_copy(const struct model_block *block, u64 address,
+			       u64 time)
+{
+	struct model_block *copy = xzalloc(sizeof(*copy));
+	const struct state *state;
+
+	copy->address = address;
+	copy->salt = block->salt;
+	for_each_state(state, block)
+	{
+		struct state kept = { .since = state->since,
+				      .until = STILL,
+				      .original_until = state->until };
+
+		memcpy(kept.stamps, state->stamps, sizeof(kept.stamps));
+		if (state->until >= time)
+			add_state(copy, &kept);
+	}
+	return copy;
 }
 
 void block_free(struct model_block *block)
@@ -129,6 +158,8 @@ static void add_successor(struct model_block *block, struct state state,
 		}
 	}
 	state.damaged &= covered < CELLS;
+	state.original_until = 0;
+	state.since = op->model->timeline->clock;
 	state.applied |= 1ULL << op->slot;
 	add_state(block, &state);
 }

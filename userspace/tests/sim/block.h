@@ -6,18 +6,20 @@
 #include "tests/sim/model.h"
 
 #define CELLS 16
-#define STILL UINT64_MAX
 
 struct state {
 	u32 stamps[CELLS]; /* 0 for zeros */
 	u64 applied; /* the slots of the changes in flight that it includes */
+	u64 since; /* when it became possible */
 	u64 until; /* when it ceased to be possible, or STILL */
+	u64 original_until; /* in a copy */
 	bool damaged;
-	bool overruled; /* by a FUA write: no power cut may bring it back */
+	bool overruled; /* no power cut may bring it back */
 };
 
 struct model_block {
 	u64 address;
+	u64 salt; /* of its data; copies keep it, wherever they lie */
 	u64 changing; /* slots */
 	u64 changed;
 	/* A failed write that reads do not show may yet show after a crash. */
@@ -37,12 +39,19 @@ bool op_covers(const struct model_op *op, u64 address, u32 cell);
 u32 op_stamp(const struct model_op *op, u64 address);
 
 void state_render(const struct timeline *timeline, const struct state *state,
-		  u64 address, void *data);
+		  u64 salt, void *data);
 bool state_is_hole(const struct state *state);
 
 struct model_block *block_new(u64 address);
+/* Of the states that were possible from @time on. */
+struct model_block *block_copy(const struct model_block *block, u64 address,
+			       u64 time);
 void block_free(struct model_block *block);
 u32 block_possibilities(const struct model_block *block);
+
+struct model_block *model_block(const struct model *model, u64 address);
+/* Where the byte at @address is in its image. */
+u64 image_offset(const struct urbd_layout *layout, u64 address);
 
 void block_begin_change(struct model_block *block, const struct model_op *op);
 void block_end_change(struct model_block *block, const struct model_op *op,

@@ -1,87 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Commands: each is durable once it succeeds, and whole or absent otherwise. */
+/* Choosing commands, and those on plain images and on the store. */
 #include <string.h>
 
-#include "image/features.h"
+#include "image/family.h"
 #include "image/geometry.h"
+#include "image/stage.h"
 #include "tests/sim/world.h"
 
-static const struct opener_ops no_ops;
-
-static void take_size(struct subject *subject, u64 size)
-{
-	if (size == ABSENT)
-		model_clear(&subject->model);
-	else if (size < subject->options.size)
-		model_truncate(&subject->model, &subject->options.layout, size);
-	subject->options.size = size;
-	subject->next_size = size;
-}
-
-static void check_identity(const struct subject *subject)
-{
-	const struct image_info *info = image_info(&subject->opener);
-	const struct image_options *options = &subject->options;
-
-	if (memcmp(info->uuid, options->uuid, sizeof(info->uuid)) != 0 ||
-	    memcmp(&info->layout, &options->layout, sizeof(info->layout)) != 0)
-		violation(subject->world, "%s is not the image that was made",
-			  subject->name);
-}
-
-void subject_open(struct subject *subject)
-{
-	struct world *world = subject->world;
-	u64 size = ABSENT;
-	int err;
-
-	subject->opener = (struct opener){ .ops = &no_ops, .kind = OPENER_NBD };
-	err = image_open(world->catalog, subject->name, &subject->opener,
-			 &subject->error);
-	if (err && err != -ENOENT)
-		violation(world, "%s", subject->error.text);
-	subject->open = !err;
-	if (subject->open) {
-		check_identity(subject);
-		size = image_info(&subject->opener)->size;
-	}
-	if (size != subject->options.size && size != subject->next_size)
-		violation(world, "%s has size %lld, and not %lld or %lld",
-			  subject->name, (s64)size, (s64)subject->options.size,
-			  (s64)subject->next_size);
-	take_size(subject, size);
-}
-
-void subject_close(struct subject *subject)
-{
-	if (subject->open)
-		image_close(&subject->opener);
-	subject->open = false;
-}
-
-/* After a failure only the next start tells whether the change happened. */
-static void change_done(void *arg, int err)
-{
-	struct subject *subject = arg;
-	struct world *world = subject->world;
-
-	narrate(world, "end of change to %s: %d", subject->name, err);
-	world->changes--;
-	subject->changing = false;
-	if (!err) {
-		take_size(subject, subject->next_size);
-		if (!subject->open)
-			subject_open(subject);
-	} else if (err == -ENOSPC && world->full &&
-		   subject->options.size == ABSENT) {
-		subject->next_size = ABSENT;
-	} else if (!writes_may_fail(world)) {
-		violation(world, "cannot change %s: %s", subject->name,
-			  subject->error.text);
-	}
-}
-
-static struct urbd_layout pick_layout(struct rng *rng)
+struct urbd_layout pick_layout(struct rng *rng)
 {
 	const u32 order = rng_one_in(rng, 3) ? 22 :
 					       rng_range(rng, URBD_MIN_ORDER,
@@ -93,18 +19,18 @@ static struct urbd_layout pick_layout(struct rng *rng)
 				     rng_range(rng, 2, 5) };
 }
 
-static void create(struct subject *subject, u64 size)
+void create_image(struct subject *subject, u64 size)
 {
 	struct world *world = subject->world;
-	struct image_options options = {
-		.size = size,
-		.layout = { 22, 4 * MiB, 1 },
-		.features = FEATURES_DEFAULT,
-	};
+	const bool ballast = subject == &world->subjects[BALLAST];
+	const bool staged =
+		!ballast && world->families && rng_one_in(&world->rng, 4);
+	struct image_options options;
 
-	if (subject != &world->subjects[BALLAST])
-		options.layout = pick_layout(&world->rng);
-	rng_fill(&world->rng, options.uuid, sizeof(options.uuid));
+	subject_reset(subject, staged ? KIND_STAGE : KIND_HEAD, NULL);
+	subject->options.layout =
+		ballast ? (struct urbd_layout){ 22, 4 * MiB, 1 } :
+			  pick_layout(&world->rng);
 	/* Many lie just below a power of two, where arithmetic goes wrong. */
 	for (u32 i = 0; i < world->spots; i++)
 		subject->spots[i] =
@@ -112,35 +38,27 @@ static void create(struct subject *subject, u64 size)
 				(1ULL << rng_range(&world->rng, 16, 42)) -
 					2 * BLOCK_BYTES :
 				rng_below(&world->rng, size + 1);
-	subject->damaged = false;
-	subject->options = options;
-	subject->options.size = ABSENT;
-	image_create(world->catalog, subject->name, &options, &subject->error,
-		     change_done, subject);
+	options = subject->options;
+	options.size = size;
+	change_begin(subject, "create", size, true);
+	if (staged)
+		stage_create(world->catalog, subject->name,
+			     subject->name + strlen(STAGE_PREFIX), NULL,
+			     &options, &subject->error, change_done, subject);
+	else
+		image_create(world->catalog, subject->name, &options,
+			     &subject->error, change_done, subject);
 }
 
-void change_subject(struct subject *subject, u64 size)
+bool remove_image(struct subject *subject)
 {
-	struct world *world = subject->world;
-
-	narrate(world, "change %s from %lld to %lld", subject->name,
-		(s64)subject->options.size, (s64)size);
-	if (size == ABSENT) {
-		wait_for(world, &subject->in_flight, 0);
-		subject_close(subject);
-	}
-	subject->next_size = size;
-	subject->changing = true;
-	world->changes++;
-	world->totals->changes++;
-	if (size == ABSENT)
-		image_remove(world->catalog, subject->name, &subject->error,
-			     change_done, subject);
-	else if (subject->options.size == ABSENT)
-		create(subject, size);
-	else
-		image_resize(world->catalog, subject->name, size, true,
-			     &subject->error, change_done, subject);
+	if (image_next_snapshot(image_info(&subject->opener), true))
+		return false;
+	subject_close(subject);
+	change_begin(subject, "remove", ABSENT, false);
+	image_remove(subject->world->catalog, subject->name, &subject->error,
+		     change_done, subject);
+	return true;
 }
 
 static u64 pick_size(struct subject *subject)
@@ -151,8 +69,6 @@ static u64 pick_size(struct subject *subject)
 	const u64 old = subject->options.size;
 	u64 size = rng_scale(rng, 1ULL << 27) * 64 * KiB + near;
 
-	if (old != ABSENT && rng_one_in(rng, 4))
-		return ABSENT;
 	/* Cut through written blocks, and grow back over them. */
 	if (old != ABSENT && rng_one_in(rng, 2))
 		size = subject->spots[rng_below(rng, world->habits.spots)] +
@@ -163,8 +79,55 @@ static u64 pick_size(struct subject *subject)
 	if (subject->damaged)
 		size = ROUND_UP(size,
 				object_set_size(&subject->options.layout));
-	size = timeline_snap(&world->timeline, size);
-	return size == old ? ABSENT : size;
+	return timeline_snap(&world->timeline, size);
+}
+
+static void resize(struct subject *subject)
+{
+	const u64 size = pick_size(subject);
+
+	if (size == subject->options.size)
+		return;
+	change_begin(subject, "resize", size, subject->shared);
+	image_resize(subject->world->catalog, subject->name, size, true,
+		     &subject->error, change_done, subject);
+}
+
+static void change_head(struct subject *head)
+{
+	const u64 choice =
+		rng_below(&head->world->rng, head->world->families ? 9 : 5);
+
+	if (choice < 3)
+		resize(head);
+	else if (choice == 3)
+		remove_image(head);
+	else if (choice == 4)
+		sparsify(head);
+	else if (choice < 7)
+		flatten(head);
+	else
+		check_a_diff(head);
+}
+
+static void change_subject(struct subject *subject)
+{
+	struct world *world = subject->world;
+
+	if (!subject_exists(subject)) {
+		if (world->families && !rng_one_in(&world->rng, 8))
+			derive_something(subject);
+		else
+			create_image(subject, pick_size(subject));
+	} else if (subject->kind == KIND_SNAPSHOT) {
+		use_snapshot(subject);
+	} else if (subject->kind == KIND_HEAD) {
+		change_head(subject);
+	} else if (rng_one_in(&world->rng, 3)) {
+		resize(subject);
+	} else {
+		end_stage(subject);
+	}
 }
 
 static void grow_done(void *arg, int err)
@@ -191,14 +154,27 @@ static void grow_store(struct world *world)
 		   grow_done, world);
 }
 
+/* A stage lasts only for one life, so it needs its turn soon. */
+static struct subject *pick_subject(struct world *world)
+{
+	struct subject *subject = NULL;
+
+	for (u32 tries = 0; tries < 6; tries++) {
+		subject =
+			&world->subjects[rng_below(&world->rng, world->slots)];
+		if (subject->kind == KIND_STAGE && subject->open)
+			break;
+	}
+	return subject;
+}
+
 void change_something(struct world *world)
 {
-	struct subject *subject =
-		&world->subjects[rng_below(&world->rng, BALLAST)];
+	struct subject *subject = pick_subject(world);
 
-	if (!world->growing_to && rng_one_in(&world->rng, 16))
+	if (!world->growing_to &&
+	    rng_one_in(&world->rng, world->families ? 64 : 16))
 		grow_store(world);
-	else if (!subject->changing &&
-		 subject->next_size == subject->options.size)
-		change_subject(subject, pick_size(subject));
+	else if (!world->change_failed && subject_at_rest(subject))
+		change_subject(subject);
 }

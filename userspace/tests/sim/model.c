@@ -32,7 +32,7 @@ void model_clear(struct model *model)
 	while (model->count)
 		block_free(model->blocks[--model->count]);
 	free(model->blocks);
-	model->blocks = NULL;
+	*model = (struct model){ .timeline = model->timeline };
 }
 
 /* The number of the first block that ends after @address. */
@@ -59,7 +59,7 @@ static struct model_block *block_before(const struct model *model, size_t i,
 		       NULL;
 }
 
-static struct model_block *find_block(const struct model *model, u64 address)
+struct model_block *model_block(const struct model *model, u64 address)
 {
 	return block_before(model, search(model, address), address + 1);
 }
@@ -138,6 +138,13 @@ static struct overlap overlap(const struct model_op *op, u64 address)
 				 MIN(op->end, address + BLOCK_BYTES) - start };
 }
 
+static u64 salt(const struct model_op *op, u64 address)
+{
+	const struct model_block *block = model_block(op->model, address);
+
+	return block ? block->salt : address;
+}
+
 static void fill(const struct model_op *op, u64 address, u8 *buf)
 {
 	const struct overlap part = overlap(op, address);
@@ -146,7 +153,7 @@ static void fill(const struct model_op *op, u64 address, u8 *buf)
 
 	for (u32 cell = 0; cell < CELLS; cell++)
 		state.stamps[cell] = op_stamp(op, address);
-	state_render(op->model->timeline, &state, address, data);
+	state_render(op->model->timeline, &state, salt(op, address), data);
 	memcpy(buf + part.in_buf, data + part.in_block, part.len);
 }
 
@@ -208,7 +215,7 @@ static bool matches(const struct model_op *op, const struct state *state,
 	const struct overlap part = overlap(op, address);
 	u8 data[BLOCK_BYTES];
 
-	state_render(op->model->timeline, state, address, data);
+	state_render(op->model->timeline, state, salt(op, address), data);
 	return !memcmp(buf + part.in_buf, data + part.in_block, part.len);
 }
 
@@ -218,19 +225,28 @@ static bool read_fits(const struct model_op *op, struct model_block *block,
 {
 	const bool at_rest = !block->changing && !block->unsure &&
 			     block->changed < op->began;
+	struct model *model = op->model;
+	u64 earliest = STILL, latest = 0;
 	struct state *state;
-	bool fits = false;
 
 	for_each_state(state, block)
 	{
 		if (state->until < op->began)
 			continue;
-		if (matches(op, state, block->address, buf))
-			fits = true;
-		else if (at_rest && state->until == STILL)
+		if (matches(op, state, block->address, buf)) {
+			earliest = MIN(earliest, state->since);
+			latest = MAX(latest, state->original_until);
+		} else if (at_rest && state->until == STILL) {
 			state->until = op->began;
+			state->overruled |= model->frozen;
+		}
 	}
-	return fits && block_possibilities(block);
+	if (model->frozen) {
+		model->earliest = MAX(model->earliest, earliest);
+		model->latest = MIN(model->latest, latest);
+	}
+	return earliest != STILL && block_possibilities(block) &&
+	       model->earliest <= model->latest;
 }
 
 u64 model_check_read(struct model_op *op, const u8 *buf)
@@ -239,7 +255,7 @@ u64 model_check_read(struct model_op *op, const u8 *buf)
 
 	for_each_address(address, op)
 	{
-		struct model_block *block = find_block(op->model, address);
+		struct model_block *block = model_block(op->model, address);
 
 		if (block ? !read_fits(op, block, buf) :
 			    !matches(op, &zeros, address, buf))
@@ -308,7 +324,7 @@ u64 model_check_run(const struct model_op *op, u64 length, bool hole)
 	run.end = ROUND_DOWN(run.end, BLOCK_BYTES);
 	for_each_address(address, &run)
 	{
-		block = find_block(op->model, address);
+		block = model_block(op->model, address);
 		if (!block || !summarize(block, op->began).data)
 			return address;
 	}
@@ -367,7 +383,7 @@ static void print_stamp_read(const struct model_op *op, u64 address, u32 cell,
 
 void model_explain(const struct model_op *op, u64 address, const u8 *buf)
 {
-	const struct model_block *block = find_block(op->model, address);
+	const struct model_block *block = model_block(op->model, address);
 
 	fprintf(stderr, "block %#llx, asked at %llu\n  read:", address,
 		op->began);
@@ -385,64 +401,8 @@ void model_explain(const struct model_op *op, u64 address, const u8 *buf)
 		for (u32 cell = 0; cell < CELLS; cell++)
 			fprintf(stderr, " %u", state->stamps[cell]);
 	}
+	if (op->model->frozen)
+		fprintf(stderr, "\n  taken from %llu to %llu",
+			op->model->earliest, op->model->latest);
 	fputs(block ? "\n" : "\n  never written\n", stderr);
-}
-
-void model_restart(struct model *model, bool power_cut)
-{
-	const u64 flushed = model->timeline->flushed;
-
-	for (size_t i = 0; i < model->count; i++) {
-		struct model_block *block = model->blocks[i];
-		struct state *state;
-
-		block->unsure = false;
-		for_each_state(state, block)
-		{
-			if (power_cut && state->until > flushed &&
-			    !state->overruled)
-				state->until = STILL;
-		}
-		if (block->count > 1)
-			block_forget(block, flushed);
-	}
-}
-
-void model_truncate(struct model *model, const struct urbd_layout *layout,
-		    u64 size)
-{
-	const u64 mask = (1ULL << layout->order) - 1;
-
-	for (size_t i = 0; i < model->count; i++) {
-		struct model_block *block = model->blocks[i];
-
-		for (u32 cell = CELLS; cell--;) {
-			const u64 at = block->address +
-				       cell_offset(model->timeline, cell);
-			struct state *state;
-
-			if (urbd_stripe_offset(layout, at >> layout->order,
-					       at & mask) < size)
-				break;
-			for_each_state(state, block)
-			{
-				state->stamps[cell] = 0;
-				state->damaged &= cell > 0;
-			}
-		}
-	}
-}
-
-bool model_damage(struct model *model, size_t i, void *data)
-{
-	struct model_block *block = model->blocks[i];
-	struct state *state = block->states;
-
-	block_forget(block, model->timeline->flushed);
-	if (block->count > 1 || block->changed > model->timeline->flushed ||
-	    state->damaged || !state->stamps[0] || !state->stamps[1])
-		return false;
-	state->damaged = true;
-	state_render(model->timeline, state, block->address, data);
-	return true;
 }

@@ -16,6 +16,7 @@
 #include "tests/support/rng.h"
 
 #define MODEL_SLOTS 64
+#define STILL UINT64_MAX
 
 /* What the models of one store's images share. */
 struct timeline {
@@ -33,6 +34,9 @@ struct model {
 	struct timeline *timeline;
 	struct model_block **blocks; /* those ever written, ascending */
 	size_t count;
+	/* A snapshot, which shows its image at one instant within this time. */
+	bool frozen;
+	u64 earliest, latest;
 };
 
 struct model_op {
@@ -88,6 +92,26 @@ bool model_damage(struct model *model, size_t i, void *data);
 /* Forgets all that lies beyond the image's new @size. */
 void model_truncate(struct model *model, const struct urbd_layout *layout,
 		    u64 size);
+
+/*
+ * Makes the empty @to a durable copy of what @from may have held from @time on.
+ * The layouts must be equal, or both keep each block in one piece.
+ */
+void model_copy(struct model *to, const struct urbd_layout *to_layout,
+		const struct model *from, const struct urbd_layout *from_layout,
+		u64 time);
+
+/* What a diff says of the image's byte at @offset. */
+enum verdict {
+	VERDICT_SAME,
+	VERDICT_ZERO,
+	VERDICT_COPY
+};
+
+/* Gives an image offset for which @verdict is wrong, or MODEL_RIGHT. */
+u64 model_check_diff(const struct model *from, const struct model *to,
+		     const struct urbd_layout *layout,
+		     enum verdict (*verdict)(void *arg, u64 offset), void *arg);
 
 struct block_summary {
 	u64 address;

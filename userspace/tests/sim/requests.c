@@ -66,9 +66,11 @@ static enum model_outcome judge_error(const struct request *request, int err)
 	const struct world *world = request->subject->world;
 	const struct model_op *op = &request->op;
 
-	if (err == -ENOSPC && world->full && model_needs_space(op)) {
+	if (err == -ENOSPC && world->full &&
+	    (request->subject->shared || model_needs_space(op))) {
 		world->totals->out_of_space++;
-		return MODEL_REFUSED;
+		/* A request on shared blocks may have several parts. */
+		return request->subject->shared ? MODEL_FAILED : MODEL_REFUSED;
 	}
 	if (err != -EIO)
 		wrong(request, strerror(-err));
@@ -229,15 +231,21 @@ static void pick_long_range(const struct subject *subject, struct model_op *op)
 	}
 }
 
-static struct subject *pick_subject(struct world *world)
+static bool is_writable(const struct subject *subject)
 {
-	const u64 first = rng_below(&world->rng, BALLAST);
+	return subject->kind != KIND_SNAPSHOT && !subject_stage(subject);
+}
 
-	for (u32 i = 0; i < BALLAST; i++) {
+static struct subject *pick_subject(struct world *world, bool to_write)
+{
+	const u64 first = rng_below(&world->rng, world->slots);
+
+	for (u32 i = 0; i < world->slots; i++) {
 		struct subject *subject =
-			&world->subjects[(first + i) % BALLAST];
+			&world->subjects[(first + i) % world->slots];
 
-		if (usable_size(subject))
+		if (usable_size(subject) && !subject->replacing &&
+		    (!to_write || is_writable(subject)))
 			return subject;
 	}
 	return NULL;
@@ -245,7 +253,7 @@ static struct subject *pick_subject(struct world *world)
 
 void request_flush(struct world *world)
 {
-	struct subject *subject = pick_subject(world);
+	struct subject *subject = pick_subject(world, true);
 
 	if (subject)
 		submit(subject, (struct model_op){ .op = IO_FLUSH });
@@ -257,15 +265,16 @@ void request_something(struct world *world)
 		IO_WRITE, IO_WRITE, IO_WRITE, IO_WRITE, IO_WRITE, IO_WRITE,
 		IO_WRITE, IO_READ,  IO_READ,  IO_READ,	IO_ZERO,  IO_EXTENT,
 	};
-	struct subject *subject = pick_subject(world);
 	struct rng *rng = &world->rng;
 	struct model_op op = { .op = mix[rng_below(rng, ARRAY_SIZE(mix))] };
+	const bool changes = op.op == IO_WRITE || op.op == IO_ZERO;
+	struct subject *subject = pick_subject(world, changes);
 
 	if (!subject || rng_one_in(rng, world->habits.flush_one_in)) {
 		request_flush(world);
 		return;
 	}
-	if (op.op == IO_WRITE || op.op == IO_ZERO)
+	if (changes)
 		op.fua = rng_one_in(rng, world->habits.fua_one_in);
 	if (op.op == IO_WRITE && rng_one_in(rng, 16))
 		op.zero_every = rng_range(rng, 1, 3);
@@ -282,7 +291,7 @@ static void read_range(struct subject *subject, u64 start, u64 end)
 {
 	if (start >= end)
 		return;
-	wait_for(subject->world, &subject->world->requests, MODEL_SLOTS - 1);
+	wait_for(subject->world, &subject->world->requests, MAX_DEPTH - 1);
 	submit(subject,
 	       (struct model_op){ .op = IO_READ, .start = start, .end = end });
 }

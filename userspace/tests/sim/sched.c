@@ -10,6 +10,7 @@ struct sim_job {
 	struct timer timer;
 	struct sim *sim;
 	struct job *job;
+	enum lane lane;
 };
 
 /* The long tail lets one operation be overtaken by hundreds. */
@@ -25,8 +26,8 @@ static void delay_job(struct sim_job *waiting)
 	struct sim *sim = waiting->sim;
 	u64 delay = sim_latency(sim);
 
-	if (sim->job_delay && rng_one_in(&sim->rng, 4))
-		delay += rng_scale(&sim->rng, sim->job_delay);
+	if (sim->job_delay[waiting->lane] && rng_one_in(&sim->rng, 4))
+		delay += rng_range(&sim->rng, 1, sim->job_delay[waiting->lane]);
 	sched_timer(&sim->sched, &waiting->timer, delay);
 }
 
@@ -63,6 +64,7 @@ static void start_job(struct sched *sched, enum lane lane, struct job *job)
 	waiting->timer.fire = run_job;
 	waiting->sim = sim;
 	waiting->job = job;
+	waiting->lane = lane;
 	sim->pending++;
 	delay_job(waiting);
 }

@@ -33,7 +33,8 @@ struct sim {
 	 */
 	bool interleave;
 	bool in_job;
-	u64 job_delay; /* one job step in four waits up to so much longer */
+	u64 job_delay[LANES]; /* one job step in four waits up to so much longer
+			       */
 	u64 read_delay; /* likewise, one submitted read in 64 */
 };
 

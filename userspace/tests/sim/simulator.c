@@ -26,9 +26,14 @@ static void restart_device(struct world *world, enum sim_crash crash)
 	sim_dev_restart(world->dev, crash);
 	world->weather = WEATHER_FAIR;
 	world->writes_stopped = false;
-	for (u32 i = 0; i < SUBJECTS; i++)
-		model_restart(&world->subjects[i].model,
-			      crash == SIM_POWER_CUT);
+	world->change_failed = false;
+	for (u32 i = 0; i < SUBJECTS; i++) {
+		struct subject *subject = &world->subjects[i];
+
+		model_restart(&subject->model, crash == SIM_POWER_CUT);
+		if (subject->kind == KIND_STAGE)
+			subject->options.size = subject->next_size = ABSENT;
+	}
 }
 
 static void note_fault(void *arg, enum check_kind kind, const char *text)
@@ -66,12 +71,6 @@ static void count_crash_and_restart(struct world *world)
 		check_offline(world);
 }
 
-static void step_or_give_up(struct world *world, u64 since)
-{
-	if (!sim_step(&world->sim) || world->sim.now > since + 600 * SEC)
-		violation(world, "the store does not stop");
-}
-
 static void close_store(struct world *world)
 {
 	const u64 since = world->sim.now;
@@ -91,22 +90,16 @@ static void close_store(struct world *world)
 		violation(world, "the closed store left an event behind");
 }
 
-static void finish_changes(struct world *world)
-{
-	const u64 since = world->sim.now;
-
-	wait_for(world, &world->changes, 0);
-	while (!catalog_idle(world->catalog))
-		step_or_give_up(world, since);
-}
-
 /* After a freeze too: the code cannot tell that from a device that fails. */
 static void stop(struct world *world)
 {
 	wait_for(world, &world->requests, 0);
+	wait_for(world, &world->changes, 0);
+	catalog_stop(world->catalog);
 	finish_changes(world);
 	for (u32 i = 0; i < SUBJECTS; i++)
 		subject_close(&world->subjects[i]);
+	finish_changes(world);
 	catalog_close(world->catalog);
 	close_store(world);
 }
@@ -162,10 +155,11 @@ static void start(struct world *world)
 		subject_open(&world->subjects[i]);
 }
 
-static void verify(struct world *world, u64 since)
+static void verify(struct world *world)
 {
-	for (u32 i = 0; i < BALLAST; i++)
-		read_back(&world->subjects[i], since);
+	for (u32 i = 0; i < world->slots; i++)
+		read_back(&world->subjects[i],
+			  rng_one_in(&world->rng, 8) ? 0 : world->verified);
 	world->verified = world->timeline.clock;
 }
 
@@ -176,7 +170,7 @@ static void live(struct world *world)
 
 	if (!rng_one_in(rng, 4)) {
 		set_weather(world, WEATHER_FAIR);
-		verify(world, rng_one_in(rng, 8) ? 0 : world->verified);
+		verify(world);
 	}
 	work(world);
 	if (!rng_one_in(rng, 8))
@@ -190,14 +184,19 @@ static void live(struct world *world)
 	}
 }
 
+/* One merge or drop may call for the next. */
 static struct store_stats settled_stats(struct world *world)
 {
 	struct store_stats stats;
 
-	finish_changes(world);
-	settle(world, true);
-	finish_changes(world);
-	store_stats(world->store, &stats);
+	do {
+		finish_changes(world);
+		settle(world, true);
+		finish_changes(world);
+		sim_sleep(&world->sim, SEC);
+		store_stats(world->store, &stats);
+	} while (stats.reclaiming || catalog_reaping(world->catalog) ||
+		 world->sim.pending);
 	return stats;
 }
 
@@ -242,26 +241,55 @@ static void be_born(struct world *world)
 		violation(world, "cannot format: %s", error.text);
 	restart_device(world, SIM_POWER_CUT);
 	start_in_fair_weather(world);
-	for (u32 i = 0; i < SUBJECTS; i++)
+	for (u32 i = 0; i < 4; i++)
 		change_something(world);
 	finish_changes(world);
 	if (!world->full)
 		return;
-	change_subject(ballast, GiB);
+	create_image(ballast, GiB);
 	finish_changes(world);
 	fill_store(ballast);
 }
 
+static void read_all(struct world *world)
+{
+	for (u32 i = 0; i < SUBJECTS; i++)
+		read_back(&world->subjects[i], 0);
+}
+
+/* Newest first, so that an image outlasts its snapshots and its clones. */
+static void dismantle(struct world *world, bool images_too)
+{
+	for (u32 number = world->numbers; number; number--) {
+		for (u32 i = 0; i < SUBJECTS; i++) {
+			struct subject *subject = &world->subjects[i];
+
+			if (subject->number != number || !subject->open)
+				continue;
+			if (subject->kind == KIND_SNAPSHOT)
+				remove_snapshot(subject);
+			else if (!images_too)
+				flatten(subject);
+			else if (!remove_image(subject))
+				violation(world, "%s still has snapshots",
+					  subject->name);
+			settled_stats(world);
+		}
+	}
+}
+
+/* A full store has no room to flatten. */
 static void retire(struct world *world)
 {
 	start_in_fair_weather(world);
-	for (u32 i = 0; i < SUBJECTS; i++)
-		read_back(&world->subjects[i], 0);
-	check_space(world);
-	for (u32 i = 0; i < SUBJECTS; i++) {
-		if (world->subjects[i].open)
-			change_subject(&world->subjects[i], ABSENT);
+	settled_stats(world);
+	read_all(world);
+	if (!(world->full && world->families)) {
+		dismantle(world, false);
+		read_all(world);
+		check_space(world);
 	}
+	dismantle(world, true);
 	check_space(world);
 	stop(world);
 	check_offline(world);
@@ -275,6 +303,8 @@ static struct world *world_new(u64 seed)
 	world->seed = seed;
 	rng->state = seed;
 	world->full = rng_one_in(rng, 8);
+	world->families = rng_one_in(rng, 2);
+	world->slots = world->families ? rng_range(rng, 4, BALLAST) : 3;
 	world->spots = rng_scale(rng, MAX_SPOTS);
 	world->habits = pick_habits(world);
 	world->recovery_changes = 64;
@@ -288,9 +318,10 @@ static struct world *world_new(u64 seed)
 	for (u32 i = 0; i < SUBJECTS; i++) {
 		world->subjects[i] = (struct subject){
 			.world = world,
-			.name = { (char)('a' + i) },
+			.name = "unused",
 			.options.size = ABSENT,
 			.next_size = ABSENT,
+			.next.timeline = &world->timeline,
 			.model.timeline = &world->timeline,
 		};
 	}

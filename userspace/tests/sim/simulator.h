@@ -20,6 +20,12 @@
 	X(requests, "requests")                      \
 	X(blocks_checked, "blocks read and checked") \
 	X(changes, "changes to the catalog")         \
+	X(snapshots, "snapshots")                    \
+	X(clones, "clones")                          \
+	X(rollbacks, "rollbacks")                    \
+	X(flattens, "flattens")                      \
+	X(stage_commits, "commits of stages")        \
+	X(diffs, "diffs")                            \
 	X(checkpoints, "checkpoints")                \
 	X(faults, "device faults")                   \
 	X(damage_met, "requests that met damage")    \

@@ -14,6 +14,8 @@ static void make_it_a_storm(struct rng *rng, struct habits *habits)
 	habits->change_one_in = 0;
 	habits->settle_one_in = rng_one_in(rng, 2) ? 0 : 32;
 	habits->sleep_one_in = 0;
+	if (!habits->settle_one_in)
+		habits->depth = rng_range(rng, 1, 3);
 }
 
 struct habits pick_habits(struct world *world)
@@ -22,7 +24,7 @@ struct habits pick_habits(struct world *world)
 	struct habits habits;
 
 	habits.actions = rng_range(rng, 1, 300);
-	habits.depth = rng_scale(rng, MODEL_SLOTS - 1);
+	habits.depth = rng_scale(rng, MAX_DEPTH);
 	habits.spots = rng_one_in(rng, 2) ? world->spots :
 					    rng_scale(rng, world->spots);
 	habits.spread = 4 * KiB << rng_below(rng, 8);
@@ -30,7 +32,7 @@ struct habits pick_habits(struct world *world)
 	habits.flush_one_in = 4 << rng_below(rng, 7);
 	habits.fua_one_in = 4 << rng_below(rng, 8);
 	habits.partial_one_in = rng_scale(rng, 16);
-	habits.change_one_in = 32 << rng_below(rng, 6);
+	habits.change_one_in = (world->families ? 8 : 32) << rng_below(rng, 6);
 	habits.settle_one_in = 16 << rng_below(rng, 6);
 	habits.sleep_one_in = 256;
 	if (rng_one_in(rng, 16))
@@ -87,11 +89,13 @@ static size_t pick_victim(struct rng *rng, const struct model *model)
 static void damage_a_block(struct world *world)
 {
 	struct rng *rng = &world->rng;
-	struct subject *subject = &world->subjects[rng_below(rng, BALLAST)];
+	struct subject *subject =
+		&world->subjects[rng_below(rng, world->slots)];
 	u8 data[BLOCK_BYTES];
 	size_t i;
 
-	if (!reach_watermark(world) || !subject->model.count)
+	/* The model does not know which of its blocks are one on the device. */
+	if (world->families || !reach_watermark(world) || !subject->model.count)
 		return;
 	i = pick_victim(rng, &subject->model);
 	if (!model_damage(&subject->model, i, data))
@@ -128,6 +132,22 @@ static u64 pick_delay(struct rng *rng)
 	return rng_one_in(rng, 3) ? rng_scale(rng, 512) * 8 * MSEC : 0;
 }
 
+static void pick_delays(struct world *world)
+{
+	struct sim *sim = &world->sim;
+	struct rng *rng = &world->rng;
+
+	for (u32 lane = 0; lane < LANES; lane++)
+		sim->job_delay[lane] = pick_delay(rng);
+	sim->read_delay = pick_delay(rng);
+	/* Let the log fill up behind a checkpoint. */
+	if (!world->habits.settle_one_in) {
+		sim->job_delay[LANE_CHECKPOINT] = 20 * SEC;
+		sim->job_delay[LANE_LOOKUP] = 0;
+		sim->read_delay = 0;
+	}
+}
+
 static void schedule_crash(struct world *world)
 {
 	const u64 actions = world->habits.actions;
@@ -148,8 +168,7 @@ void work(struct world *world)
 
 	world->habits = pick_habits(world);
 	set_weather(world, pick_weather(world));
-	world->sim.job_delay = pick_delay(rng);
-	world->sim.read_delay = pick_delay(rng);
+	pick_delays(world);
 	schedule_crash(world);
 	for (u32 i = 0;
 	     i < world->habits.actions && !sim_dev_frozen(world->dev); i++) {

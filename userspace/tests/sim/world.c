@@ -33,16 +33,27 @@ void narrate(const struct world *world, const char *format, ...)
 	fputc('\n', stderr);
 }
 
+void step_or_give_up(struct world *world, u64 since)
+{
+	if (!sim_step(&world->sim) || world->sim.now > since + PATIENCE)
+		violation(world, "stuck with %u requests and %u changes",
+			  world->requests, world->changes);
+}
+
 void wait_for(struct world *world, const u32 *count, u32 limit)
 {
-	const u64 deadline = world->sim.now + PATIENCE;
+	const u64 since = world->sim.now;
 
-	while (*count > limit) {
-		if (!sim_step(&world->sim) || world->sim.now > deadline)
-			violation(world,
-				  "stuck with %u requests and %u changes",
-				  world->requests, world->changes);
-	}
+	while (*count > limit)
+		step_or_give_up(world, since);
+}
+
+void finish_changes(struct world *world)
+{
+	const u64 since = world->sim.now;
+
+	while (world->changes || !catalog_idle(world->catalog))
+		step_or_give_up(world, since);
 }
 
 enum weather pick_weather(struct world *world)

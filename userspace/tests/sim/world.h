@@ -3,28 +3,52 @@
 #ifndef TESTS_SIM_WORLD_H
 #define TESTS_SIM_WORLD_H
 
-#include "image/catalog.h"
+#include "image/sparsify.h"
 #include "tests/sim/model.h"
 #include "tests/sim/sim.h"
 #include "tests/sim/simulator.h"
 
-#define SUBJECTS 4
+#define SUBJECTS 16
 /* The last subject only fills the store, in the runs that want it full. */
 #define BALLAST (SUBJECTS - 1)
+/* Each snapshot that is being taken has a slot in the timeline too. */
+#define MAX_DEPTH (MODEL_SLOTS - SUBJECTS)
 #define MAX_SPOTS 512
+/* The rest of a stage's name is that of the image which it becomes. */
+#define STAGE_PREFIX "stage-"
 #define ABSENT UINT64_MAX
 /* Fewer bad reads than this are no excuse: the store must try again. */
 #define FAULTS_TO_GIVE_UP 3
 
-/* An image's name, and what is known of the image. */
+enum kind {
+	KIND_HEAD,
+	KIND_SNAPSHOT,
+	KIND_STAGE
+};
+
+/* An image, a snapshot or a stage, and what is known of it. */
 struct subject {
 	struct world *world;
-	char name[8];
-	struct image_options options; /* .size is ABSENT if there is no image */
-	/* Differs from options.size while a change may or may not be there. */
+	enum kind kind;
+	char name[32];
+	struct subject *owner; /* a snapshot's image, or a stage's target */
+	u32 number; /* later subjects have higher ones */
+	struct image_options options; /* .size is ABSENT if there is none */
+	u64 top; /* a head's layer, which tells if its contents were replaced */
+	bool shared; /* its blocks may be another's, and cost space to change */
+
+	/* While a change may or may not be there: what it would bring. */
 	u64 next_size;
+	struct model next;
+	bool replacing;
 	bool changing;
+	bool may_lack_space;
+	struct subject *source; /* a snapshot that the change needs */
+	u32 users; /* changes that have it as their source */
+	struct model_op cut; /* of a snapshot that is being taken */
+	struct sparsify sparsify;
 	struct error error;
+
 	struct opener opener;
 	bool open;
 	u32 in_flight;
@@ -61,6 +85,9 @@ struct world {
 	struct simulator_totals *totals;
 	struct rng rng;
 	bool full; /* the store is kept so */
+	bool families; /* snapshots and all that builds on them */
+	u32 slots; /* how many subjects it uses */
+	u32 numbers;
 	u32 spots;
 	struct habits habits;
 	u64 recovery_changes; /* the most writes and barriers that one took */
@@ -83,6 +110,7 @@ struct world {
 	struct subject subjects[SUBJECTS];
 	u32 requests; /* in flight */
 	u32 changes; /* in flight */
+	bool change_failed; /* only the next start tells what it did */
 };
 
 /* world.c */
@@ -91,6 +119,9 @@ _Noreturn void violation(const struct world *world, const char *format, ...)
 void narrate(const struct world *world, const char *format, ...) __printf(2, 3);
 /* Steps until *@count is at most @limit. */
 void wait_for(struct world *world, const u32 *count, u32 limit);
+/* Steps, unless nothing has come of that for a long time @since. */
+void step_or_give_up(struct world *world, u64 since);
+void finish_changes(struct world *world);
 enum weather pick_weather(struct world *world);
 void set_weather(struct world *world, enum weather weather);
 /* Whether the device has given a reason for metadata or writes to fail. */
@@ -110,11 +141,43 @@ void request_flush(struct world *world);
 void read_back(struct subject *subject, u64 time);
 void fill_store(struct subject *subject);
 
+/* subject.c */
+/* Gives an unused subject a new name, and makes it of this kind. */
+void subject_reset(struct subject *subject, enum kind kind,
+		   struct subject *owner);
+/* Opens it, and learns whether an interrupted change happened. */
+void subject_open(struct subject *subject);
+/* Waits for its requests first. */
+void subject_close(struct subject *subject);
+bool subject_exists(const struct subject *subject);
+/* The stage on @target, or NULL. */
+struct subject *subject_stage(const struct subject *target);
+/* Whether no change is under way to it, its image or its snapshots. */
+bool subject_at_rest(const struct subject *subject);
+/* Its next change gives it other contents, perhaps of the same size. */
+void subject_expect_replacement(struct subject *head);
+/* Call the first before starting a change that ends with the second. */
+void change_begin(struct subject *subject, const char *what, u64 size,
+		  bool may_lack_space);
+void change_done(void *subject, int err);
+
 /* changes.c */
 void change_something(struct world *world);
-void change_subject(struct subject *subject, u64 size);
-/* Opens the image, and learns whether an interrupted change happened. */
-void subject_open(struct subject *subject);
-void subject_close(struct subject *subject);
+struct urbd_layout pick_layout(struct rng *rng);
+void create_image(struct subject *subject, u64 size);
+/* Gives false if it has snapshots, and so must stay. */
+bool remove_image(struct subject *subject);
+
+/* family.c */
+void derive_something(struct subject *unused);
+void use_snapshot(struct subject *snapshot);
+void end_stage(struct subject *stage);
+void remove_snapshot(struct subject *snapshot);
+/* Does nothing if it is no clone. */
+void flatten(struct subject *head);
+void sparsify(struct subject *head);
+
+/* diffs.c */
+void check_a_diff(struct subject *to);
 
 #endif
