@@ -33,6 +33,9 @@ static void snapshot_taken(void *arg, int err)
 	snapshot->next.latest = snapshot->world->timeline.clock;
 	model_end(&snapshot->cut, err ? MODEL_FAILED : MODEL_DONE);
 	change_done(snapshot, err);
+	/* Before a write that is still in flight can land in it. */
+	if (!err)
+		read_unknown(snapshot);
 }
 
 /* Requests go on meanwhile. To the model it is a flush with a memory. */

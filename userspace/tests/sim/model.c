@@ -268,7 +268,9 @@ u64 model_check_read(struct model_op *op, const u8 *buf)
 static struct block_summary summarize(const struct model_block *block, u64 time)
 {
 	struct block_summary summary = { .address = block->address,
-					 .changed = block->changed };
+					 .changed = block->changed,
+					 .known = block_possibilities(block) ==
+						  1 };
 	const struct state *state;
 
 	for_each_state(state, block)

@@ -116,6 +116,7 @@ u64 model_check_diff(const struct model *from, const struct model *to,
 struct block_summary {
 	u64 address;
 	u64 changed; /* on the timeline's clock */
+	bool known; /* it has one possible state */
 	bool damaged; /* perhaps */
 	bool data; /* perhaps */
 	bool hole; /* perhaps */

@@ -175,6 +175,7 @@ static u64 pick_offset(const struct subject *subject)
 				 rng_below(rng, world->habits.spots);
 	const u64 distance = rng_below(rng, world->habits.spread);
 
+	assert(size);
 	if (rng_one_in(rng, 16))
 		return size - 1 - distance % size;
 	return (subject->spots[spot] + distance) % size;
@@ -318,6 +319,25 @@ void read_back(struct subject *subject, u64 time)
 	}
 	read_range(subject, start, end);
 	wait_for(subject->world, &subject->world->requests, 0);
+}
+
+void read_unknown(struct subject *subject)
+{
+	for (size_t i = 0; i < subject->model.count &&
+			   subject->world->requests < MAX_DEPTH - 1;
+	     i++) {
+		const struct block_summary block =
+			model_summary(&subject->model, i);
+		const struct model_op op = {
+			.op = IO_READ,
+			.start = block.address,
+			.end = MIN(block.address + BLOCK_BYTES,
+				   object_end(subject, block.address)),
+		};
+
+		if (!block.known && op.start < op.end)
+			submit(subject, op);
+	}
 }
 
 /* Writes until the store refuses, then gives a little back. */

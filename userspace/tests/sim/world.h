@@ -139,6 +139,8 @@ void request_something(struct world *world);
 void request_flush(struct world *world);
 /* Reads every block that has changed since @time. */
 void read_back(struct subject *subject, u64 time);
+/* Starts to read some of the blocks whose contents are not known. */
+void read_unknown(struct subject *subject);
 void fill_store(struct subject *subject);
 
 /* subject.c */
@@ -156,10 +158,10 @@ struct subject *subject_stage(const struct subject *target);
 bool subject_at_rest(const struct subject *subject);
 /* Its next change gives it other contents, perhaps of the same size. */
 void subject_expect_replacement(struct subject *head);
-/* Call the first before starting a change that ends with the second. */
+/* Call the first before a change; it ends with the second, given @subject. */
 void change_begin(struct subject *subject, const char *what, u64 size,
 		  bool may_lack_space);
-void change_done(void *subject, int err);
+void change_done(void *arg, int err);
 
 /* changes.c */
 void change_something(struct world *world);
