@@ -84,7 +84,7 @@ test_a_paused_client_is_kept_and_delays_nobody() {
 }
 
 test_stalled_clients_give_way_when_memory_runs_out() {
-	serve_disk 64M
+	serve_disk 64M --image-shared
 	linger readers 6 go=disk times=100 read=0,1M
 	linger writers 6 go=disk write=0,1M data=4K,1
 	linger long 1 go=disk write=0,32M data=4K,1

@@ -62,6 +62,58 @@ test_an_exited_writer_is_finished_first_and_causes_no_refusal() {
 	qio "$disk" 'read -P 2 8K 4K' 'read -P 1 16K 4K'
 }
 
+# Each write of 32 MiB needs all the memory that there is for long requests.
+test_a_write_waits_for_an_exited_holder_that_waits_for_memory() {
+	local holder second
+	serve_disk 32M
+	urbd create other --size 32M
+	linger hog 1 go=other write=0,32M data=1M,1
+	nbd-raw 1 go=disk "${write[@]}" \
+		write=8K,4K data=4K,1 write=0,8M data=4K,1 &
+	holder=$!
+	nbd-raw 1 go=disk await=exited write=16K,32752K mark=sent \
+		data=32752K,2 reply >second.out &
+	second=$!
+	wait "$holder"
+	touch exited
+	wait_until test -e sent
+	kill "$client"
+	wait "$second"
+	assert_eq "$(<second.out)" 0
+	qio "$disk" 'read -P 1 8K 4K' 'read -P 2 16K 8M'
+}
+
+test_a_write_begun_under_a_holder_that_then_exits_blocks_nobody() {
+	local holder second
+	serve_disk 32M
+	nbd-raw 1 go=disk "${write[@]}" mark=locked await=begun \
+		write=0,8M data=4K,1 &
+	holder=$!
+	wait_until test -e locked
+	nbd-raw 1 go=disk write=0,32M data=31M,2 mark=begun await=exited \
+		data=1M,2 reply >second.out &
+	second=$!
+	wait "$holder"
+	touch exited
+	wait "$second"
+	assert_eq "$(<second.out)" 1
+	qio "$disk" 'read -P 0 4K 8M' 'write 0 4K'
+}
+
+test_a_write_begun_before_the_lock_was_turned_on_blocks_nobody() {
+	local first
+	serve_disk 32M --image-shared
+	nbd-raw 1 go=disk write=0,32M data=31M,2 mark=begun await=exited \
+		data=1M,2 reply &
+	first=$!
+	wait_until test -e begun
+	urbd feature enable disk exclusive-lock
+	nbd-raw 1 go=disk "${write[@]}" write=0,8M data=4K,1
+	touch exited
+	wait "$first"
+	qio "$disk" 'write 0 8M'
+}
+
 test_an_image_can_be_removed_as_soon_as_its_client_has_exited() {
 	serve_disk 64M
 	linger reader 1 go=disk

@@ -75,6 +75,7 @@ struct opener {
 	struct image *image;
 	struct face *face;
 	struct list link;
+	bool asks_ahead;
 };
 
 /* The store's 16 bytes, which the catalog owns. */
@@ -101,6 +102,15 @@ const struct image_info *image_info(const struct opener *opener);
  */
 void image_lock(struct opener *opener, struct error *error,
 		void (*done)(void *arg, int err), void *arg);
+
+/*
+ * For a front end whose clients share buffers: a write that waited with one
+ * could keep a leaving holder from finishing. This takes the lock before each
+ * write has its buffer, and gives 0, -EPERM, or -EAGAIN after putting @retry on
+ * a list, from which task_cancel() takes it. The opener's requests then never
+ * wait for a holder: if the lock was turned on meanwhile, they are refused.
+ */
+int image_ask_to_write(struct opener *opener, struct task *retry);
 
 struct image_io {
 	struct io io; /* but for io.done, which is the image's */

@@ -58,7 +58,7 @@ static bool holder_leaving(struct image *image)
 	return true;
 }
 
-int lock_take(struct opener *opener, struct task *retry)
+static int take(struct opener *opener, struct task *retry, bool patient)
 {
 	struct image *image = opener->image;
 
@@ -75,10 +75,23 @@ int lock_take(struct opener *opener, struct task *retry)
 		image->holder = opener;
 	if (same_client(opener, image->holder))
 		return 0;
-	if (!holder_leaving(image))
+	if (!patient || !holder_leaving(image))
 		return -EBUSY;
 	list_add_tail(&image->waiters, &retry->link);
 	return -EAGAIN;
+}
+
+int lock_take(struct opener *opener, struct task *retry)
+{
+	return take(opener, retry, !opener->asks_ahead);
+}
+
+int image_ask_to_write(struct opener *opener, struct task *retry)
+{
+	const int err = opener->read_only ? 0 : take(opener, retry, true);
+
+	opener->asks_ahead = true;
+	return err == -EBUSY ? -EPERM : err;
 }
 
 void lock_leave(struct image *image, const struct opener *opener)

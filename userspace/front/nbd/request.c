@@ -75,6 +75,13 @@ struct nbd_failure nbd_request_check(const struct nbd_request *request,
 	return check_range(request, rule, size);
 }
 
+bool nbd_request_writes(const struct nbd_request *request)
+{
+	return request->type == NBD_CMD_WRITE ||
+	       request->type == NBD_CMD_TRIM ||
+	       request->type == NBD_CMD_WRITE_ZEROES;
+}
+
 struct nbd_failure nbd_failure_of(int err)
 {
 	switch (err) {

@@ -42,6 +42,9 @@ struct nbd_failure nbd_request_check(const struct nbd_request *request,
 				     const struct nbd_session *session,
 				     u64 size);
 
+/* Whether @request is a write, a trim or a zero. */
+bool nbd_request_writes(const struct nbd_request *request);
+
 /* Explains an error of the image. */
 struct nbd_failure nbd_failure_of(int err);
 

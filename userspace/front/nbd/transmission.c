@@ -137,6 +137,7 @@ static void send_replies(struct transmission *transmission)
 
 void transmission_close_intake(struct transmission *transmission)
 {
+	task_cancel(&transmission->lock_retry);
 	account_stop_waiting(transmission->account);
 	if (transmission->incoming)
 		retire(transmission->incoming);
@@ -200,8 +201,33 @@ static bool take_header(struct transmission *transmission)
 	transmission->missing.iov_len =
 		request.type == NBD_CMD_WRITE ? request.length : 0;
 	transmission->intake = passes_check(transmission->incoming) ?
-				       INTAKE_BUFFER :
+				       INTAKE_LOCK :
 				       INTAKE_SKIP;
+	return true;
+}
+
+static void retry_lock(struct task *task)
+{
+	struct transmission *transmission =
+		container_of(task, struct transmission, lock_retry);
+
+	sched_defer(transmission->sched, transmission->advance);
+}
+
+static bool take_lock(struct transmission *transmission)
+{
+	struct exchange *exchange = transmission->incoming;
+	int err = 0;
+
+	task_cancel(&transmission->lock_retry);
+	if (nbd_request_writes(&exchange->command.request))
+		err = image_ask_to_write(transmission->opener,
+					 &transmission->lock_retry);
+	if (err == -EAGAIN)
+		return false;
+	if (err)
+		set_failure(exchange, nbd_failure_of(err));
+	transmission->intake = err ? INTAKE_SKIP : INTAKE_BUFFER;
 	return true;
 }
 
@@ -280,6 +306,8 @@ static bool step_intake(struct transmission *transmission)
 	switch (transmission->intake) {
 	case INTAKE_HEADER:
 		return take_header(transmission);
+	case INTAKE_LOCK:
+		return take_lock(transmission);
 	case INTAKE_BUFFER:
 		return take_buffer(transmission);
 	case INTAKE_DATA:
@@ -309,6 +337,7 @@ bool transmission_waits_for_client(const struct transmission *transmission)
 
 void transmission_start(struct transmission *transmission)
 {
+	transmission->lock_retry.run = retry_lock;
 	list_init(&transmission->replies);
 	list_init(&transmission->idle);
 }

@@ -15,6 +15,7 @@
 
 enum intake {
 	INTAKE_HEADER,
+	INTAKE_LOCK, /* waiting for its last holder to leave */
 	INTAKE_BUFFER, /* waiting for one */
 	INTAKE_DATA,
 	INTAKE_SKIP, /* the data of a refused write */
@@ -39,6 +40,7 @@ struct transmission {
 
 	/* Private. */
 	struct exchange *incoming;
+	struct task lock_retry;
 	struct iovec missing; /* of the incoming write's data */
 	struct list replies;
 	size_t sent; /* of the first reply */
