@@ -192,4 +192,11 @@ test_status_names_the_writer_that_blocks_removal() {
 	assert_eq "$(urbd ls)" ''
 }
 
+test_the_command_line_starts_without_the_large_libraries() {
+	local libraries
+	libraries=$(ldd "$URBD_BUILD/urbd")
+	assert_match "$libraries" libjson-c
+	[[ ! $libraries =~ libnbd|libkmod|librocksdb ]] || fail "$libraries"
+}
+
 run_tests "$@"

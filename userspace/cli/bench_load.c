@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <libnbd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 
 #include "base/text.h"
 #include "cli/bench_load.h"
+#include "cli/lazy_libnbd.h"
 #include "control/client.h"
 #include "control/paths.h"
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Loading kernel modules. */
 #include <libgen.h>
-#include <libkmod.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,6 +8,7 @@
 
 #include "base/text.h"
 #include "cli/device.h"
+#include "cli/lazy_libkmod.h"
 
 /*
  * For a program in a build tree's build/ folder, the module that `make module`

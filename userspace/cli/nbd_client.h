@@ -3,9 +3,8 @@
 #ifndef CLI_NBD_CLIENT_H
 #define CLI_NBD_CLIENT_H
 
-#include <libnbd.h>
-
 #include "base/report.h"
+#include "cli/lazy_libnbd.h"
 
 /* Release *@out with nbd_close(). */
 int nbd_client_open(const char *spec, struct nbd_handle **out,

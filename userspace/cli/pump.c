@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <libnbd.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -7,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "cli/lazy_libnbd.h"
 #include "cli/nbd_client.h"
 #include "cli/pump.h"
 

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Libraries that are loaded when first called. Those that bring in TLS or XML
+ * take longer to load than most commands take to run. Any thread may call.
+ */
+#ifndef BASE_LAZY_H
+#define BASE_LAZY_H
+
+/* Ends the process, as the dynamic linker would, if either is missing. */
+void *lazy_symbol(const char *library, const char *name);
+
+/* Use as: #define function LAZY("libname.so.1", function) */
+#define LAZY(library, function)                                     \
+	({                                                          \
+		static __thread typeof(function) *found_;           \
+                                                                    \
+		found_ = found_ ?: lazy_symbol(library, #function); \
+	})
+
+#endif
