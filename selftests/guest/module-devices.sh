@@ -76,6 +76,7 @@ test_an_image_has_one_writer_and_any_number_of_readers() {
 	assert_eq "$(</sys/block/urbd0/size)" $((5 << 31))
 	assert_eq "$(</sys/block/urbd1/size)" $((5 << 31))
 
+	refused 'name the device' urbd unmap -o force disk
 	assert_match "$(urbd unmap disk 2>&1)" 'more than once, unmapping /dev/urbd0'
 	assert_eq "$(urbd map disk)" /dev/urbd0
 

@@ -46,6 +46,17 @@ test_a_forced_unmap_needs_no_daemon_and_ends_an_unmount() {
 	wait_until rmmod urbd
 }
 
+test_the_daemon_never_waits_for_reclaim_through_its_own_devices() {
+	local pf_memalloc_noio=0x80000 pid stat flags
+	serve disk
+	pid=$(<"$URBD_RUN_DIR/urbdd.pid")
+	for stat in "/proc/$pid/task"/*/stat; do
+		read -r _ _ _ _ _ _ flags _ < <(sed 's/.*) //' "$stat")
+		((flags & pf_memalloc_noio)) || fail "$stat has the flags $flags"
+	done
+	assert_match "$(grep VmLck "/proc/$pid/status")" '[1-9][0-9]{3} kB'
+}
+
 test_a_timeout_counts_only_time_without_a_daemon() {
 	serve disk
 	urbd map disk -o timeout=1

@@ -21,7 +21,6 @@ static int resolve(struct netlink *netlink, const char *family,
 	struct nl_msg *message;
 	int result;
 
-	netlink->family = GENL_ID_CTRL;
 	message = netlink_message(netlink, CTRL_CMD_GETFAMILY, 1);
 	nla_put_string(message, CTRL_ATTR_FAMILY_NAME, family);
 	result = netlink_send(netlink, message, error) ?:
@@ -55,15 +54,31 @@ static int connect_socket(struct netlink *netlink, struct error *error)
 	return 0;
 }
 
-int netlink_open(struct netlink *netlink, const char *family,
-		 struct error *error)
+int netlink_open_like(struct netlink *netlink, const struct netlink *known,
+		      struct error *error)
 {
 	int err;
 
+	netlink->family = known->family;
+	netlink->version = known->version;
 	netlink->socket = nl_socket_alloc();
 	if (!netlink->socket)
 		abort();
-	err = connect_socket(netlink, error) ?: resolve(netlink, family, error);
+	err = connect_socket(netlink, error);
+	if (err)
+		netlink_close(netlink);
+	return err;
+}
+
+int netlink_open(struct netlink *netlink, const char *family,
+		 struct error *error)
+{
+	static const struct netlink control = { .family = GENL_ID_CTRL };
+	int err = netlink_open_like(netlink, &control, error);
+
+	if (err)
+		return err;
+	err = resolve(netlink, family, error);
 	if (err)
 		netlink_close(netlink);
 	return err;

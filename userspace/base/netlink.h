@@ -15,9 +15,15 @@ struct netlink {
 	u32 reply[2048]; /* the last one, which attributes point into */
 };
 
-/* Gives -ENOENT if the kernel has no such family. */
+/*
+ * Gives -ENOENT if the kernel has no such family. It can block for as long as
+ * another family's handler runs, and nbd's wait for I/O.
+ */
 int netlink_open(struct netlink *netlink, const char *family,
 		 struct error *error);
+/* Another socket to the family that @known has. It does not block. */
+int netlink_open_like(struct netlink *netlink, const struct netlink *known,
+		      struct error *error);
 void netlink_close(struct netlink *netlink);
 int netlink_fd(const struct netlink *netlink);
 

@@ -265,8 +265,8 @@ static int search_kind(const struct device_kind *kind, struct target *target,
 	return err;
 }
 
-static int find_target(const struct args *args, struct target *target,
-		       struct error *error)
+static int find_target(const struct args *args, bool force,
+		       struct target *target, struct error *error)
 {
 	const struct device_kind *only;
 	int err = chosen_kind(args, &only, error) ?:
@@ -285,6 +285,12 @@ static int find_target(const struct args *args, struct target *target,
 			    "%s: not a mapped %s; see 'urbd device list'",
 			    target->name,
 			    target->by_path ? "device" : "image or snapshot");
+	/* They may even be different stores' images. */
+	if (target->matches > 1 && force)
+		return fail(
+			error, -EINVAL,
+			"%s: mapped more than once, and force can lose data; name the device, from 'urbd device list'",
+			target->name);
 	if (target->matches > 1)
 		fprintf(stderr,
 			"urbd: %s: mapped more than once, unmapping %s only\n",
@@ -325,7 +331,7 @@ static int run_unmap(const struct args *args, struct error *error)
 	struct target target = { 0 };
 	struct options options;
 	int err = parse_options(args, unmap_option, &options, error) ?:
-			  find_target(args, &target, error);
+			  find_target(args, options.force, &target, error);
 
 	if (!err && target.path)
 		err = unmap_target(&target, options.force, error);

@@ -328,16 +328,16 @@ static int connect_socket(struct module_channel *channel, struct error *error)
 	return module_call(&channel->module, message, error);
 }
 
-int module_channel_open(struct loop *loop, struct module_channel **out,
-			struct error *error)
+int module_channel_open(struct loop *loop, const struct netlink *module,
+			struct module_channel **out, struct error *error)
 {
 	struct module_channel *channel = xzalloc(sizeof(*channel));
 	int err;
 
 	channel->loop = loop;
 	channel->file = -1;
-	err = module_open(&channel->module, error) ?:
-		      map_area(channel, error)	   ?:
+	err = netlink_open_like(&channel->module, module, error) ?:
+		      map_area(channel, error)			 ?:
 		      connect_socket(channel, error);
 	if (err) {
 		destroy(channel);

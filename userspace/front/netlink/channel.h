@@ -23,9 +23,9 @@ struct attachment {
 	u32 in_flight;
 };
 
-/* Gives -ENODEV with no module. */
-int module_channel_open(struct loop *loop, struct module_channel **out,
-			struct error *error);
+/* @module is any open socket to it, and stays the caller's. */
+int module_channel_open(struct loop *loop, const struct netlink *module,
+			struct module_channel **out, struct error *error);
 
 /*
  * For a channel with no attachments: sends the last completions, frees it and

@@ -31,6 +31,8 @@ struct mapping {
 
 	/* While it is @busy, with the lock or with one command. */
 	bool busy;
+	struct job opening; /* of the command's socket */
+	int open_err;
 	struct module_command command;
 	struct error error;
 	struct timer retry;
@@ -72,6 +74,7 @@ static int join_channel(struct mapping *mapping)
 		return 0;
 	if (!mappings->channel) {
 		err = module_channel_open(mappings->env->loop,
+					  &mapping->command.module,
 					  &mappings->channel, &mapping->error);
 		if (err)
 			return err;
@@ -255,20 +258,44 @@ static struct nl_msg *build_command(struct mapping *mapping)
 	return message;
 }
 
-static void start_command(struct mapping *mapping)
+static int send_command(struct mapping *mapping)
 {
 	struct module_command *command = &mapping->command;
-	const int err =
-		join_channel(mapping)				       ?:
-			module_open(&command->module, &mapping->error) ?:
-			module_command_start(command,
-					     mapping->mappings->env->loop,
-					     build_command(mapping));
+	const int err = join_channel(mapping);
+
+	if (!err)
+		return module_command_start(command,
+					    mapping->mappings->env->loop,
+					    build_command(mapping));
+	netlink_close(&command->module);
+	return err;
+}
+
+static void open_socket(struct job *job)
+{
+	struct mapping *mapping = container_of(job, struct mapping, opening);
+
+	mapping->open_err =
+		module_open(&mapping->command.module, &mapping->error);
+}
+
+static void socket_opened(struct job *job)
+{
+	struct mapping *mapping = container_of(job, struct mapping, opening);
+	const int err = mapping->open_err ?: send_command(mapping);
 
 	if (err)
-		conclude(mapping, err);
-	else
-		set_busy(mapping, true);
+		command_done(&mapping->command, err);
+}
+
+/* Opening can wait for an nbd device's I/O, which this thread has to serve. */
+static void start_command(struct mapping *mapping)
+{
+	set_busy(mapping, true);
+	mapping->opening.work = open_socket;
+	mapping->opening.done = socket_opened;
+	sched_job(loop_sched(mapping->mappings->env->loop), LANE_CONTROL,
+		  &mapping->opening);
 }
 
 static bool needs_command(const struct mapping *mapping)
@@ -283,7 +310,7 @@ static bool needs_command(const struct mapping *mapping)
 /* Brings the device into line with the image, a command at a time. May free. */
 static void advance(struct mapping *mapping)
 {
-	while (!mapping->busy && needs_command(mapping))
+	if (!mapping->busy && needs_command(mapping))
 		start_command(mapping);
 	if (mapping->busy)
 		return;
