@@ -165,9 +165,8 @@ def against_rbd(name: str, rounds: list[list[float]],
 
 def backup(bench: Bench) -> Lines:
     changes = ["--from-snap=old", "data@new"]
-    for target, *command in ((10, "du", "data"), (10, "diff", *changes),
-                             (3, "export-diff", "--no-progress", *changes,
-                              "-")):
+    for target, command in ((10, ["du", "data"]), (10, ["diff", *changes]),
+                            (3, ["export-diff", *changes, "-"])):
         yield against_rbd(command[0], [bench.on_each(*command)
                                        for _ in bench.rounds], target)
 
@@ -181,7 +180,7 @@ def transfer(bench: Bench) -> Lines:
     milliseconds(*write)
     for command, raw in (
             (["export", "data", "-"], [*dd, f"if={copy}", "iflag=direct"]),
-            (["import", file, "imported"], write)):
+            (["import", str(file), "imported"], write)):
         rounds, device = [], []
         for _ in bench.rounds:
             rounds.append(bench.on_each(*command, "--no-progress"))
@@ -189,7 +188,7 @@ def transfer(bench: Bench) -> Lines:
             if command[0] == "import":
                 bench.on_each("rm", "--no-progress", "imported")
                 bench.wait_for_reclaim()
-        yield against_rbd(str(command[0]), rounds, 2)
+        yield against_rbd(command[0], rounds, 2)
         yield compare(f"`{command[0]}`", "ms", [times[0] for times in rounds],
                       "The device", device, 0.9)
 
