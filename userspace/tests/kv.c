@@ -293,6 +293,7 @@ static void fill_overwrite_and_delete(bool threaded)
 	}
 	delete_range(model, 100, keys);
 	await_room(model);
+	db_settle(model->kv);
 	assert_false(kv_space(model->kv).wants_chunk);
 	reopen(model, SIM_POWER_CUT);
 	delete_range(model, 0, 1);
@@ -331,19 +332,128 @@ static void await_release(void *arg)
 	sem_wait(arg);
 }
 
-static void deletion_behind_two_squeezes_makes_room(void **state)
+static void hold_compactions(struct kv_model *model, sem_t *release)
 {
-	struct kv_model *const model = small_model(12, true);
-	sem_t release;
+	sem_init(release, 0, 0);
+	work_add(model->kv->compactions,
+		 (struct work){ .run = await_release, .arg = release });
+}
+
+/* Just past the line, with nothing dead. Gives the number of keys. */
+static u32 fill_exactly(struct kv_model *model)
+{
 	u32 keys = 0;
 
 	for (; !kv_space(model->kv).full; keys += 512) {
 		assert_int_equal(put_range(model, keys, 512), 0);
 		room_squeeze(model->kv);
 	}
-	sem_init(&release, 0, 0);
+	return keys;
+}
+
+/* Nearly as much as fits, all in one table, which takes several steps. */
+#define LARGE_TABLE_KEYS 7000
+
+static struct kv_model *model_with_large_table(u64 seed, bool threaded)
+{
+	struct kv_model *const model = small_model(seed, threaded);
+
+	for (u32 i = 0; i < LARGE_TABLE_KEYS; i++) {
+		model_put(model, i * KV_TABLES, 1000);
+		if (i % 1000 == 999)
+			assert_int_equal(model_commit(model), 0);
+	}
+	room_squeeze(model->kv);
+	return model;
+}
+
+static int change_large_table(struct kv_model *model)
+{
+	struct rng *const rng = &model->rng;
+
+	for (u32 left = rng_scale(rng, 1500); left; left--) {
+		const u32 key = rng_below(rng, LARGE_TABLE_KEYS) * KV_TABLES;
+
+		if (rng_one_in(rng, 8))
+			model_delete(model, key);
+		else if (rng_one_in(rng, 4))
+			model_merge(model, key);
+		else
+			model_put(model, key, 1000);
+	}
+	if (rng_one_in(rng, 4))
+		model->kv->churn = KV_CHURN_UNKNOWN;
+	return model_commit(model);
+}
+
+static void crash_during_a_long_squeeze_loses_nothing(void **state)
+{
+	for (u64 seed = 1; seed <= seeds(2); seed++) {
+		struct kv_model *const model =
+			model_with_large_table(seed, seed % 2);
+
+		for (int round = 0; round < 6; round++) {
+			sim_dev_freeze_after(model->dev,
+					     rng_range(&model->rng, 1, 2000));
+			while (!change_large_table(model))
+				continue;
+			assert_seed(sim_dev_frozen(model->dev), seed);
+			reopen(model, SIM_POWER_CUT);
+		}
+		model_free(model);
+	}
+}
+
+struct probe {
+	struct kv_model *model;
+	u64 read, largest_step;
+};
+
+/* Takes turns with a squeeze on the compaction queue. */
+static void probe_step(void *arg)
+{
+	struct probe *const probe = arg;
+	const u64 read = sim_dev_stats(probe->model->dev).bytes_read;
+
+	probe->largest_step = MAX(probe->largest_step, read - probe->read);
+	probe->read = read;
+	if (probe->model->kv->squeezes)
+		work_add(probe->model->kv->compactions,
+			 (struct work){ .run = probe_step, .arg = probe });
+}
+
+static void squeeze_goes_in_bounded_steps(void **state)
+{
+	struct kv_model *const model = model_with_large_table(13, true);
+	const u64 step = kv_space(model->kv).total / 8;
+	struct probe probe = { .model = model };
+	sem_t release;
+	u64 before;
+
+	hold_compactions(model, &release);
+	for (u32 i = 0; i < LARGE_TABLE_KEYS; i += 6)
+		model_put(model, i * KV_TABLES, 1000);
+	model->kv->churn = KV_CHURN_UNKNOWN;
+	assert_int_equal(model_commit(model), 0);
+	before = probe.read = sim_dev_stats(model->dev).bytes_read;
 	work_add(model->kv->compactions,
-		 (struct work){ .run = await_release, .arg = &release });
+		 (struct work){ .run = probe_step, .arg = &probe });
+	sem_post(&release);
+	db_settle(model->kv);
+	assert_true(probe.read - before >= LARGE_TABLE_KEYS * 1000ULL);
+	assert_in_range(probe.largest_step, 1, step * 3 / 2);
+	reopen(model, SIM_POWER_CUT);
+	sem_destroy(&release);
+	model_free(model);
+}
+
+static void deletion_behind_two_squeezes_makes_room(void **state)
+{
+	struct kv_model *const model = small_model(12, true);
+	const u32 keys = fill_exactly(model);
+	sem_t release;
+
+	hold_compactions(model, &release);
 	while (model->kv->squeezes < 2)
 		delete_range(model, keys, keys + 1100);
 	delete_range(model, 0, 1100);
@@ -456,6 +566,8 @@ int main(int argc, char **argv)
 		cmocka_unit_test(full_database_does_so_with_threads),
 		cmocka_unit_test(
 			growth_long_after_full_is_refused_but_deletes_work),
+		cmocka_unit_test(crash_during_a_long_squeeze_loses_nothing),
+		cmocka_unit_test(squeeze_goes_in_bounded_steps),
 		cmocka_unit_test(deletion_behind_two_squeezes_makes_room),
 		cmocka_unit_test(overwrites_alone_never_look_full),
 		cmocka_unit_test(added_chunk_makes_room_and_is_durable),

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/endian.h"
+#include "store/check.h"
 #include "store/super.h"
 #include "tests/support/stand.h"
 
@@ -155,6 +156,38 @@ static u64 change_layer(struct stand *stand)
 	return old;
 }
 
+static int accept_record(struct check_catalog *catalog, struct slice key,
+			 struct slice value, struct error *error)
+{
+	return 0;
+}
+
+static int accept_catalog(struct check_catalog *catalog, struct error *error)
+{
+	return 0;
+}
+
+static u64 whole_object(const struct check_layer *layer, u64 object)
+{
+	return 1ULL << layer->order;
+}
+
+/* Cuts the power, and starts the store again if the checker finds no fault. */
+static void check_store(struct stand *stand)
+{
+	struct check_layer layer = { stand->layer, STAND_ORDER, "disk",
+				     whole_object, NULL };
+	struct check_catalog catalog = { accept_record, accept_catalog, &layer,
+					 1 };
+	const struct check_options options = { 0 };
+	struct check_result result;
+
+	stand_crash(stand, SIM_POWER_CUT);
+	assert_ok(store_check(stand->dev, &catalog, &options, &result,
+			      &stand->error));
+	assert_ok(stand_open(stand));
+}
+
 static void growing_catalog_gets_more_room(void **state)
 {
 	struct stand *stand = *state;
@@ -175,7 +208,8 @@ static void grow_into_gaps(struct stand *stand, u64 period, u64 kept)
 	assert_int_equal(grow_catalog(stand), TOO_MANY_RECORDS);
 	restart(stand);
 	assert_ok(stand_fill(stand, GiB, stats_of(stand).avail, 2));
-	restart(stand);
+	stand_settle(stand);
+	check_store(stand);
 	assert_int_equal(count_records(stand), TOO_MANY_RECORDS);
 	for (u64 at = 0; at < end; at += period)
 		assert_ok(stand_check(stand, at, kept, 1));
@@ -189,6 +223,32 @@ static void metadata_grows_into_gaps_of_megabytes(void **state)
 static void metadata_grows_into_unaligned_gaps_of_32_kib(void **state)
 {
 	grow_into_gaps(*state, 13 * B, 5 * B);
+}
+
+/* Each discard gives the metadata new chunks, and the cut comes a bit later. */
+static void power_cut_while_metadata_grows_loses_nothing(void **state)
+{
+	const u64 period = 13 * B, kept = 5 * B, periods = 24;
+	struct stand *stand = *state;
+	u64 records, before;
+
+	fill_store(stand);
+	records = grow_catalog(stand);
+	before = stand_settle(stand).metadata;
+	for (u64 i = 0; i < periods; i++) {
+		assert_ok(stand_io(stand, IO_ZERO, i * period + kept,
+				   period - kept, NULL));
+		sim_dev_freeze_in_job(stand->dev, i + 1);
+		sim_sleep(&stand->sim, 10 * SEC);
+		stand_crash(stand, SIM_POWER_CUT);
+		sim_dev_freeze_in_job(stand->dev, 0);
+		assert_ok(stand_open(stand));
+	}
+	assert_true(stand_settle(stand).metadata > before);
+	check_store(stand);
+	assert_int_equal(count_records(stand), records);
+	for (u64 i = 0; i < periods; i++)
+		assert_ok(stand_check(stand, i * period, kept, 1));
 }
 
 static void full_metadata_refuses_only_growth(void **state)
@@ -350,6 +410,7 @@ int main(int argc, char **argv)
 		test(growing_catalog_gets_more_room),
 		test(metadata_grows_into_gaps_of_megabytes),
 		test(metadata_grows_into_unaligned_gaps_of_32_kib),
+		test(power_cut_while_metadata_grows_loses_nothing),
 		test(full_metadata_refuses_only_growth),
 		test(full_metadata_refuses_zeros_over_inherited_data),
 		test(overfull_metadata_recovers_by_deleting_records),

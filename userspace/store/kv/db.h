@@ -3,6 +3,7 @@
 #ifndef STORE_KV_DB_H
 #define STORE_KV_DB_H
 
+#include "store/kv/compact.h"
 #include "store/kv/env.h"
 #include "store/kv/fs.h"
 #include "store/kv/kv.h"
@@ -30,7 +31,11 @@ struct kv {
 	u64 churn; /* how much may have died since the last squeeze began */
 	bool cramped; /* RocksDB may start no compactions of its own */
 
-	_Atomic u32 squeezes; /* queued or running */
+	_Atomic u32 squeezes; /* one under way, and perhaps one to follow */
+	/* Where it has come. Only the compaction queue uses these. */
+	enum kv_table squeezed;
+	struct compaction compaction;
+
 	pthread_mutex_t estimate_lock; /* held to set the next three */
 	_Atomic u64 live;
 	_Atomic u64 stored; /* in table files, live or not */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Passes RocksDB's calls on to files.h and work.h. */
 #include <cstring>
-#include <rocksdb/db.h>
 #include <rocksdb/env.h>
 
 extern "C" {
@@ -12,13 +11,7 @@ using namespace rocksdb;
 using std::string;
 using std::unique_ptr;
 
-/* The C interface's handles, which it defines but does not publish. */
-struct rocksdb_t {
-	DB *rep;
-};
-struct rocksdb_column_family_handle_t {
-	ColumnFamilyHandle *rep;
-};
+/* The C interface's handle, which it defines but does not publish. */
 struct rocksdb_env_t {
 	Env *rep;
 	bool is_default;
@@ -304,27 +297,4 @@ rocksdb_env_t *env_create(struct fs *fs, work_queue *flushes,
 {
 	return new rocksdb_env_t{ new StoreEnv(fs, flushes, compactions),
 				  false };
-}
-
-void env_compact(rocksdb_t *db, rocksdb_column_family_handle_t *family,
-		 char **problem)
-{
-	ColumnFamilyMetaData contents;
-	CompactionOptions options;
-	std::vector<string> names;
-
-	db->rep->GetColumnFamilyMetaData(family->rep, &contents);
-	for (const LevelMetaData &level : contents.levels)
-		for (const SstFileMetaData &file : level.files)
-			names.push_back(file.name);
-	if (names.empty())
-		return;
-	options.compression = kDisableCompressionOption; /* the family's own */
-	options.output_file_size_limit =
-		db->rep->GetOptions(family->rep).target_file_size_base;
-
-	const Status s = db->rep->CompactFiles(options, family->rep, names,
-					       contents.levels.back().level);
-	if (!s.ok() && !s.IsShutdownInProgress())
-		*problem = strdup(s.ToString().c_str());
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What RocksDB's C interface lacks. */
+/* RocksDB's environment, which its C interface cannot make. */
 #ifndef STORE_KV_ENV_H
 #define STORE_KV_ENV_H
 
@@ -16,12 +16,5 @@
 /* RocksDB's whole outside world. Free it with rocksdb_env_destroy(). */
 rocksdb_env_t *env_create(struct fs *fs, struct work_queue *flushes,
 			  struct work_queue *compactions);
-
-/*
- * Rewrites all of a column family's files into its last level, on the calling
- * thread. No other compaction may be running. Errors are as in the C interface.
- */
-void env_compact(rocksdb_t *db, rocksdb_column_family_handle_t *family,
-		 char **problem);
 
 #endif

@@ -92,6 +92,7 @@ static rocksdb_options_t *shared_options(const struct kv *kv, enum db_mode mode,
 					problem);
 	rocksdb_options_destroy(defaults);
 	rocksdb_options_set_env(options, kv->env);
+	compact_set_options(options);
 	rocksdb_options_set_paranoid_checks(options, mode != DB_OPEN_DAMAGED);
 	rocksdb_options_set_disable_auto_compactions(
 		options, kv->config.mending || kv->cramped);

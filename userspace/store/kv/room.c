@@ -10,6 +10,7 @@
  *
  * RocksDB's estimate of what is live misses recent changes. So when the
  * contents pass the line, a squeeze compacts everything, which makes it exact.
+ * It goes in bounded steps, and a commit waits only for those that it needs.
  *
  * A batch that passes the ceiling even so is written while it physically fits,
  * or the store could neither start nor delete. Then RocksDB's own compactions
@@ -22,6 +23,7 @@
 #define MIN_BATCH (2 * MiB)
 #define MAX_BATCH (4 * MiB) /* replaying the WAL delays a restart */
 #define MIN_WAL (64 * KiB)
+#define MAX_STEP (256 * MiB) /* of a squeeze */
 /* The file table is not crowded even if each chunk holds a run of some file. */
 #define TABLE_BYTES_PER_CHUNK 56
 /* More than a table file spends on a record, besides its key and value. */
@@ -165,18 +167,36 @@ static bool copy_fits(struct kv *kv, enum kv_table table)
 	return stored + MIN(files, records) <= 2 * ceiling(total);
 }
 
-/* On the compaction queue, which keeps other compactions out of its way. */
+/* Gives whether the table needs more steps. */
+static bool squeeze_table(struct kv *kv, char **problem)
+{
+	const u64 total = fs_usage(kv->fs).total;
+	const u64 step = kv->config.mending ? total : MIN(total / 8, MAX_STEP);
+
+	return (kv->compaction.level || copy_fits(kv, kv->squeezed)) &&
+	       compact_step(kv->db, kv->families[kv->squeezed], &kv->compaction,
+			    step, problem);
+}
+
+/* One step, on the compaction queue: other compactions run between steps. */
 static void squeeze(void *arg)
 {
 	struct kv *const kv = arg;
 	char *problem = NULL;
+	bool failed;
 
-	for (int i = 0; i < KV_TABLES && !problem; i++)
-		if (copy_fits(kv, i))
-			env_compact(kv->db, kv->families[i], &problem);
-	db_stop_writes(kv, problem);
+	if (!squeeze_table(kv, &problem)) {
+		kv->compaction = (struct compaction){ 0 };
+		kv->squeezed++;
+	}
+	failed = db_stop_writes(kv, problem);
 	estimate(kv);
-	kv->squeezes--;
+	if (failed || kv->squeezed == KV_TABLES) {
+		kv->squeezed = 0;
+		if (!--kv->squeezes)
+			return;
+	}
+	work_add(kv->compactions, (struct work){ .run = squeeze, .arg = kv });
 }
 
 static void start_squeeze(struct kv *kv)
@@ -184,10 +204,9 @@ static void start_squeeze(struct kv *kv)
 	room_flush(kv);
 	kv->churn = 0;
 	/* One that has yet to begin will see what was just flushed. */
-	if (kv->squeezes > 1)
-		return;
-	kv->squeezes++;
-	work_add(kv->compactions, (struct work){ .run = squeeze, .arg = kv });
+	if (kv->squeezes < 2 && !kv->squeezes++)
+		work_add(kv->compactions,
+			 (struct work){ .run = squeeze, .arg = kv });
 }
 
 static void settle(struct kv *kv)
@@ -219,14 +238,43 @@ static void squeeze_if_due(struct kv *kv)
 		settle(kv);
 }
 
-/* Waits until the contents are at most @limit, or else hold nothing dead. */
-static void squeeze_below(struct kv *kv, u64 limit)
+/* Follows the compactions until @enough. Gives false if they end first. */
+static bool await(struct kv *kv, bool (*enough)(struct kv *, u64), u64 bytes)
 {
-	if (contents(kv) <= limit)
+	finish_flush(kv);
+	for (bool busy = true; busy;) {
+		busy = work_wait_one(kv->compactions);
+		estimate(kv);
+		if (enough(kv, bytes))
+			return true;
+	}
+	return false;
+}
+
+/* Waits until @enough, or else until the contents hold nothing dead. */
+static void squeeze_until(struct kv *kv, bool (*enough)(struct kv *, u64),
+			  u64 bytes)
+{
+	if (enough(kv, bytes) || await(kv, enough, bytes) || !kv->churn ||
+	    kv->config.mending)
 		return;
-	settle(kv);
-	if (contents(kv) > limit && kv->churn && !kv->config.mending)
-		room_squeeze(kv);
+	start_squeeze(kv);
+	await(kv, enough, bytes);
+}
+
+static bool below_ceiling(struct kv *kv, u64 bytes)
+{
+	return contents(kv) + bytes <= ceiling(fs_usage(kv->fs).total);
+}
+
+/* The caller must learn in time that it is full. */
+static bool full_or_near_line(struct kv *kv, u64 bytes)
+{
+	const struct kv_space space = kv_space(kv);
+
+	return space.full ||
+	       contents(kv) + bytes <=
+		       full_line(space.total) + stride(space.total);
 }
 
 /* A compaction that runs out of room would end all writing. */
@@ -274,34 +322,28 @@ void room_start(struct kv *kv)
 	if (kv->config.read_only)
 		return;
 	fs_list(kv->fs, count_wal, kv);
-	set_cramped(kv, contents(kv) > ceiling(fs_usage(kv->fs).total));
+	set_cramped(kv, !below_ceiling(kv, 0));
 	start_flush(kv);
 	squeeze_if_due(kv);
 }
 
 int room_before_write(struct kv *kv, const struct kv_batch *batch, u64 bytes)
 {
-	const u64 most = ceiling(fs_usage(kv->fs).total);
-
 	if (kv->flushing + kv->unflushed + bytes >
 	    kv->wal_limit + kv->batch_limit)
 		finish_flush(kv);
-	squeeze_below(kv, most - MIN(bytes, most));
-	set_cramped(kv, contents(kv) + bytes > most);
+	squeeze_until(kv, below_ceiling, bytes);
+	set_cramped(kv, !below_ceiling(kv, bytes));
 	return batch->adds && kv->cramped && !batch_fits(kv, bytes) ? -ENOSPC :
 								      0;
 }
 
 void room_after_write(struct kv *kv, const struct kv_batch *batch, u64 bytes)
 {
-	const u64 total = fs_usage(kv->fs).total;
-
 	kv->churn = MIN(kv->churn + batch->churn, KV_CHURN_UNKNOWN);
 	kv->unflushed += bytes;
 	if (kv->unflushed > kv->wal_limit)
 		start_flush(kv);
 	squeeze_if_due(kv);
-	/* The caller must learn in time that it is full. */
-	if (!kv_space(kv).full)
-		squeeze_below(kv, full_line(total) + stride(total));
+	squeeze_until(kv, full_or_near_line, 0);
 }

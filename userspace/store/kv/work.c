@@ -17,6 +17,7 @@ struct work_queue {
 	pthread_cond_t changed;
 	struct list items;
 	pthread_t thread;
+	u64 ended; /* how many items have run */
 	bool threaded;
 	bool running;
 	bool stopping;
@@ -34,6 +35,7 @@ static void run_first(struct work_queue *queue)
 	free(item);
 	pthread_mutex_lock(&queue->lock);
 	queue->running = false;
+	queue->ended++;
 	pthread_cond_broadcast(&queue->changed);
 }
 
@@ -136,14 +138,27 @@ int work_cancel(struct work_queue *queue, const void *tag)
 	return count;
 }
 
-void work_wait(struct work_queue *queue)
+bool work_wait_one(struct work_queue *queue)
 {
+	u64 ended;
+	bool any;
+
 	pthread_mutex_lock(&queue->lock);
-	while (queue->running || !list_empty(&queue->items)) {
+	ended = queue->ended;
+	while (queue->ended == ended &&
+	       (queue->running || !list_empty(&queue->items))) {
 		if (queue->threaded || queue->running)
 			pthread_cond_wait(&queue->changed, &queue->lock);
 		else
 			run_first(queue);
 	}
+	any = queue->ended != ended;
 	pthread_mutex_unlock(&queue->lock);
+	return any;
+}
+
+void work_wait(struct work_queue *queue)
+{
+	while (work_wait_one(queue))
+		;
 }

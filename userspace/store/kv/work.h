@@ -25,6 +25,8 @@ void work_queue_destroy(struct work_queue *queue);
 void work_add(struct work_queue *queue, struct work work);
 /* Cancels the waiting items that have @tag, and counts them. */
 int work_cancel(struct work_queue *queue, const void *tag);
+/* Returns once an item has ended, or with false if nothing waits or runs. */
+bool work_wait_one(struct work_queue *queue);
 /* Returns once nothing waits or runs. */
 void work_wait(struct work_queue *queue);
 
