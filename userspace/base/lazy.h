@@ -10,11 +10,13 @@
 void *lazy_symbol(const char *library, const char *name);
 
 /* Use as: #define function LAZY("libname.so.1", function) */
-#define LAZY(library, function)                                     \
-	({                                                          \
-		static __thread typeof(function) *found_;           \
-                                                                    \
-		found_ = found_ ?: lazy_symbol(library, #function); \
+#define LAZY(library, function)                                   \
+	({                                                        \
+		static __thread typeof(function) *found_;         \
+                                                                  \
+		if (!found_)                                      \
+			found_ = lazy_symbol(library, #function); \
+		found_;                                           \
 	})
 
 #endif
