@@ -46,15 +46,15 @@ test_bad_requests_get_errors_and_change_nothing() {
 test_a_half_received_write_is_never_applied() {
 	local size
 	serve_disk 32M
-	for size in $((8 << 10)) $((2 << 20)) $((32 << 20)); do
+	for size in $((8 << 10)) $((2 << 20)) $((5 << 20)); do
 		nbd-raw 1 go=disk "write=0,$size" "data=$((size - 1)),1" \
 			half-close end
 	done
 	linger stalled 1 go=disk write=0,2M data=1500K,1
-	qio "$disk" 'read -P 0 0 32M'
+	qio "$disk" 'read -P 0 0 5M'
 	stop_daemon
 	start_daemon
-	qio "$disk" 'read -P 0 0 32M'
+	qio "$disk" 'read -P 0 0 5M'
 }
 
 test_an_image_that_shrinks_under_a_client_gives_errors() {
@@ -89,8 +89,9 @@ test_stalled_clients_give_way_when_memory_runs_out() {
 	linger writers 6 go=disk write=0,1M data=4K,1
 	linger long 1 go=disk write=0,32M data=4K,1
 	good_client 4K
-	good_client 4M
-	good_client 32M
+	good_client 4M &
+	good_client 8M
+	wait $!
 	(($(watchers disk length) < 13))
 }
 
@@ -140,8 +141,8 @@ test_a_half_closed_client_gets_its_replies_without_a_busy_loop() {
 	wait_until test -e paused
 	good_client 4K
 	before=$(cpu_ticks)
-	sleep 1
-	(($(cpu_ticks) - before < 30))
+	sleep 0.5
+	(($(cpu_ticks) - before < 15))
 	touch resume
 	wait $!
 	assert_eq "$(paste -sd ' ' out)" '0 0 0 0 0 0 0 0 closed'

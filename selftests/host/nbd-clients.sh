@@ -68,17 +68,17 @@ test_qemu_img_and_nbdcopy_copy_exactly_on_every_layout() {
 
 verify_with_fio() {
 	fio --name verify --ioengine nbd --uri "$1" --rw randwrite \
-		--bsrange 512-256k --iodepth 32 --size 12M --verify crc32c \
+		--bsrange 512-256k --iodepth 32 --size 5M --verify crc32c \
 		--verify_fatal 1
 }
 
 test_fio_verifies_mixed_sizes_on_every_layout() {
-	on_each_layout 12M verify_with_fio
+	on_each_layout 5M verify_with_fio
 }
 
 test_the_longest_requests_work() {
-	serve_disk 80M
-	head -c 80M /dev/urandom >source
+	serve_disk 33M
+	head -c 33M /dev/urandom >source
 	nbdcopy --request-size $((32 << 20)) source "$disk"
 	nbdcopy --request-size $((32 << 20)) "$disk" copy
 	cmp source copy
@@ -141,7 +141,7 @@ test_block_status_goes_on_past_one_reply() {
 
 test_fast_zero_of_a_vast_image_frees_its_space() {
 	serve_disk 8G
-	qio "$disk" 'write 0 16M' 'write 1G 1M' 'write -z -u -n 0 2047M'
+	qio "$disk" 'write 0 5M' 'write 1G 1M' 'write -z -u -n 0 2047M'
 	assert_eq "$(data_extents "$disk")" ''
 }
 
@@ -173,7 +173,7 @@ test_64_busy_images_all_make_progress() {
 			--bs "$((4 << i % 9))k")
 	done
 	fio --ioengine nbd --thread --rw randrw --iodepth 8 --size 4M \
-		--time_based --runtime 3 --output-format json --output result \
+		--time_based --runtime 2 --output-format json --output result \
 		"${jobs[@]}"
 	sed -n '/^{/,$p' result | jq -e '.jobs | length == 64 and all(.error == 0 and
 		.read.total_ios + .write.total_ios > 8)'

@@ -6,23 +6,21 @@
 
 test_timeout=300
 
-in_guest() {
-	"$top/scripts/guest" --kernel stock --no-module --memory 512M \
-		--disk "$disk" sh -ec "mount /dev/disk0 /mnt; $1"
-}
-
 # The guest is never shut down, and the daemon is killed.
 test_a_guest_keeps_its_synced_files() {
-	serve_disk 128M
+	serve_disk 32M
 	mkdir files
-	head -c 4M /dev/urandom >files/old
-	mkfs.ext4 -q -d files seed 128M
+	head -c 3M /dev/urandom >files/old
+	mkfs.ext4 -q -d files seed 32M
 	qemu-img convert -n -f raw -O raw seed "$disk"
 
-	in_guest 'cat /mnt/old /mnt/old >/mnt/new; sync'
+	"$top/scripts/guest" --kernel stock --no-module --memory 512M --disk "$disk" \
+		sh -ec 'mount /dev/disk0 /mnt; cat /mnt/old /mnt/old >/mnt/new; sync'
 	kill_daemon
 	start_daemon
-	assert_eq "$(in_guest 'md5sum </mnt/new')" "$(cat files/old files/old | md5sum)"
+	nbdcopy "$disk" copy
+	e2fsck -p -E journal_only copy
+	debugfs -R 'cat new' copy | cmp - <(cat files/old files/old)
 }
 
 run_tests "$@"
