@@ -81,6 +81,60 @@ test_io_waits_for_the_next_daemon() {
 	dd if="$device" bs=2M count=1 iflag=direct | cmp - data
 }
 
+test_a_busy_device_follows_resizes() {
+	local size writer
+	serve_disk 8M
+	map_disk
+	head -c 1M /dev/urandom >data
+	until [ -e stop ]; do
+		dd if=data of="$device" bs=64k oflag=direct,dsync status=none
+	done &
+	writer=$!
+	# The module's device is told of each size at the same time.
+	modprobe urbd
+	defer urbd unmap "$(urbd map --read-only disk)"
+	for size in {9..12}; do
+		urbd resize disk --size "${size}M" --no-progress
+		assert_eq "$(blockdev --getsize64 "$device")" $((size << 20))
+	done
+	touch stop
+	wait "$writer"
+	dd if="$device" bs=1M count=1 iflag=direct | cmp - data
+}
+
+test_a_daemon_that_cannot_reconnect_keeps_the_lock() {
+	local write=(go=disk 'write=0,4K' 'data=4K,1' reply) files
+	serve_disk 8M
+	map_disk
+	kill_daemon
+	setpriv --bounding-set -sys_admin urbdd --store "$store" --daemon
+	daemon_pid=$(<"$URBD_RUN_DIR/urbdd.pid")
+	urbd resize disk --size 9M --no-progress
+	assert_eq "$(replies "${write[@]}")" 1
+
+	files=$(prlimit --pid "$daemon_pid" --nofile --noheadings --raw -o SOFT)
+	prlimit --pid "$daemon_pid" --nofile=0:
+	sleep 1.5
+	prlimit --pid "$daemon_pid" --nofile="$files:"
+	assert_eq "$(replies "${write[@]}")" 1
+
+	urbd unmap "$device"
+	assert_eq "$(replies "${write[@]}")" 0
+}
+
+# The write waits in the socket, behind reads whose replies are never taken.
+test_a_stopping_daemon_lets_nobody_write_under_a_device() {
+	serve_disk 8M
+	map_disk
+	linger writer 1 go=disk times=3 read=0,4M write=0,4K data=4K,1
+	kill -TERM "$daemon_pid"
+	sleep 0.3
+	kill "$client"
+	wait_until process_gone "$daemon_pid"
+	start_daemon
+	dd if="$device" bs=4k count=1 iflag=direct | cmp -n 4096 - /dev/zero
+}
+
 test_with_no_daemon_a_timeout_or_a_forced_unmap_fails_io() {
 	local waiting
 	serve_disk 8M --image-shared

@@ -30,18 +30,19 @@
 #define REQUEST_SECONDS 30
 #define SEND_SECONDS 60
 
-static bool read_attribute(u32 index, const char *name, char *text, int size)
+static int read_attribute(u32 index, const char *name, char *text, size_t size)
 {
 	char *path = format_text(SYSFS_PREFIX "%u/%s", index, name);
-	FILE *file = fopen(path, "re");
-	const bool found = file && fgets(text, size, file);
+	const int fd = open(path, O_RDONLY | O_CLOEXEC);
+	const ssize_t len = fd < 0 ? -1 : read(fd, text, size - 1);
+	const int err = len < 0 ? -errno : 0;
 
 	free(path);
-	if (file)
-		fclose(file);
-	if (found)
-		text[strcspn(text, "\n")] = 0;
-	return found;
+	if (fd >= 0)
+		close(fd);
+	text[MAX(len, 0)] = 0;
+	text[strcspn(text, "\n")] = 0;
+	return err;
 }
 
 /* Where sysfs is read-only, requests go again after the default 30 seconds. */
@@ -98,23 +99,28 @@ bool driver_find(u32 index, struct driver_device *device)
 	char text[BACKEND_BYTES];
 
 	device->index = index;
-	return read_attribute(index, "backend", text, sizeof(text)) &&
+	return !read_attribute(index, "backend", text, sizeof(text)) &&
 	       parse_backend(text, device);
 }
 
 bool driver_has(const struct driver_device *device)
 {
+	char text[BACKEND_BYTES];
 	struct driver_device found;
+	const int err =
+		read_attribute(device->index, "backend", text, sizeof(text));
 
-	return driver_find(device->index, &found) &&
-	       found.serial == device->serial;
+	/* A lack of memory or of descriptors says nothing of the device. */
+	if (err)
+		return err != -ENOENT && err != -ENODEV;
+	return parse_backend(text, &found) && found.serial == device->serial;
 }
 
 u64 driver_size(const struct driver_device *device)
 {
 	char text[32];
 
-	if (!read_attribute(device->index, "size", text, sizeof(text)))
+	if (read_attribute(device->index, "size", text, sizeof(text)))
 		return 0;
 	return strtoull(text, NULL, 10) * DRIVER_SECTOR;
 }

@@ -28,7 +28,7 @@ struct driver_device {
 
 /* Gives false unless device @index is one of urbd's. */
 bool driver_find(u32 index, struct driver_device *device);
-/* Whether @device still exists. */
+/* Gives false only if @device is known to exist no longer. */
 bool driver_has(const struct driver_device *device);
 u64 driver_size(const struct driver_device *device);
 void driver_for_each(void (*visit)(void *arg,

@@ -45,6 +45,7 @@ static bool stop(void *state)
 	    !nbd_mappings_stop(&server->mappings) ||
 	    !connections_stop(&server->connections))
 		return false;
+	nbd_mappings_release(&server->mappings);
 	free(server);
 	return true;
 }

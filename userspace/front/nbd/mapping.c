@@ -9,6 +9,7 @@
 #include "front/nbd/mapping.h"
 
 #define RECONNECT_PAUSE (100 * MSEC)
+#define FAILURE_PAUSE SEC
 
 /* What a mapping is waiting for. */
 enum step {
@@ -29,6 +30,7 @@ struct mapping {
 	void (*resized)(void *arg);
 	void *resized_arg;
 	bool ended;
+	bool failing; /* to reconnect */
 
 	/* The job has these to itself while it runs. */
 	enum step step;
@@ -127,7 +129,29 @@ static int connect_driver(struct mapping *mapping)
 
 static void pause_mapping(struct mapping *mapping)
 {
-	sched_timer(sched_of(mapping), &mapping->pause, RECONNECT_PAUSE);
+	sched_timer(sched_of(mapping), &mapping->pause,
+		    mapping->failing ? FAILURE_PAUSE : RECONNECT_PAUSE);
+}
+
+/*
+ * The image stays open and locked: the device has writes to send again, and
+ * nobody may write before them.
+ */
+static void reconnect_later(struct mapping *mapping)
+{
+	if (!mapping->failing)
+		report(REPORT_ERROR,
+		       "cannot reconnect %s, and will keep trying: %s",
+		       mapping->opener.name, mapping->error.text);
+	mapping->failing = true;
+	answer_resize(mapping);
+	pause_mapping(mapping);
+}
+
+static bool has_gone(const struct mapping *mapping)
+{
+	return mapping->ended ||
+	       (!mapping->call && !driver_has(&mapping->device));
 }
 
 /*
@@ -136,18 +160,17 @@ static void pause_mapping(struct mapping *mapping)
  */
 static void advance_unconnected(struct mapping *mapping)
 {
-	if (mapping->ended || mapping->set->stopping ||
-	    (!mapping->call && !driver_has(&mapping->device))) {
+	if (has_gone(mapping)) {
 		destroy(mapping);
 		return;
 	}
-	if (timer_is_set(&mapping->pause))
+	if (mapping->set->stopping || timer_is_set(&mapping->pause))
 		return;
 	mapping->err = connect_driver(mapping);
 	if (mapping->err && mapping->call)
 		destroy(mapping);
 	else if (mapping->err)
-		pause_mapping(mapping);
+		reconnect_later(mapping);
 }
 
 static u64 wanted_size(const struct mapping *mapping)
@@ -164,7 +187,7 @@ static void advance(struct mapping *mapping)
 	if (!mapping->attachment.connection) {
 		advance_unconnected(mapping);
 	} else if (mapping->size != size && !mapping->ended &&
-		   !mapping->set->stopping) {
+		   !mapping->failing && !mapping->set->stopping) {
 		mapping->size = size;
 		start_job(mapping, STEP_RESIZE);
 	} else {
@@ -184,6 +207,8 @@ static void finish_step(struct mapping *mapping, int err)
 
 	mapping->step = STEP_NONE;
 	mapping->err = err;
+	if (step == STEP_RECONNECT && !err)
+		mapping->failing = false;
 	if (err && !mapping->call)
 		report(REPORT_WARNING, "%s: %s", mapping->opener.name,
 		       mapping->error.text);
@@ -200,7 +225,14 @@ static void job_done(struct job *job)
 {
 	struct mapping *mapping = container_of(job, struct mapping, job);
 
-	finish_step(mapping, mapping->err);
+	/* EINVAL: it is disconnected, but stays until its last close. */
+	if (mapping->step == STEP_RECONNECT && mapping->err &&
+	    mapping->err != -EINVAL) {
+		mapping->step = STEP_NONE;
+		reconnect_later(mapping);
+	} else {
+		finish_step(mapping, mapping->err);
+	}
 }
 
 static void locked(void *mapping, int err)
@@ -235,11 +267,7 @@ static void resized(struct opener *opener, void (*done)(void *arg), void *arg)
 
 static bool leaving(struct opener *opener)
 {
-	const struct mapping *mapping =
-		container_of(opener, struct mapping, opener);
-
-	return mapping->ended ||
-	       (!mapping->call && !driver_has(&mapping->device));
+	return has_gone(container_of(opener, struct mapping, opener));
 }
 
 static const struct opener_ops opener_ops = {
@@ -349,4 +377,12 @@ bool nbd_mappings_stop(struct nbd_mappings *set)
 		advance(mapping);
 	}
 	return idle;
+}
+
+void nbd_mappings_release(struct nbd_mappings *set)
+{
+	struct mapping *mapping, *next;
+
+	list_for_each_entry_safe(mapping, next, &set->all, link)
+		destroy(mapping);
 }

@@ -23,9 +23,12 @@ void nbd_mappings_start(struct nbd_mappings *set, const struct front_env *env,
 
 /*
  * Call after each turn of the loop until it gives true, and only then stop the
- * connections. Each mapping is freed with its connection; its device stays.
+ * connections. The images stay locked, so no client writes under a device.
  */
 bool nbd_mappings_stop(struct nbd_mappings *set);
+
+/* Frees the mappings once every connection has gone. Their devices stay. */
+void nbd_mappings_release(struct nbd_mappings *set);
 
 /* Takes "spec", "read_only" and "timeout", and gives the device's "index". */
 void nbd_mapping_create(struct nbd_mappings *set, struct call *call);
