@@ -111,36 +111,51 @@ def files(directory: str, pattern: str) -> list[Path]:
     return sorted(Path(directory).glob(pattern))
 
 
-def in_guest(name: str, commands: list[list[str]], planned: int) -> Job:
-    script = "".join(f"{shlex.join(command)} || status=1; " for command in
-                     [*commands, ["scripts/lib/find-leaks"]])
-    return Job(name, ["scripts/guest", f"--timeout={JOB_SECONDS - 20}",
+def in_guest(name: str, kernel: str, commands: list[list[str]],
+             planned: int) -> Job:
+    leaks = [["scripts/lib/find-leaks"]] if kernel == "test" else []
+    script = "".join(f"{shlex.join(command)} || status=1; "
+                     for command in commands + leaks)
+    return Job(name, ["scripts/guest", f"--kernel={kernel}",
+                      f"--timeout={JOB_SECONDS - 20}",
                       f"--console={LOGS}/{name}.console", "bash", "-c",
-                      f"status=0; {script} exit $status"], planned + 1)
+                      f"status=0; {script} exit $status"],
+               planned + len(leaks))
+
+
+def kernel_for(path: Path) -> str:
+    """The checkers slow a guest severalfold, so in the quick run they watch
+    only the module's own tests."""
+    checked = path.name.startswith("module-") or os.environ.get("URBD_SOAK")
+    return "test" if checked else "stock"
 
 
 def guest_stage() -> list[Job]:
     """Deals the tests out to several guests, since one fills only a core."""
     prepare("test-kernel")
+    prepare("debian-kernel", "6.12")
     make("all", "tests")
-    tests = [(str(path), name) for path in files("selftests/guest", "*.sh")
-             for name in subprocess.check_output([path, "--list"],
-                                                 text=True).split()]
-    guests = min(CORES, MAX_GUESTS, len(tests))
     jobs = []
-    for index in range(guests):
-        share = tests[index::guests]
-        commands: dict[str, list[str]] = {}
-        for path, name in share:
-            commands.setdefault(path, [path]).append(name)
-        jobs.append(in_guest(f"guest-{index + 1}", list(commands.values()),
-                             len(share)))
+    for kernel in "test", "stock":
+        tests = [(str(path), name)
+                 for path in files("selftests/guest", "*.sh")
+                 if kernel_for(path) == kernel
+                 for name in subprocess.check_output([path, "--list"],
+                                                     text=True).split()]
+        guests = min(CORES, MAX_GUESTS, len(tests))
+        for index in range(guests):
+            share = tests[index::guests]
+            commands: dict[str, list[str]] = {}
+            for path, name in share:
+                commands.setdefault(path, [path]).append(name)
+            jobs.append(in_guest(f"guest-{kernel}-{index + 1}", kernel,
+                                 list(commands.values()), len(share)))
     return jobs
 
 
 def kunit_stage() -> list[Job]:
     prepare("test-kernel")
-    return [in_guest("kunit", [["scripts/lib/run-kunit"]], 1)]
+    return [in_guest("kunit", "test", [["scripts/lib/run-kunit"]], 1)]
 
 
 def lint_stage() -> list[Job]:
