@@ -2,17 +2,13 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <time.h>
 
 #include "base/text.h"
 #include "cli/bench_load.h"
-#include "cli/lazy_libnbd.h"
-#include "control/client.h"
-#include "control/paths.h"
+#include "cli/nbd_client.h"
 
 #define POLL_MS 200
-#define SOCKET_BUFFER MiB
 
 /* One of the requests in flight. */
 struct slot {
@@ -54,25 +50,6 @@ static u64 now(void)
 static u64 random_below(u64 limit)
 {
 	return ((u64)random() << 31 | random()) % limit;
-}
-
-static int libnbd_failure(struct error *error)
-{
-	return fail(error, -(nbd_get_errno() ?: EIO), "%s", nbd_get_error());
-}
-
-static int explain(int err, struct error *error)
-{
-	if (err == -EPERM)
-		return fail(
-			error, err,
-			"another client holds the image's lock: 'urbd status' names it");
-	if (err == -ENOSPC)
-		return fail(error, err,
-			    "no space: the store is full, or the image shrank");
-	if (err == -ENOTCONN)
-		return fail(error, err, "the daemon closed the connection");
-	return fail(error, err, "a request failed: %s", strerror(-err));
 }
 
 static u64 next_place(const struct run *run)
@@ -135,7 +112,7 @@ static int issue(struct run *run, struct error *error)
 	else
 		cookie = nbd_aio_pwrite(run->nbd, run->written, size, offset,
 					done, 0);
-	return cookie < 0 ? libnbd_failure(error) : 0;
+	return cookie < 0 ? nbd_client_failure(error) : 0;
 }
 
 static bool wants_more(const struct run *run)
@@ -163,45 +140,19 @@ static int drive(struct run *run,
 			err = issue(run, error);
 		else if (nbd_poll(run->nbd, POLL_MS) < 0 &&
 			 nbd_get_errno() != EINTR)
-			err = libnbd_failure(error);
+			err = nbd_client_failure(error);
 	}
 	if (run->err)
-		return explain(run->err, error);
+		return nbd_client_explain(run->err, error);
 	if (!err && run->result->writes && nbd_flush(run->nbd, 0))
-		err = libnbd_failure(error);
+		err = nbd_client_failure(error);
 	run->result->elapsed = now() - start;
 	return err;
 }
 
-/* libnbd keeps the text of a refusal to itself, so ask the daemon again. */
-static int explain_refusal(const char *spec, struct error *error)
-{
-	json_object *params = json_object_new_object();
-	const int err = libnbd_failure(error);
-
-	json_set_string(params, "spec", spec);
-	return client_call("urbd.image.Get", params, NULL, error) ?: err;
-}
-
-static int connect_image(struct run *run, const char *spec, struct error *error)
-{
-	const int fd = client_connect(NBD_SOCKET, error);
-	const int bytes = SOCKET_BUFFER;
-
-	if (fd < 0)
-		return fd;
-	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof(bytes));
-	if (nbd_set_pread_initialize(run->nbd, false) ||
-	    nbd_set_export_name(run->nbd, spec))
-		return libnbd_failure(error);
-	if (nbd_connect_socket(run->nbd, fd))
-		return explain_refusal(spec, error);
-	return 0;
-}
-
 static int open_image(struct run *run, const char *spec, struct error *error)
 {
-	const int err = connect_image(run, spec, error);
+	const int err = nbd_client_open(spec, &run->nbd, error);
 	const u64 size = err ? 0 : nbd_get_size(run->nbd);
 
 	run->places = size / run->load->io_size;
@@ -222,14 +173,10 @@ int load_run(const char *spec, const struct load *load,
 	/* A second SIGINT ends the process, in case the daemon hangs. */
 	const struct sigaction action = { .sa_handler = interrupt,
 					  .sa_flags = SA_RESETHAND };
-	struct run run = { .load = load,
-			   .result = result,
-			   .nbd = nbd_create() };
+	struct run run = { .load = load, .result = result };
 	struct slot *slots;
 	int err;
 
-	if (!run.nbd)
-		return libnbd_failure(error);
 	slots = xreallocarray(NULL, load->depth, sizeof(*slots));
 	for (u64 i = 0; i < load->depth; i++)
 		free_slot(&run, &slots[i]);
