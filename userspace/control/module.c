@@ -155,6 +155,15 @@ bool module_device(u32 index, struct module_device *device)
 	return found;
 }
 
+bool module_device_gone(u32 index)
+{
+	struct module_device device;
+
+	errno = 0;
+	return !module_device(index, &device) && errno != EMFILE &&
+	       errno != ENFILE && errno != ENOMEM;
+}
+
 static int is_ours(const struct dirent *entry)
 {
 	return !strncmp(entry->d_name, DISK_PREFIX, strlen(DISK_PREFIX));

@@ -60,6 +60,8 @@ struct module_device {
 
 /* Gives false if there is no such device, or it is being removed. */
 bool module_device(u32 index, struct module_device *device);
+/* Unlike the above, does not take a lack of descriptors or memory for that. */
+bool module_device_gone(u32 index);
 /* Visits the devices in the order of their indexes. */
 void module_for_each_device(void (*visit)(void *arg,
 					  const struct module_device *device),

@@ -153,8 +153,8 @@ static void attach_failed(struct mapping *mapping, int err)
 	 * While the device waits, the image stays open and locked: the device
 	 * has writes to send again, and nobody may write before them.
 	 */
-	if (err != -EXDEV && module_device(mapping->index, &device) &&
-	    !device.attached)
+	if (err != -EXDEV && !module_device_gone(mapping->index) &&
+	    !(module_device(mapping->index, &device) && device.attached))
 		retry_later(mapping, "attach");
 	else
 		abandon(mapping, err);
@@ -344,11 +344,10 @@ static bool leaving(struct opener *opener)
 {
 	const struct mapping *mapping =
 		container_of(opener, struct mapping, opener);
-	struct module_device device;
 
 	return mapping->attachment.closed ||
 	       (mapping->state != MAPPING_NEW &&
-		!module_device(mapping->index, &device));
+		module_device_gone(mapping->index));
 }
 
 static const struct opener_ops opener_ops = {
