@@ -93,11 +93,11 @@ static int check_joint(const struct parser *first, const struct parser *second)
 {
 	const char *to = first->diff.to, *from = second->diff.from;
 
-	if (!strcmp(to, from))
+	if (*to && !strcmp(to, from))
 		return 0;
 	return fail(
 		first->error, -EINVAL,
-		"%s ends at %s%s%s, but %s starts from %s%s%s: the second diff must start where the first ends",
+		"%s ends at %s%s%s, but %s starts from %s%s%s: the second diff must start from the snapshot where the first ends",
 		first->source->name, *to ? "snapshot '" : "the head", to,
 		*to ? "'" : "", second->source->name,
 		*from ? "snapshot '" : "nothing", from, *from ? "'" : "");

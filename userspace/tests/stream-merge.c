@@ -260,6 +260,8 @@ static void diffs_that_do_not_meet_are_refused(void **state)
 		       "ends at the head");
 	expect_refusal(DIFF("a", "b", 9, 0, 1), DIFF("", "c", 9, 0, 1), -EINVAL,
 		       "starts from nothing");
+	expect_refusal(DIFF("", "", 9, 0, 1), DIFF("", "", 9, 0, 1), -EINVAL,
+		       "ends at the head, but it starts from nothing");
 }
 
 static void extents_out_of_order_are_refused(void **state)
