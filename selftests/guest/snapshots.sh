@@ -29,6 +29,14 @@ test_a_snapshot_holds_unsynced_files_and_maps_read_only() {
 	assert_eq "$(debugfs -R 'cat file' "$device")" unsynced
 }
 
+test_skip_quiesce_leaves_the_filesystem_needing_recovery() {
+	mount_image
+	urbd snap create disk@s --skip-quiesce
+	is_thawed mnt
+	map_image disk@s
+	assert_match "$(debugfs -R features "$device")" needs_recovery
+}
+
 # child_of PID: sets $keeper.
 child_of() {
 	keeper=$(grep -ls "^PPid:.$1\$" /proc/[0-9]*/status | cut -d/ -f3) || true

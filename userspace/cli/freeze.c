@@ -17,10 +17,8 @@
 #include "cli/device.h"
 #include "cli/device_users.h"
 #include "cli/freeze.h"
+#include "control/paths.h"
 #include "image/spec.h"
-
-/* A caller that is stopped must not keep filesystems frozen for longer. */
-#define PATIENCE_MS 30000
 
 struct mounted {
 	dev_t dev;
@@ -188,8 +186,10 @@ static __attribute__((noreturn)) void keep(struct survey *survey, int fd)
 	setsid();
 	for (size_t i = 0; i < survey->count && !verdict.err; i++)
 		verdict.err = freeze_one(&survey->items[i], &verdict.error);
-	if (write(fd, &verdict, sizeof(verdict)) > 0)
-		poll(&caller, 1, PATIENCE_MS);
+	/* A second message warns of the thaw, and so must come before it. */
+	if (write(fd, &verdict, sizeof(verdict)) > 0 &&
+	    poll(&caller, 1, FREEZE_SECONDS * 1000) <= 0)
+		send(fd, "", 1, 0);
 	for (size_t i = survey->count; i--;) {
 		if (survey->items[i].frozen)
 			ioctl(survey->items[i].fd, FITHAW, 0);
@@ -220,6 +220,52 @@ static int start_keeper(struct freeze *freeze, struct survey *survey,
 	return verdict.err;
 }
 
+static int by_device(const void *one, const void *other)
+{
+	const struct mounted *a = one, *b = other;
+
+	return (a->dev > b->dev) - (a->dev < b->dev);
+}
+
+/* Locks a byte of @fd for each filesystem, in an order that all agree on. */
+static bool await_turn(struct survey *survey, int fd)
+{
+	qsort(survey->items, survey->count, sizeof(*survey->items), by_device);
+	for (size_t i = 0; i < survey->count; i++) {
+		struct flock lock = { .l_type = F_WRLCK,
+				      .l_start = (off_t)survey->items[i].dev,
+				      .l_len = 1 };
+
+		if (fcntl(fd, F_OFD_SETLKW, &lock))
+			return false;
+	}
+	return true;
+}
+
+/* Another keeper's freeze may end too early. Ours inherits the locks. */
+static int keep_in_turn(struct freeze *freeze, struct survey *survey,
+			struct error *error)
+{
+	char *run_dir = run_dir_path();
+	char *path = format_text("%s/%s", run_dir, FREEZE_LOCKS);
+	const int fd =
+		open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	int err;
+
+	if (fd >= 0 && await_turn(survey, fd))
+		err = start_keeper(freeze, survey, error);
+	else
+		err = fail(
+			error, -errno,
+			"cannot freeze: %s: %s; with --skip-quiesce the snapshot is as after a power cut",
+			path, strerror(errno));
+	if (fd >= 0)
+		close(fd);
+	free(path);
+	free(run_dir);
+	return err;
+}
+
 int freeze_begin(struct freeze *freeze, const char *spec, struct error *error)
 {
 	struct survey survey = { .disks = json_object_new_array() };
@@ -228,7 +274,7 @@ int freeze_begin(struct freeze *freeze, const char *spec, struct error *error)
 	if (!err && json_item(survey.disks, 0))
 		find_mounts(&survey);
 	if (survey.count)
-		err = start_keeper(freeze, &survey, error);
+		err = keep_in_turn(freeze, &survey, error);
 	for (size_t i = 0; i < survey.count; i++) {
 		if (survey.items[i].fd >= 0)
 			close(survey.items[i].fd);
@@ -239,10 +285,16 @@ int freeze_begin(struct freeze *freeze, const char *spec, struct error *error)
 	return err;
 }
 
-void freeze_end(struct freeze *freeze)
+bool freeze_end(struct freeze *freeze)
 {
-	if (freeze->keeper)
-		close(freeze->fd);
+	char warning;
+	bool held;
+
+	if (!freeze->keeper)
+		return true;
+	held = recv(freeze->fd, &warning, 1, MSG_DONTWAIT) <= 0;
+	close(freeze->fd);
 	if (freeze->keeper > 0)
 		waitpid(freeze->keeper, NULL, 0);
+	return held;
 }

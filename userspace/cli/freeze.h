@@ -7,6 +7,9 @@
 
 #include "base/report.h"
 
+/* A caller that is stopped must not keep filesystems frozen for longer. */
+#define FREEZE_SECONDS 30
+
 /* Starts zeroed. */
 struct freeze {
 	pid_t keeper;
@@ -16,9 +19,13 @@ struct freeze {
 /*
  * Freezes all that is mounted from a writable mapping of the image that @spec
  * names. A process of its own does it, and thaws even if this one is killed.
+ * It first waits until no other such process has those filesystems.
  */
 int freeze_begin(struct freeze *freeze, const char *spec, struct error *error);
-/* Returns once all is thawed. Call it whatever freeze_begin() gave. */
-void freeze_end(struct freeze *freeze);
+/*
+ * Returns once all is thawed, with false if that began before this call, for
+ * lack of patience. Call it whatever freeze_begin() gave.
+ */
+bool freeze_end(struct freeze *freeze);
 
 #endif

@@ -49,7 +49,12 @@ static int create(const struct args *args, struct error *error)
 	err = err   ?:
 		      client_call("urbd.snap.Create", json_object_get(params),
 				  NULL, error);
-	freeze_end(&freeze);
+	if (!freeze_end(&freeze) && !err &&
+	    !args_value(args, "ignore-quiesce-error"))
+		err = fail(
+			error, -ETIMEDOUT,
+			"the filesystems were thawed after %d seconds, so snapshot '%s' may be as after a power cut: remove it and try again",
+			FREEZE_SECONDS, json_get_string(params, "spec"));
 	json_object_put(params);
 	return progress_end(&progress, err);
 }

@@ -8,6 +8,7 @@
 #include "base/report.h"
 
 #define CONTROL_SOCKET "control.sock"
+#define FREEZE_LOCKS "freeze.lock"
 #define NBD_SOCKET "nbd.sock"
 #define PID_FILE "urbdd.pid"
 
