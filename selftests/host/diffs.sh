@@ -172,6 +172,16 @@ test_a_long_diff_comes_in_pages_and_waits_for_its_reader() {
 	fi
 	assert_match "$(<errors)" "replaced meanwhile"
 	refused . jq . partial
+
+	urbd diff disk --format json >slow 2>errors &
+	exec 3<slow
+	read -r -n 1 -u 3
+	urbd snap rollback disk@one --no-progress
+	cat <&3 >partial
+	if wait $!; then
+		fail "the diff went on after a rollback"
+	fi
+	assert_match "$(<errors)" "rolled back"
 }
 
 test_du_counts_what_each_snapshot_adds() {

@@ -75,6 +75,8 @@ test_merged_diffs_equal_their_parts() {
 	urbd import-diff 23 c
 	alike a@s3 c@s3
 	exits 22 "1 ends at snapshot 's1', but 3 starts from snapshot 's2'" urbd merge-diff 1 3 out
+	urbd export-diff a whole
+	exits 22 'ends at the head, but whole starts from nothing' urbd merge-diff whole whole out
 	exits 74 'is truncated' urbd merge-diff <(head -c -1 1) 2 out
 	exits 17 'already exists' urbd merge-diff 1 2 3
 	exits 22 'only one' urbd merge-diff - - out
@@ -110,6 +112,65 @@ test_overlapping_extents_take_effect_in_order() {
 	urbd create a --size 1
 	urbd import-diff <(spell_diff s=8 w=4=efgh w=0=abcdX z=1=2 w=2=Y) a
 	holds a <(printf 'a\0YdXfgh')
+}
+
+test_a_diff_protects_its_end_snapshot() {
+	serve
+	urbd create a --size 1
+	{
+		echo 'rbd diff v2'
+		printf t && le 8 5 && le 4 1 && printf x
+		printf p && le 8 8 && le 1 1
+		printf s && le 8 8 && le 8 4096
+		printf e
+	} | urbd import-diff - a
+	kill_daemon
+	start_daemon
+	assert_eq "$(snapshots a)" x:4096:true
+}
+
+# during_export COMMAND...: runs it while a's format 2 export into "stream" is
+# held up in its first snapshot. Leaves the export's exit status in $result.
+during_export() {
+	local exporter
+	mkfifo fifo
+	urbd export --export-format 2 a - >fifo 2>errors &
+	exporter=$!
+	exec 3<fifo
+	dd bs=4096 count=1 iflag=fullblock status=none <&3 >stream
+	"$@"
+	cat <&3 >>stream
+	result=0
+	wait "$exporter" || result=$?
+}
+
+swap_s2_and_s3() {
+	urbd snap rename a@s2 a@spare
+	urbd snap rename a@s3 a@s2
+	urbd snap rename a@spare a@s3
+}
+
+test_an_export_keeps_to_its_snapshots_through_renamings() {
+	serve
+	make_history a
+	during_export swap_s2_and_s3
+	assert_eq "$result" 0
+	swap_s2_and_s3
+	urbd import --export-format 2 stream b
+	same_history a b
+}
+
+replace_s3() {
+	urbd snap rm a@s3
+	urbd snap create a@s3
+}
+
+test_an_export_fails_if_a_snapshot_is_replaced() {
+	serve
+	make_history a
+	during_export replace_s3
+	assert_eq "$result" 116
+	assert_match "$(<errors)" "snapshot 'rbd/a@s3' was removed meanwhile"
 }
 
 test_export_diff_refuses_a_bad_start() {

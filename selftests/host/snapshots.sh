@@ -23,7 +23,7 @@ holds() {
 test_a_snapshot_is_listed_exported_read_only_and_rolled_back_to() {
 	serve_snapshot
 	urbd resize a -s 16
-	urbd snap create a --snap t
+	urbd snap create a --snap t --skip-quiesce
 	urbd snap protect a@s
 	kill_daemon
 	start_daemon
@@ -84,6 +84,9 @@ test_a_clone_outlives_its_snapshot_and_flattens() {
 	assert_eq "$(urbd children a@s --descendants)" $'p/c\nrbd/g'
 	urbd snap rm a@s
 	assert_eq "$(field '.parent | [.image, .snapshot, .trash, .overlap]' info p/c)" '["a","s",true,8388608]'
+	assert_eq "$(field . snap ls a)" '[]'
+	assert_eq "$(field 'map(.namespace)' snap ls a --all)" '[{"type":"trash","original_name":"s"}]'
+	assert_match "$(urbd snap ls a --all)" 'NAMESPACE.*trash'
 	exits 39 "'p/c' is a clone of a removed snapshot" urbd rm a
 	urbd flatten p/c
 	urbd rm a

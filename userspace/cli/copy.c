@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdlib.h>
-#include <string.h>
 
 #include "cli/origin.h"
 #include "cli/draft.h"
@@ -19,10 +18,10 @@ struct copy {
 static int copy_point(struct copy *copy, size_t i, bool keeps_parent)
 {
 	const struct point *points = copy->origin.points;
-	struct diff_query query = { .from_snap = i ? points[i - 1].name : NULL,
-				    .without_parent = keeps_parent && !i };
+	struct diff_query query = { .without_parent = keeps_parent && !i };
 	int err = draft_resize(&copy->draft, points[i].size);
 
+	origin_since_previous(&copy->origin, i, &query);
 	err = err   ?:
 		      origin_send(&copy->origin, i, &query, &copy->draft.taker,
 				  &copy->progress);
@@ -32,39 +31,33 @@ static int copy_point(struct copy *copy, size_t i, bool keeps_parent)
 			      points[i].protected);
 }
 
-/* A removed snapshot has no name to clone it by. */
-static const char *parent_of(json_object *info)
+/* Gives a pinned spec to free(), or NULL. A removed one cannot be cloned. */
+static char *parent_to_keep(const struct copy *copy)
 {
-	json_object *parent = json_get(info, "parent");
+	json_object *parent = json_get(copy->origin.info, "parent");
 
-	return json_get_bool(parent, "trash") ? NULL :
-						json_get_string(parent, "spec");
-}
-
-static const char *parent_to_keep(const struct copy *copy)
-{
-	json_object *info = copy->origin.info;
-
-	if (!copy->deep || args_value(copy->args, "flatten"))
+	if (!parent || !copy->deep || args_value(copy->args, "flatten"))
 		return NULL;
-	if (json_get(info, "parent") && !parent_of(info))
-		report(REPORT_WARNING,
-		       "the parent snapshot has been removed, so the copy is flattened");
-	return parent_of(info);
+	if (!json_get_bool(parent, "trash"))
+		return spec_pin(json_get_string(parent, "spec"),
+				json_get_string(parent, "id"),
+				json_get_u64(parent, "snapshot_id"));
+	report(REPORT_WARNING,
+	       "the parent snapshot has been removed, so the copy is flattened");
+	return NULL;
 }
 
-/*
- * The name may have come to mean another snapshot. And once flattened, an image
- * no longer tells where it hid its parent's data.
- */
-static int check_parent(struct copy *copy, const char *parent)
+/* Once flattened, an image no longer tells where it hid its parent's data. */
+static int check_parent(struct copy *copy)
 {
+	const struct origin *origin = &copy->origin;
 	json_object *params = json_object_new_object(), *info = NULL;
 	int err;
 
-	json_set_string(params, "spec", copy->origin.points[0].spec);
+	json_set_string(params, "spec",
+			origin->points[origin->nr_points - 1].spec);
 	err = client_call("urbd.image.Get", params, &info, copy->error);
-	if (!err && strcmp(parent_of(info) ?: "", parent) != 0)
+	if (!err && !json_get(info, "parent"))
 		err = fail(
 			copy->error, -EAGAIN,
 			"the image's parent changed during the copy: copy it again");
@@ -74,7 +67,7 @@ static int check_parent(struct copy *copy, const char *parent)
 
 static int fill(struct copy *copy, const char *dest)
 {
-	const char *parent = parent_to_keep(copy);
+	char *parent = parent_to_keep(copy);
 	struct shape shape = shape_of(copy->origin.info);
 	int err = args_shape(copy->args, &shape, copy->error);
 
@@ -82,7 +75,10 @@ static int fill(struct copy *copy, const char *dest)
 	err = err ?: draft_create(&copy->draft, dest, &shape, parent);
 	for (size_t i = 0; i < copy->origin.nr_points && !err; i++)
 		err = copy_point(copy, i, parent);
-	return err || !parent ? err : check_parent(copy, parent);
+	if (!err && parent)
+		err = check_parent(copy);
+	free(parent);
+	return err;
 }
 
 static int copy_image(const struct args *args, bool deep, struct error *error)

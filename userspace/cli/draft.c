@@ -118,12 +118,12 @@ int draft_resize(struct draft *draft, u64 size)
 	return ask(draft, "urbd.image.Resize", params, NULL);
 }
 
-int protect_snapshot(const char *image, const char *name, struct error *error)
+static int protect_snapshot(struct draft *draft, const char *name)
 {
-	json_object *params = params_for(image, name);
+	json_object *params = params_for(draft->spec, name);
 
 	json_set_bool(params, "protect", true);
-	return client_call("urbd.snap.Protect", params, NULL, error);
+	return ask(draft, "urbd.snap.Protect", params, NULL);
 }
 
 int draft_snapshot(struct draft *draft, const char *name, bool protect)
@@ -135,24 +135,27 @@ int draft_snapshot(struct draft *draft, const char *name, bool protect)
 			  params_for(draft->spec, name), NULL);
 	if (err || !protect)
 		return err;
-	return protect_snapshot(draft->spec, name, draft->error);
+	return protect_snapshot(draft, name);
 }
 
-static int commit(struct draft *draft, const char *snapshot)
+static int commit(struct draft *draft, const struct diff_header *diff)
 {
 	json_object *params = params_for(draft->spec, NULL);
 
-	json_set_string(params, "snapshot", snapshot);
+	if (diff && *diff->to) {
+		json_set_string(params, "snapshot", diff->to);
+		json_set_bool(params, "protect", diff->protected);
+	}
 	return ask(draft, "urbd.stage.Commit", params, NULL);
 }
 
-int draft_end(struct draft *draft, int err, const char *snapshot)
+int draft_end(struct draft *draft, int err, const struct diff_header *diff)
 {
 	if (draft->pump) {
 		err = err ?: pump_drain(draft->pump);
 		pump_close(draft->pump);
 	}
-	err = err ?: commit(draft, snapshot);
+	err = err ?: commit(draft, diff);
 	if (draft->client)
 		client_close(draft->client);
 	free(draft->spec);

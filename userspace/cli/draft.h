@@ -9,6 +9,7 @@
 #include "cli/pump.h"
 #include "cli/shape.h"
 #include "control/client.h"
+#include "stream/format.h"
 
 /* Starts zeroed but for the first part. End it even if starting it failed. */
 struct draft {
@@ -39,12 +40,9 @@ int draft_resize(struct draft *draft, u64 size);
 int draft_snapshot(struct draft *draft, const char *name, bool protect);
 
 /*
- * With 0 for @err, commits; changes to an image then end in @snapshot, unless
- * that is NULL. Gives the first error.
+ * With 0 for @err, commits; changes to an image then end in the snapshot that
+ * @diff ends at, if it does. @diff may be NULL. Gives the first error.
  */
-int draft_end(struct draft *draft, int err, const char *snapshot);
-
-/* @image is a spec without a snapshot. */
-int protect_snapshot(const char *image, const char *name, struct error *error);
+int draft_end(struct draft *draft, int err, const struct diff_header *diff);
 
 #endif

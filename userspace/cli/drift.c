@@ -6,6 +6,7 @@
 #include "cli/drift.h"
 #include "cli/extents.h"
 #include "cli/nbd_client.h"
+#include "image/spec.h"
 
 #define COMPARE_BYTES MiB
 
@@ -20,7 +21,6 @@ struct search {
 	struct drift *drift;
 	/* Gets the ranges that may differ, in ascending order. */
 	int (*visit)(struct search *search, struct range range);
-	char *start_spec; /* NULL if the diff starts from nothing */
 	struct range within;
 	size_t next_covered;
 	struct side head, start;
@@ -44,8 +44,9 @@ static int walk(struct search *search)
 	const struct diff_header *diff = drift->diff;
 	struct diff_query changes = { .spec = drift->image,
 				      .from_snap =
-					      *diff->from ? diff->from : NULL };
-	struct diff_query contents = { .spec = search->start_spec };
+					      *diff->from ? diff->from : NULL,
+				      .from_id = drift->start_id };
+	struct diff_query contents = { .spec = drift->start_spec };
 	int err;
 
 	search->within = (struct range){ 0, diff->size };
@@ -65,9 +66,6 @@ static struct search *search_new(struct drift *drift,
 	search->visit = visit;
 	search->head.size = drift->head_size;
 	search->start.size = drift->start_size;
-	if (*drift->diff->from)
-		search->start_spec =
-			format_text("%s@%s", drift->image, drift->diff->from);
 	return search;
 }
 
@@ -75,7 +73,6 @@ static void search_free(struct search *search)
 {
 	nbd_close(search->head.nbd);
 	nbd_close(search->start.nbd);
-	free(search->start_spec);
 	free(search);
 }
 
@@ -84,11 +81,23 @@ static int stop_at_first(struct search *search, struct range range)
 	return 1;
 }
 
+static char *pin_start(const struct drift *drift)
+{
+	char *named = format_text("%s@%s", drift->image, drift->diff->from);
+	char *pinned = spec_pin(named, drift->image_id, drift->start_id);
+
+	free(named);
+	return pinned;
+}
+
 int drift_start(struct drift *drift)
 {
 	struct search *search = search_new(drift, stop_at_first);
-	const int found = walk(search);
+	int found;
 
+	if (*drift->diff->from)
+		drift->start_spec = pin_start(drift);
+	found = walk(search);
 	search_free(search);
 	drift->suspect = found > 0;
 	return MIN(found, 0);
@@ -194,8 +203,8 @@ static int check(struct drift *drift)
 	int err =
 		nbd_client_open(drift->image, &search->head.nbd, drift->error);
 
-	if (!err && search->start_spec)
-		err = nbd_client_open(search->start_spec, &search->start.nbd,
+	if (!err && drift->start_spec)
+		err = nbd_client_open(drift->start_spec, &search->start.nbd,
 				      drift->error);
 	if (drift->nr_covered)
 		qsort(drift->covered, drift->nr_covered, sizeof(struct range),
@@ -209,6 +218,7 @@ int drift_end(struct drift *drift, int err)
 {
 	if (!err && drift->suspect)
 		err = check(drift);
+	free(drift->start_spec);
 	free(drift->covered);
 	return err;
 }

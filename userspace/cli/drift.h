@@ -17,11 +17,14 @@ struct range {
 struct drift {
 	const char *image; /* a spec */
 	const struct diff_header *diff;
+	const char *image_id; /* needed only by drift_start() */
+	u64 start_id;
 	u64 head_size;
 	u64 start_size;
 	struct error *error;
 
 	/* Private. What the diff overwrites is noted only if it can matter. */
+	char *start_spec; /* NULL if the diff starts from nothing */
 	bool suspect;
 	struct range *covered;
 	size_t nr_covered, room;

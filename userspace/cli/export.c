@@ -72,11 +72,20 @@ static int send_point(struct export *export, size_t i, struct diff_query query)
 	return err ?: write_diff_end(&export->writer);
 }
 
+static const char *start_of(const struct args *args)
+{
+	const char *from = args_value(args, "from-snap");
+
+	return from && *from ? from : NULL;
+}
+
+/* A start that is not among the points is the daemon's to refuse. */
 static int send_diff(struct export *export)
 {
-	const char *from = args_value(export->args, "from-snap");
+	const char *from = start_of(export->args);
 	const struct diff_query query = {
-		.from_snap = from && *from ? from : NULL,
+		.from_snap = from,
+		.from_id = from ? origin_keep_last(&export->origin, from) : 0,
 		.whole_object = args_value(export->args, "whole-object"),
 	};
 
@@ -98,8 +107,8 @@ static int send_history(struct export *export)
 	int err = write_image(&export->writer, &header);
 
 	for (size_t i = 0; i < origin->nr_points && !err; i++) {
+		origin_since_previous(origin, i, &query);
 		err = send_point(export, i, query);
-		query.from_snap = origin->points[i].name;
 	}
 	return err;
 }
@@ -143,7 +152,8 @@ static int export_with(int (*send)(struct export *), const struct args *args,
 	if (!err && send == send_history)
 		err = open_history(&export.origin, spec, error);
 	else if (!err)
-		err = origin_open(&export.origin, spec, false, error);
+		err = origin_open(&export.origin, spec,
+				  send == send_diff && start_of(args), error);
 	err = err ?: outfile_open(&export.out, path, error);
 	if (!err)
 		err = outfile_close(&export.out, send(&export), error);

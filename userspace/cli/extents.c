@@ -12,6 +12,7 @@ static int fetch(struct diff_query *query, json_object **page,
 
 	json_set_string(params, "spec", query->spec);
 	json_set_string(params, "from_snap", query->from_snap);
+	json_set_u64(params, "from_id", query->from_id);
 	json_set_bool(params, "without_parent", query->without_parent);
 	json_set_bool(params, "whole_object", query->whole_object);
 	json_set_string(params, "ends", json_get_string(*page, "ends"));

@@ -8,6 +8,7 @@
 struct diff_query {
 	const char *spec; /* anything that opens, as an NBD export does */
 	const char *from_snap; /* or NULL */
+	u64 from_id; /* that snapshot's, or 0 to go by its name */
 	bool without_parent;
 	bool whole_object;
 

@@ -313,6 +313,8 @@ static int check_ends(struct import *import, json_object *list)
 	import->drift =
 		(struct drift){ .image = import->spec,
 				.diff = diff,
+				.image_id = json_get_string(list, "id"),
+				.start_id = json_get_u64(start, "id"),
 				.head_size = import->draft.size,
 				.start_size = json_get_u64(start, "size"),
 				.error = import->error };
@@ -333,7 +335,6 @@ static int check_target(struct import *import)
 
 static int import_diff(struct import *import)
 {
-	const struct diff_header *diff = &import->parser.diff;
 	int err = start_diff(import);
 
 	err = err ?: draft_open(&import->draft, import->spec);
@@ -341,10 +342,7 @@ static int import_diff(struct import *import)
 	err = err ?: apply_extents(import);
 	err = err ?: parse_end(&import->parser);
 	err = drift_end(&import->drift, err);
-	err = draft_end(&import->draft, err, *diff->to ? diff->to : NULL);
-	if (err || !*diff->to || !diff->protected)
-		return err;
-	return protect_snapshot(import->spec, diff->to, import->error);
+	return draft_end(&import->draft, err, &import->parser.diff);
 }
 
 int run_import_diff(const struct args *args, struct error *error)

@@ -150,8 +150,10 @@ static void add_family(json_object *info, json_object *image)
 				json_get_string(image, "protected"));
 	copy_field(info, image, "snapshot_limit");
 	copy_field(info, image, "parent");
-	if (json_get(info, "parent"))
+	if (json_get(info, "parent")) {
 		json_object_object_del(json_get(info, "parent"), "spec");
+		json_object_object_del(json_get(info, "parent"), "snapshot_id");
+	}
 }
 
 static json_object *make_info(json_object *image)

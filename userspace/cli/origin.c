@@ -5,70 +5,88 @@
 
 #include "cli/origin.h"
 
-static int ask(struct origin *origin, const char *method,
-	       const struct spec *spec, json_object **result)
+static int ask(struct origin *origin, const char *method, const char *spec,
+	       json_object **result)
 {
 	json_object *params = json_object_new_object();
-	char *text = spec_text(spec);
 
-	json_set_string(params, "spec", text);
-	free(text);
+	json_set_string(params, "spec", spec);
 	return client_ask(origin->client, method, params, result,
 			  origin->error);
 }
 
-static void add_point(struct origin *origin, char *spec, const char *name,
-		      json_object *info)
+/* With NULL for @name, it is the view of the head. */
+static struct point make_point(const struct origin *origin, const char *name,
+			       u64 id, json_object *info)
 {
-	struct point *point = &origin->points[origin->nr_points++];
+	struct point point = { .name = name,
+			       .id = id,
+			       .size = json_get_u64(info, "size"),
+			       .protected = json_get_bool(info, "protected") };
+	struct spec spec = origin->spec;
+	char *text;
 
-	point->spec = spec;
-	point->name = name;
-	point->size = json_get_u64(info, "size");
-	point->protected = json_get_bool(info, "protected");
+	if (!name) {
+		point.spec = xstrdup(json_get_string(info, "spec"));
+		return point;
+	}
+	snprintf(spec.snap, sizeof(spec.snap), "%s", name);
+	text = spec_text(&spec);
+	point.spec = spec_pin(text, json_get_string(origin->info, "id"), id);
+	free(text);
+	return point;
 }
 
-static void list_points(struct origin *origin)
+/* Puts the snapshots before the only point so far. */
+static int add_history(struct origin *origin)
 {
 	json_object *snapshots = json_get(origin->history, "snapshots"), *each;
-	const size_t count =
-		snapshots ? json_object_array_length(snapshots) : 0;
-	const char *last = origin->spec.snap;
-	struct spec spec = origin->spec;
+	const struct point last = origin->points[0];
+	size_t count = 0;
 
-	origin->points = xreallocarray(NULL, count + 1, sizeof(struct point));
+	origin->points = xreallocarray(origin->points,
+				       json_object_array_length(snapshots) + 1,
+				       sizeof(last));
 	json_for_each(each, snapshots) {
-		const char *name = json_get_string(each, "name");
+		const u64 id = json_get_u64(each, "id");
 
-		if (!strcmp(name, last))
+		if (id == last.id)
 			break;
-		snprintf(spec.snap, sizeof(spec.snap), "%s", name);
-		add_point(origin, spec_text(&spec), name, each);
+		origin->points[count++] = make_point(
+			origin, json_get_string(each, "name"), id, each);
 	}
-	if (*last)
-		add_point(origin, spec_text(&origin->spec), last, origin->info);
-	else
-		add_point(origin,
-			  xstrdup(json_get_string(origin->info, "spec")), NULL,
-			  origin->info);
+	origin->points[count] = last;
+	origin->nr_points = count + 1;
+	if (!last.name ||
+	    !strcmp(json_get_string(each, "name") ?: "", last.name))
+		return 0;
+	return fail(origin->error, -ESTALE,
+		    "snapshot '%s' was renamed meanwhile: try again",
+		    last.name);
 }
 
 static int look_up(struct origin *origin, bool history)
 {
-	struct spec head = origin->spec;
-	int err;
+	const char *name = *origin->spec.snap ? origin->spec.snap : NULL;
+	char *text = spec_text(&origin->spec);
+	int err = ask(origin, name ? "urbd.image.Get" : "urbd.view.Open", text,
+		      &origin->info);
 
-	if (!*head.snap) {
-		err = ask(origin, "urbd.view.Open", &head, &origin->info);
-		if (history)
-			origin->history = json_object_get(origin->info);
+	free(text);
+	if (err)
 		return err;
-	}
-	*head.snap = '\0';
-	err = ask(origin, "urbd.image.Get", &origin->spec, &origin->info);
-	if (err || !history)
-		return err;
-	return ask(origin, "urbd.snap.List", &head, &origin->history);
+	origin->points = xzalloc(sizeof(struct point));
+	origin->points[origin->nr_points++] = make_point(
+		origin, name, json_get_u64(origin->info, "snapshot_id"),
+		origin->info);
+	if (!history)
+		return 0;
+	if (name)
+		err = ask(origin, "urbd.snap.List", origin->points[0].spec,
+			  &origin->history);
+	else
+		origin->history = json_object_get(origin->info);
+	return err ?: add_history(origin);
 }
 
 int origin_open(struct origin *origin, const char *spec, bool history,
@@ -79,10 +97,7 @@ int origin_open(struct origin *origin, const char *spec, bool history,
 	*origin = (struct origin){ .error = error };
 	err = spec_parse(spec, NULL, &origin->spec, error);
 	err = err ?: client_open(&origin->client, error);
-	err = err ?: look_up(origin, history);
-	if (!err)
-		list_points(origin);
-	return err;
+	return err ?: look_up(origin, history);
 }
 
 void origin_close(struct origin *origin)
@@ -94,6 +109,29 @@ void origin_close(struct origin *origin)
 	json_object_put(origin->info);
 	if (origin->client)
 		client_close(origin->client);
+}
+
+u64 origin_keep_last(struct origin *origin, const char *name)
+{
+	const size_t last = origin->nr_points - 1;
+	u64 id = 0;
+
+	for (size_t i = 0; i <= last; i++) {
+		if (!strcmp(origin->points[i].name ?: "", name))
+			id = origin->points[i].id;
+		if (i < last)
+			free(origin->points[i].spec);
+	}
+	origin->points[0] = origin->points[last];
+	origin->nr_points = 1;
+	return id;
+}
+
+void origin_since_previous(const struct origin *origin, size_t i,
+			   struct diff_query *query)
+{
+	query->from_snap = i ? origin->points[i - 1].name : NULL;
+	query->from_id = i ? origin->points[i - 1].id : 0;
 }
 
 struct sending {
@@ -120,12 +158,20 @@ static int count_and_pass(struct taker *counter, u64 offset, u64 length,
 	return sending->taker->take(sending->taker, offset, length, data);
 }
 
+/* Opening costs as much as the point has layers, so an empty diff does not. */
 static int fetch(void *arg, const struct diff_extent *extent)
 {
-	const struct sending *sending = arg;
+	struct sending *sending = arg;
+	const struct origin *origin = sending->origin;
+	int err = 0;
 
-	return pump_read(sending->pump, extent->offset, extent->length,
-			 !extent->exists);
+	if (!sending->pump)
+		err = pump_open(origin->points[sending->point].spec,
+				&sending->counter, origin->error,
+				&sending->pump);
+	return err   ?:
+		       pump_read(sending->pump, extent->offset, extent->length,
+				 !extent->exists);
 }
 
 int origin_send(struct origin *origin, size_t i, struct diff_query *query,
@@ -139,11 +185,9 @@ int origin_send(struct origin *origin, size_t i, struct diff_query *query,
 	int err;
 
 	query->spec = origin->points[i].spec;
-	err = pump_open(query->spec, &sending.counter, origin->error,
-			&sending.pump);
-	if (err)
-		return err;
 	err = diff_each(query, fetch, &sending, origin->error);
+	if (!sending.pump)
+		return err;
 	err = err ?: pump_drain(sending.pump);
 	pump_close(sending.pump);
 	return err;

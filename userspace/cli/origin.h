@@ -14,8 +14,9 @@
 
 /* A state of the image: a snapshot, or the head. */
 struct point {
-	char *spec; /* for opening it */
+	char *spec; /* opens this very state, even after a renaming */
 	const char *name; /* NULL for the head */
+	u64 id; /* a snapshot's */
 	u64 size;
 	bool protected;
 };
@@ -33,10 +34,21 @@ struct origin {
 	struct error *error;
 };
 
-/* Without @history there is one point. Close it even after a failure. */
+/*
+ * Without @history there is one point. The points have the names that they had
+ * at one instant. Close it even after a failure.
+ */
 int origin_open(struct origin *origin, const char *spec, bool history,
 		struct error *error);
 void origin_close(struct origin *origin);
+
+/* Forgets all points but the last. Gives the id of the one called @name, or 0.
+ */
+u64 origin_keep_last(struct origin *origin, const char *name);
+
+/* Makes @query start from the point before @i, if there is one. */
+void origin_since_previous(const struct origin *origin, size_t i,
+			   struct diff_query *query);
 
 /*
  * Hands @taker what @query finds at point @i, in ascending order, and counts

@@ -55,6 +55,7 @@ static void describe_parent(json_object *object, const struct image_info *info)
 	set_place(entry, parent);
 	json_set_image_id(entry, parent);
 	json_set_string(entry, "snapshot", parent->snap);
+	json_set_u64(entry, "snapshot_id", parent->snap_id);
 	json_set_bool(entry, "trash", parent->removed);
 	json_set_u64(entry, "overlap", info->overlap);
 	spec = format_text("%s/%s@%s", parent->pool, parent->name,
@@ -107,8 +108,10 @@ void describe_image(json_object *object, const struct image_info *info)
 	json_set_u64(object, "stripe_count", info->layout.stripe_count);
 	json_set_u64(object, "features", info->features);
 	json_set_u64(object, "created", image_head(info)->created);
-	if (*info->snap)
+	if (*info->snap) {
+		json_set_u64(object, "snapshot_id", info->snap_id);
 		json_set_bool(object, "protected", info->protected);
+	}
 	describe_family(object, image_head(info));
 	describe_parent(object, info);
 	image_for_each_opener(info, describe_opener, openers);

@@ -206,6 +206,7 @@ static void get_pool_usage(struct call *call, void *context)
 const struct method diff_methods[] = {
 	{ "urbd.image.Diff", get_diff,
 	  PARAMS(SPEC_PARAM, { "from_snap", PARAM_STRING, false },
+		 { "from_id", PARAM_U64, false },
 		 { "without_parent", PARAM_BOOL, false },
 		 { "whole_object", PARAM_BOOL, false },
 		 { "offset", PARAM_U64, false },

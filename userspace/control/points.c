@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "control/points.h"
 #include "image/diff.h"
+#include "image/family.h"
 
 int open_to_read(struct call *call, const struct served *served,
 		 struct opener *opener)
@@ -19,9 +20,19 @@ int find_from_snap(struct call *call, const struct image_info *to,
 		   const struct image_info **from)
 {
 	const char *name = json_get_string(call->params, "from_snap");
+	const u64 id = json_get_u64(call->params, "from_id");
 
 	*from = NULL;
-	return name ? diff_origin(to, name, from, &call->error) : 0;
+	if (!name)
+		return 0;
+	if (!id)
+		return diff_origin(to, name, from, &call->error);
+	*from = image_snapshot_by_id(to, id);
+	if (*from)
+		return diff_check_order(to, *from, &call->error);
+	return fail(&call->error, -ESTALE,
+		    "snapshot '%s/%s@%s' was removed meanwhile: try again",
+		    to->pool, to->name, name);
 }
 
 static int check_ends(struct call *call, const struct image_info *to,
@@ -32,12 +43,12 @@ static int check_ends(struct call *call, const struct image_info *to,
 	int err = 0;
 
 	uuid_unparse(to->uuid, uuid);
-	ends = format_text("%s %llu %llu", uuid, to->size,
+	ends = format_text("%s %llu %llu %llu", uuid, to->lineage, to->size,
 			   from ? from->snap_id : 0);
 	if (before && strcmp(before, ends) != 0)
 		err = fail(
 			&call->error, -ESTALE,
-			"'%s' was resized or replaced meanwhile, or the snapshot to start from was: try again",
+			"'%s' was resized, rolled back or replaced meanwhile, or the snapshot to start from was replaced: try again",
 			call_spec(call));
 	json_set_string(call->result, "ends", ends);
 	free(ends);

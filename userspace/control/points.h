@@ -9,7 +9,10 @@
 int open_to_read(struct call *call, const struct served *served,
 		 struct opener *opener);
 
-/* Finds the call's "from_snap", or gives NULL if it has none. */
+/*
+ * Finds the call's "from_snap", or gives NULL if it has none. With a "from_id"
+ * that is not 0, the name serves only in messages.
+ */
 int find_from_snap(struct call *call, const struct image_info *to,
 		   const struct image_info **from);
 

@@ -63,9 +63,11 @@ static void list(struct call *call, void *context)
 				     &info, &call->error);
 
 	json_set(call->result, "snapshots", json_object_new_array());
-	if (!err)
+	if (!err) {
+		json_set_image_id(call->result, info);
 		describe_snapshots(json_get(call->result, "snapshots"), info,
 				   json_get_bool(call->params, "all"));
+	}
 	call_finish(call, err);
 }
 
@@ -106,7 +108,7 @@ static int flatten_state(struct watch *watch, u32 *percent)
 	if (err == -ENOSPC)
 		return fail(
 			&call->error, err,
-			"the store has no room for the parent's data, so the clone stays as it was: see 'urbd df'");
+			"the store has no room for the parent's data or for metadata, so the clone stays as it was: see 'urbd df'");
 	return fail(
 		&call->error, err,
 		"cannot flatten, so the clone stays as it was: %s; see 'urbd health'",

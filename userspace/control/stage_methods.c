@@ -114,7 +114,8 @@ static void commit(struct call *call, void *context)
 	const struct served *served = context;
 
 	stage_commit(served->catalog, call_spec(call),
-		     json_get_string(call->params, "snapshot"), time(NULL),
+		     json_get_string(call->params, "snapshot"),
+		     json_get_bool(call->params, "protect"), time(NULL),
 		     &call->error, call_done, call);
 }
 
@@ -129,7 +130,8 @@ static void open_view(struct call *call, void *context)
 
 const struct method stage_methods[] = {
 	{ "urbd.stage.Commit", commit,
-	  PARAMS(SPEC_PARAM, { "snapshot", PARAM_STRING, false }) },
+	  PARAMS(SPEC_PARAM, { "snapshot", PARAM_STRING, false },
+		 { "protect", PARAM_BOOL, false }) },
 	{ "urbd.stage.Create", create, CREATE_PARAMS },
 	{ "urbd.stage.Open", open_stage, PARAMS(SPEC_PARAM) },
 	{ "urbd.view.Open", open_view, PARAMS(SPEC_PARAM) },

@@ -75,6 +75,7 @@ static void init_head(struct image *image, const struct image_record *record)
 		.created = options->created,
 		.overlap = record->overlap,
 		.snap_limit = record->snap_bound - 1,
+		.lineage = record->layer,
 	};
 	memcpy(head->info.store_uuid, image->catalog->store_uuid, 16);
 	memcpy(head->info.uuid, options->uuid, 16);

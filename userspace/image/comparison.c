@@ -60,8 +60,11 @@ static void aim(struct comparison *comparison)
 	size_t shared = 0;
 
 	drop_stacks(comparison);
-	*to = image_stack(comparison->to);
-	if (comparison->from) {
+	comparison->generation = image_generation(comparison->to);
+	/* Only what another branch changed is decided by the shared layers. */
+	if (image_stack_above(comparison->to, comparison->from, to)) {
+		*from = (struct image_stack){ 0 };
+	} else if (comparison->from) {
 		*from = image_stack(comparison->from);
 		shared = shared_layers(to, from);
 	} else if (comparison->without_parent) {
@@ -74,17 +77,6 @@ static void aim(struct comparison *comparison)
 	scan->nr_others = comparison->from ? from->count - shared : 0;
 	scan->objects = comparison->objects;
 	comparison->from_nothing = !comparison->from && !shared;
-}
-
-/* After a flatten, layers that were scanned may have lost their contents. */
-static bool still_stands(const struct image_info *info,
-			 const struct image_stack *then)
-{
-	const struct image_stack now = image_stack(info);
-	const bool stands = shared_layers(&now, then) == then->count;
-
-	free(now.layers);
-	return stands;
 }
 
 u64 objects_hiding_parent(const struct image_info *info)
@@ -115,16 +107,14 @@ static void deliver(struct comparison *comparison, int err)
 static void scanned(void *arg, int err)
 {
 	struct comparison *comparison = arg;
-	const struct image_stack *stacks = comparison->stacks;
 
 	if (err) {
 		deliver(comparison,
 			index_failure(comparison->to, err, comparison->error));
-	} else if (still_stands(comparison->to, &stacks[TO]) &&
-		   (!comparison->from ||
-		    still_stands(comparison->from, &stacks[FROM]))) {
+	} else if (comparison->generation == image_generation(comparison->to)) {
 		deliver(comparison, 0);
 	} else {
+		/* Layers that were scanned may have lost their contents. */
 		comparison->scan.next = comparison->start;
 		comparison_step(comparison);
 	}

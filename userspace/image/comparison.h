@@ -25,6 +25,7 @@ struct comparison {
 
 	/* Private. */
 	struct image_stack stacks[2];
+	u64 generation;
 	bool from_nothing;
 	u64 start;
 	struct regrouping *regrouping;

@@ -26,6 +26,17 @@ struct differ {
 	struct comparison comparison;
 };
 
+int diff_check_order(const struct image_info *to, const struct image_info *from,
+		     struct error *error)
+{
+	if (!to->snap_id || from->snap_id <= to->snap_id)
+		return 0;
+	return fail(
+		error, -EINVAL,
+		"snapshot '%s' is newer than '%s': start from the older one",
+		from->snap, to->snap);
+}
+
 int diff_origin(const struct image_info *to, const char *name,
 		const struct image_info **from, struct error *error)
 {
@@ -38,12 +49,7 @@ int diff_origin(const struct image_info *to, const char *name,
 			error, -ENOENT,
 			"image '%s' has no snapshot '%s': see 'urbd snap ls'",
 			to->name, name);
-	if (to->snap_id && (*from)->snap_id > to->snap_id)
-		return fail(
-			error, -EINVAL,
-			"snapshot '%s' is newer than '%s': start from the older one",
-			name, to->snap);
-	return 0;
+	return diff_check_order(to, *from, error);
 }
 
 static void finish(struct differ *differ, int err)

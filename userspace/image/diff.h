@@ -49,5 +49,8 @@ void diff_start(struct diff *diff);
 /* Finds the snapshot @name. Gives -ENOENT, or -EINVAL if it is after @to. */
 int diff_origin(const struct image_info *to, const char *name,
 		const struct image_info **from, struct error *error);
+/* Refuses a start that is newer than the end. */
+int diff_check_order(const struct image_info *to, const struct image_info *from,
+		     struct error *error);
 
 #endif

@@ -39,6 +39,18 @@ const struct image_info *image_next_snapshot(const struct image_info *info,
 	return face ? &face->info : NULL;
 }
 
+const struct image_info *image_snapshot_by_id(const struct image_info *info,
+					      u64 id)
+{
+	const struct face *face;
+
+	list_for_each_entry(face, &face_of(info)->image->snapshots, link) {
+		if (face->info.snap_id == id)
+			return is_listed(face, false) ? &face->info : NULL;
+	}
+	return NULL;
+}
+
 const struct image_info *image_parent(const struct image_info *info)
 {
 	const struct face *parent = face_of(info)->image->parent;
@@ -61,26 +73,57 @@ void image_for_each_child(const struct image_info *info,
 	}
 }
 
-struct image_stack image_stack(const struct image_info *info)
+bool image_stack_above(const struct image_info *info,
+		       const struct image_info *base, struct image_stack *stack)
 {
+	const struct layer *const bottom = base ? face_of(base)->layer : NULL;
 	const struct layer *const top = face_of(info)->layer;
-	struct image_stack stack = { 0 };
+	const struct layer *end = top;
 	bool recent = true;
-	size_t room = 0;
+	size_t room = 1;
 
-	for (const struct layer *layer = top; layer; layer = layer->parent)
+	for (; end && end != bottom; end = end->parent)
 		room++;
-	stack.layers = xreallocarray(NULL, room, sizeof(*stack.layers));
-	for (const struct layer *layer = top; layer; layer = layer->parent) {
+	*stack = (struct image_stack){ .layers = xreallocarray(NULL, room,
+							       sizeof(u64)) };
+	for (const struct layer *layer = top; layer != end;
+	     layer = layer->parent) {
 		const bool own = layer->image == face_of(info)->image;
 
 		recent &= own && (layer == top || !layer->face ||
 				  !is_listed(layer->face, false));
 		if (layer->empty)
 			continue;
-		stack.layers[stack.count++] = layer->id;
-		stack.own += own;
-		stack.recent += recent;
+		stack->layers[stack->count++] = layer->id;
+		stack->own += own;
+		stack->recent += recent;
 	}
+	return end;
+}
+
+struct image_stack image_stack(const struct image_info *info)
+{
+	struct image_stack stack;
+
+	image_stack_above(info, NULL, &stack);
 	return stack;
+}
+
+void image_reshaped(struct image *image)
+{
+	image->generation = ++image->catalog->generation;
+}
+
+u64 image_generation(const struct image_info *info)
+{
+	const struct image *image = face_of(info)->image;
+	u64 latest = 0;
+
+	while (image) {
+		latest = MAX(latest, image->generation);
+		image = image->target	      ?:
+				image->parent ? image->parent->image :
+						NULL;
+	}
+	return latest;
 }

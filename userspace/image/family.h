@@ -23,6 +23,10 @@ const struct image_info *image_head(const struct image_info *info);
 const struct image_info *image_next_snapshot(const struct image_info *info,
 					     bool removed);
 
+/* The snapshot of @info's image that has @id and is listed, or NULL. */
+const struct image_info *image_snapshot_by_id(const struct image_info *info,
+					      u64 id);
+
 /* The snapshot of another image that this one is a clone of, or NULL. */
 const struct image_info *image_parent(const struct image_info *info);
 
@@ -47,5 +51,18 @@ struct image_stack {
 };
 
 struct image_stack image_stack(const struct image_info *info);
+/*
+ * Gives only the part that lies on @base, at the cost of that part. If @base is
+ * not an ancestor, it gives false and the whole stack.
+ */
+bool image_stack_above(const struct image_info *info,
+		       const struct image_info *base,
+		       struct image_stack *stack);
+
+/*
+ * Grows whenever a layer under @info may have lost its contents or its place. A
+ * new snapshot does not count.
+ */
+u64 image_generation(const struct image_info *info);
 
 #endif

@@ -18,6 +18,7 @@ struct flatten {
 	struct opener source;
 	struct opener guard; /* on the image, while a step is in flight */
 	struct timer timer;
+	bool parked; /* for a removal, which may yet be refused */
 	struct image_io io;
 	struct io write;
 	void *buffer;
@@ -54,6 +55,7 @@ static void detach(struct image *image)
 	layer_set_parent(oldest, filled);
 	layer_restack(oldest);
 	image->parent = NULL;
+	image_reshaped(image);
 	layer_review(parent);
 	layer_review(filled);
 }
@@ -62,6 +64,7 @@ static void ended(struct change *change, int err)
 {
 	struct image *image = change->image;
 
+	image->flatten_ending = false;
 	image->flatten_err =
 		err ?: container_of(change, struct ending, change)->err;
 	if (!image->flatten_err)
@@ -122,6 +125,7 @@ static void conclude(void *arg, int err)
 		report(REPORT_WARNING, "cannot flatten '%s': %s",
 		       flatten->image->spec, strerror(-err));
 	ending->err = err;
+	flatten->image->flatten_ending = true;
 	change_submit_for(flatten->image, &ending->change);
 }
 
@@ -214,7 +218,8 @@ static void step(struct timer *timer)
 	struct flatten *flatten = container_of(timer, struct flatten, timer);
 	struct catalog *catalog = flatten->image->catalog;
 
-	if (catalog->stopping || flatten->image->hidden)
+	flatten->parked = flatten->image->hidden;
+	if (catalog->stopping || flatten->parked)
 		return;
 	catalog->flatten_steps++;
 	image_open_info(&flatten->image->head.info, &flatten->guard);
@@ -234,6 +239,7 @@ void image_resume_flatten(struct image *image)
 	struct flatten *flatten = xzalloc(sizeof(*flatten));
 
 	image->flatten = flatten;
+	image->flatten_err = 0;
 	flatten->image = image;
 	flatten->volume =
 		volume_open(image->catalog->store,
@@ -247,6 +253,20 @@ void image_resume_flatten(struct image *image)
 	flatten->end = stored_blocks(image->parent);
 	flatten->timer.fire = step;
 	sched_timer(image->catalog->sched, &flatten->timer, 1);
+}
+
+void flatten_continue(struct image *image)
+{
+	struct flatten *flatten = image->flatten;
+
+	if (!image->filling || image->flatten_ending || image->catalog->failure)
+		return;
+	if (!flatten) {
+		image_resume_flatten(image);
+	} else if (flatten->parked) {
+		flatten->parked = false;
+		sched_timer(image->catalog->sched, &flatten->timer, 1);
+	}
 }
 
 struct beginning {
@@ -274,6 +294,8 @@ static void begin(struct change *change)
 	if (!err && (!change->image->parent || change->image->is_stage))
 		err = fail(change->error, -EINVAL, "image '%s' has no parent",
 			   change->image->spec);
+	if (!err)
+		flatten_continue(change->image);
 	if (err || change->image->filling) {
 		change_finish(change, err);
 		return;
@@ -296,7 +318,7 @@ int image_flatten_state(const struct image_info *info, u32 *percent)
 	const struct image *image = face_of(info)->image;
 	const struct flatten *flatten = image->flatten;
 
-	if (!image->filling)
+	if (!image->filling || image->flatten_err)
 		return image->flatten_err;
 	*percent = flatten && flatten->end ?
 			   99 * flatten->block / flatten->end :

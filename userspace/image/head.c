@@ -111,6 +111,7 @@ void head_plan_freeze(struct head_change *hc, struct txn *txn, const char *name,
 		frozen->snap_id = ++record->last_snap;
 		frozen->size = record->options.size;
 		frozen->created = created;
+		frozen->protected = hc->protect;
 		frozen->overlap = record->overlap;
 	}
 	if (name && !view) {
@@ -166,7 +167,9 @@ void head_apply_replace(struct head_change *hc, struct layer *layer)
 	set_head(image, layer);
 	face_set_size(&image->head, hc->record.options.size);
 	image->head.info.overlap = hc->record.overlap;
+	image->head.info.lineage = layer->id;
 	image->untrimmed = 0;
+	image_reshaped(image);
 	layer_free(old);
 	layer_review(below);
 }

@@ -15,6 +15,7 @@ struct head_change {
 	/* Called when it has ended; with 0, makes memory follow. */
 	void (*apply)(struct head_change *hc, int err);
 	struct image_record record;
+	bool protect; /* the snapshot, if it takes one */
 
 	/* Private. */
 	struct layer_record frozen;

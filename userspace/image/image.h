@@ -37,6 +37,8 @@ struct image_info {
 	u64 overlap; /* how much of its parent, if it has one, still shows */
 	u64 snap_limit; /* of the image itself */
 	u64 snap_id; /* from 1; 0 for the image itself */
+	/* Never the same again once a rollback or a stage replaces a head. */
+	u64 lineage;
 	bool protected;
 	bool removed; /* a snapshot that lives on for its clones */
 };

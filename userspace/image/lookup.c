@@ -62,8 +62,34 @@ int find_snapshot(const struct image *image, const char *name,
 	return -ENOENT;
 }
 
-int catalog_lookup(const struct catalog *catalog, const char *text,
-		   struct face **face, struct error *error)
+static bool is_listed(const struct image *image)
+{
+	return !image->hidden && !image->is_stage;
+}
+
+static int find_pinned(const struct catalog *catalog, const char *text,
+		       const struct pin *pin, struct face **face,
+		       struct error *error)
+{
+	const struct image *image =
+		roster_find(&catalog->by_uuid, &pin->image_id);
+	const struct image_info *info =
+		image && is_listed(image) ?
+			image_snapshot_by_id(&image->head.info, pin->snap_id) :
+			NULL;
+
+	if (!info) {
+		fail(error, -ESTALE,
+		     "snapshot '%.*s' was removed meanwhile: try again",
+		     pin->spec_length, text);
+		return -ESTALE;
+	}
+	*face = face_of(info);
+	return 0;
+}
+
+static int find_named(const struct catalog *catalog, const char *text,
+		      struct face **face, struct error *error)
 {
 	const struct pool *pool;
 	struct image *image;
@@ -84,6 +110,16 @@ int catalog_lookup(const struct catalog *catalog, const char *text,
 	return *spec.snap ? find_snapshot(image, spec.snap, face, error) : 0;
 }
 
+int catalog_lookup(const struct catalog *catalog, const char *text,
+		   struct face **face, struct error *error)
+{
+	struct pin pin;
+
+	if (pin_parse(text, &pin))
+		return find_pinned(catalog, text, &pin, face, error);
+	return find_named(catalog, text, face, error);
+}
+
 int catalog_find(struct catalog *catalog, const char *spec,
 		 const struct image_info **info, struct error *error)
 {
@@ -93,11 +129,6 @@ int catalog_find(struct catalog *catalog, const char *spec,
 	if (!err)
 		*info = &face->info;
 	return err;
-}
-
-static bool is_listed(const struct image *image)
-{
-	return !image->hidden && !image->is_stage;
 }
 
 int catalog_list(struct catalog *catalog, const char *place, const char *after,

@@ -38,6 +38,7 @@ struct catalog {
 	struct roster by_spec;
 	struct roster by_uuid;
 	u32 nr_snapshots;
+	u64 generation; /* the latest that an image was given */
 	struct list unowned; /* layers that have been read but not linked */
 	struct list changes;
 	/* A commit failed, so memory and the store may disagree. */
@@ -115,6 +116,7 @@ struct image {
 	char *spec;
 	u64 pool;
 	struct face *parent;
+	u64 generation; /* see image_generation() */
 	/* See struct image_record. */
 	u64 untrimmed;
 	u64 last_snap;
@@ -122,6 +124,7 @@ struct image {
 
 	struct flatten *flatten;
 	int flatten_err;
+	bool flatten_ending; /* its last change is queued or running */
 
 	bool is_stage;
 	bool doomed; /* a stage that has been dropped */
@@ -172,6 +175,11 @@ int catalog_lookup(const struct catalog *catalog, const char *text,
 int no_such_image(const struct spec *spec, struct error *error);
 int find_snapshot(const struct image *image, const char *name,
 		  struct face **out, struct error *error);
+
+/* family.c */
+
+/* For when one of its layers has lost its contents or its place. */
+void image_reshaped(struct image *image);
 
 /* tree.c */
 
@@ -251,6 +259,8 @@ u64 stored_blocks(const struct face *face);
 
 void image_resume_shrink(struct image *image);
 void image_resume_flatten(struct image *image);
+/* Sets going again a flatten that a refused change has stopped, if any. */
+void flatten_continue(struct image *image);
 /* No step may be in flight. */
 void flatten_free(struct image *image);
 void image_discard_stage(struct image *image);

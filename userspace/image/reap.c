@@ -42,6 +42,7 @@ static void merged(void *arg, int err, u64 survivor)
 	}
 	lower->merged = true;
 	(survivor == upper->id ? lower : upper)->empty = true;
+	image_reshaped(lower->image);
 	layer_restack(upper);
 	layer_review(lower);
 }

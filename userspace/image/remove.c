@@ -4,6 +4,8 @@
 static void removed(struct change *change, int err)
 {
 	change->image->hidden = !err;
+	if (err)
+		flatten_continue(change->image);
 	change_finish(change, err);
 }
 
@@ -95,6 +97,8 @@ static void remove_unless(struct change *change, int err)
 	}
 	list_for_each_entry(layer, &image->layers, member)
 		err = err ?: check_layer(layer, &busy, change->error);
+	if (err && image->hidden)
+		flatten_continue(image);
 	image->hidden = !err;
 	if (!change_held_up(change, image, !err && busy ? -EAGAIN : err))
 		commit_removal(change);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -75,4 +76,24 @@ char *spec_text(const struct spec *spec)
 	return format_text("%s/%s%s%s%s%s", spec->pool, spec->namespace,
 			   *spec->namespace ? "/" : "", spec->image,
 			   *spec->snap ? "@" : "", spec->snap);
+}
+
+char *spec_pin(const char *spec, const char *image_id, u64 snap_id)
+{
+	return format_text("%s@%s.%llu", spec, image_id, snap_id);
+}
+
+bool pin_parse(const char *text, struct pin *pin)
+{
+	const char *at = strrchr(text, '@');
+	char *end;
+
+	if (at == strchr(text, '@'))
+		return false;
+	pin->spec_length = (int)(at - text);
+	pin->image_id = htobe64(strtoull(at + 1, &end, 16));
+	if (end != at + 1 + 2 * sizeof(pin->image_id) || *end != '.')
+		return false;
+	pin->snap_id = strtoull(end + 1, &end, 10);
+	return pin->snap_id && !*end;
 }

@@ -32,4 +32,20 @@ int spec_parse(const char *text, const struct spec_defaults *defaults,
 /* The full form, to free(). */
 char *spec_text(const struct spec *spec);
 
+/*
+ * A pinned spec, to free(), is for opening or finding a snapshot by its id and
+ * its image's, whatever it is called by then. @spec serves only in messages.
+ * Once the snapshot is gone it gives -ESTALE.
+ */
+char *spec_pin(const char *spec, const char *image_id, u64 snap_id);
+
+struct pin {
+	int spec_length;
+	__be64 image_id;
+	u64 snap_id;
+};
+
+/* Gives false if @text is not pinned. */
+bool pin_parse(const char *text, struct pin *pin);
+
 #endif

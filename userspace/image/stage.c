@@ -232,8 +232,8 @@ static struct image *find_stage(struct catalog *catalog, const char *spec)
 }
 
 void stage_commit(struct catalog *catalog, const char *spec, const char *snap,
-		  u64 created, struct error *error, store_done_fn *done,
-		  void *arg)
+		  bool protect, u64 created, struct error *error,
+		  store_done_fn *done, void *arg)
 {
 	const struct image *stage = find_stage(catalog, spec);
 	struct image *target = stage ? stage->target : NULL;
@@ -242,6 +242,7 @@ void stage_commit(struct catalog *catalog, const char *spec, const char *snap,
 		done, arg);
 
 	commit->created = created;
+	commit->hc.protect = protect;
 	if (snap)
 		change_take_name(&commit->hc.change, commit->snap, snap,
 				 "snapshot");

@@ -26,11 +26,11 @@ void stage_create_on(struct catalog *catalog, const char *spec,
 
 /*
  * Refused while the stage is open. A stage on a target may end with the
- * snapshot @snap, which is NULL for none.
+ * snapshot @snap, which is NULL for none, and which @protect protects.
  */
 void stage_commit(struct catalog *catalog, const char *spec, const char *snap,
-		  u64 created, struct error *error, store_done_fn *done,
-		  void *arg);
+		  bool protect, u64 created, struct error *error,
+		  store_done_fn *done, void *arg);
 
 /* Does nothing if @spec is not a stage. */
 void stage_drop(struct catalog *catalog, const char *spec);

@@ -201,7 +201,7 @@ static void import(struct world *world, u32 image, u32 slot)
 		       !RUN(rig, stage_commit, spec,
 			    snap ? strchr(name(image, slot).text, '@') + 1 :
 				   NULL,
-			    0));
+			    false, 0));
 		copies[0] = staged;
 		copies[snap ? slot : 0] = staged;
 	}
@@ -451,8 +451,8 @@ static void a_staged_image_appears_whole_or_not_at_all(void **state)
 				 0);
 		assert_int_equal(RUN(rig, snapshot_create, "s@1", 0), 0);
 		if (commits)
-			assert_int_equal(RUN(rig, stage_commit, "s", NULL, 0),
-					 0);
+			assert_int_equal(
+				RUN(rig, stage_commit, "s", NULL, false, 0), 0);
 		rig_crash(rig, SIM_POWER_CUT);
 		sim_drain(&rig->sim);
 		assert_int_equal(

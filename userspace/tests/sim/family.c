@@ -154,6 +154,32 @@ static void forget_stage(struct subject *stage)
 	stage->options.size = stage->next_size = ABSENT;
 }
 
+static void committed_with_snapshot(void *arg, int err)
+{
+	struct subject *snapshot = arg;
+
+	snapshot->error = snapshot->owner->error;
+	change_done(snapshot->owner, err);
+	change_done(snapshot, err);
+}
+
+/* The stage is forgotten by now, so its subject becomes the snapshot. */
+static void commit_with_snapshot(struct subject *snapshot, const char *spec)
+{
+	struct subject *image = snapshot->owner;
+	struct world *world = image->world;
+
+	derive(snapshot, KIND_SNAPSHOT, image);
+	model_copy(&snapshot->next, &image->options.layout, &image->next,
+		   &image->options.layout, STILL);
+	change_begin(snapshot, "end with", image->next_size, true);
+	image->end_snapshot = snapshot->name;
+	world->totals->end_snapshots++;
+	stage_commit(world->catalog, spec, strchr(snapshot->name, '@') + 1,
+		     false, 0, &image->error, committed_with_snapshot,
+		     snapshot);
+}
+
 static void commit_stage(struct subject *stage)
 {
 	struct subject *image = stage->owner ?: stage;
@@ -173,8 +199,11 @@ static void commit_stage(struct subject *stage)
 	}
 	change_begin(image, "commit", size, true);
 	image->world->totals->stage_commits++;
-	stage_commit(image->world->catalog, spec, NULL, 0, &image->error,
-		     change_done, image);
+	if (image != stage && rng_one_in(&image->world->rng, 2))
+		commit_with_snapshot(stage, spec);
+	else
+		stage_commit(image->world->catalog, spec, NULL, false, 0,
+			     &image->error, change_done, image);
 }
 
 void end_stage(struct subject *stage)

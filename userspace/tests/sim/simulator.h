@@ -24,6 +24,7 @@
 	X(clones, "clones")                          \
 	X(rollbacks, "rollbacks")                    \
 	X(flattens, "flattens")                      \
+	X(end_snapshots, "end snapshots of stages")  \
 	X(stage_commits, "commits of stages")        \
 	X(diffs, "diffs")                            \
 	X(checkpoints, "checkpoints")                \

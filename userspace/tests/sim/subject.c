@@ -95,6 +95,19 @@ static u64 top_layer(const struct image_info *info)
 	return top;
 }
 
+static void check_end_snapshot(struct subject *head, bool replaced)
+{
+	const struct image_info *info;
+	struct error error;
+	const bool taken = !catalog_find(head->world->catalog,
+					 head->end_snapshot, &info, &error);
+
+	if (taken != replaced)
+		violation(head->world, "half of the commit of %s is there",
+			  head->end_snapshot);
+	head->end_snapshot = NULL;
+}
+
 /* Makes the model follow the catalog. Gives whether the change is there. */
 static bool resolve(struct subject *subject)
 {
@@ -111,6 +124,8 @@ static bool resolve(struct subject *subject)
 			  subject->name, (s64)size, (s64)old);
 	if (info)
 		check_identity(subject, info);
+	if (subject->end_snapshot)
+		check_end_snapshot(subject, happened);
 	if (!info || (happened && (subject->replacing || old == ABSENT))) {
 		const struct model before = subject->model;
 

@@ -41,6 +41,7 @@ struct subject {
 	u64 next_size;
 	struct model next;
 	bool replacing;
+	const char *end_snapshot; /* the spec of one that comes with it */
 	bool changing;
 	bool may_lack_space;
 	struct subject *source; /* a snapshot that the change needs */
