@@ -20,6 +20,7 @@ test_block_devices_are_sources_and_targets() {
 	serve_sample
 	random backing 8388608
 	cp backing old
+	modprobe loop
 	device=$(losetup --find --show backing)
 	defer losetup -d "$device"
 	urbd export a "$device"

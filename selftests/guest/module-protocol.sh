@@ -74,6 +74,8 @@ allow_faults() {
 	local faults=/sys/kernel/debug/fail
 	echo 0 | tee "$faults"{slab,_page_alloc}/{verbose,ignore-gfp-wait} \
 		"$faults"_page_alloc/{ignore-gfp-highmem,min-order} >/dev/null
+	echo 'test: failing allocations' >/dev/kmsg
+	defer sh -c 'echo test: no longer failing allocations >/dev/kmsg'
 }
 
 # A leaked device or channel would hold the module.
