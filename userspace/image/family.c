@@ -39,16 +39,23 @@ const struct image_info *image_next_snapshot(const struct image_info *info,
 	return face ? &face->info : NULL;
 }
 
+/* Exports ask for one after the other, so it starts from the last found. */
 const struct image_info *image_snapshot_by_id(const struct image_info *info,
 					      u64 id)
 {
-	const struct face *face;
+	struct image *image = face_of(info)->image;
+	const struct list *all = &image->snapshots;
+	struct face *face =
+		image->last_found ?: list_first(all, struct face, link);
 
-	list_for_each_entry(face, &face_of(info)->image->snapshots, link) {
-		if (face->info.snap_id == id)
-			return is_listed(face, false) ? &face->info : NULL;
-	}
-	return NULL;
+	while (face && face->info.snap_id > id && face->link.prev != all)
+		face = container_of(face->link.prev, struct face, link);
+	while (face && face->info.snap_id < id)
+		face = list_next(face, all, link);
+	image->last_found = face;
+	if (!face || face->info.snap_id != id || !is_listed(face, false))
+		return NULL;
+	return &face->info;
 }
 
 const struct image_info *image_parent(const struct image_info *info)

@@ -111,6 +111,7 @@ struct image {
 	struct list queued; /* changes that wait for the running one */
 	struct list layers;
 	struct list snapshots; /* oldest first, with views and removed ones */
+	struct face *last_found; /* of those, or NULL */
 	struct list chores; /* layers to take out of the tree */
 
 	char *spec;

@@ -170,6 +170,7 @@ void snapshot_free(struct face *face)
 {
 	if (face->image) {
 		face->image->catalog->nr_snapshots--;
+		face->image->last_found = NULL;
 		list_del(&face->link);
 	}
 	task_cancel(&face->closed);
