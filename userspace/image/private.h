@@ -195,8 +195,8 @@ struct layer_record layer_record(const struct layer *layer);
 struct layer *layer_next(const struct layer *layer, const struct layer *top);
 /* The layer of @image on which all its others lie. */
 struct layer *oldest_layer(const struct image *image);
-/* Brings up to date the volumes that have @layer. */
-void layer_restack(struct layer *layer);
+/* Brings up to date the volumes that have @top. */
+void layer_restack(struct layer *top);
 
 /* Makes @layer the snapshot that @record describes. */
 struct face *snapshot_new(struct layer *layer,

@@ -149,7 +149,7 @@ static void start_naming(struct change *change)
 	if (!err && (!image->is_stage || !image->future_name || *commit->snap))
 		err = fail(change->error, -EINVAL,
 			   "this is no stage that can end so");
-	if (!err)
+	else if (!err)
 		memcpy(future.image, image->future_name,
 		       strlen(image->future_name) + 1);
 	err = err ?: check_name_free(change->catalog, &future, change->error);
