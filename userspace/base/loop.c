@@ -239,9 +239,10 @@ static void await_events(struct loop *loop)
 	struct task *task = list_pop(&loop->blocking, struct task, link);
 
 	seal_sqe(loop);
-	if (task) {
+	if (task || !list_empty(&loop->sched.tasks)) {
 		check_enter(io_uring_submit(&loop->ring));
-		task->run(task);
+		if (task)
+			task->run(task);
 		has_events(loop);
 	} else if (!spin(loop)) {
 		sleep_for_event(loop);
@@ -250,13 +251,10 @@ static void await_events(struct loop *loop)
 
 void loop_turn(struct loop *loop)
 {
-	/* Tasks queued between turns may be all that the caller waits for. */
-	if (list_empty(&loop->sched.tasks)) {
-		await_events(loop);
-		loop->woke = loop_now(&loop->sched);
-		dispatch(loop);
-		sched_run_timers(&loop->sched, loop->woke);
-	}
+	await_events(loop);
+	loop->woke = loop_now(&loop->sched);
+	dispatch(loop);
+	sched_run_timers(&loop->sched, loop->woke);
 	sched_run_tasks(&loop->sched);
 }
 

@@ -25,7 +25,7 @@ void loop_destroy(struct loop *loop);
 
 struct sched *loop_sched(struct loop *loop);
 
-/* Runs tasks, submits, waits for at least one event and handles all it has. */
+/* Submits, waits for an event unless tasks are queued, and handles both. */
 void loop_turn(struct loop *loop);
 
 /*

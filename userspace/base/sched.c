@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "base/sched.h"
 
+/* Tasks that keep queuing each other may be waiting for an event. */
+#define MAX_TASKS_IN_A_ROW 8192
+
 void sched_init(struct sched *sched)
 {
 	list_init(&sched->tasks);
@@ -21,10 +24,13 @@ void sched_timer(struct sched *sched, struct timer *timer, u64 delay)
 
 void sched_run_tasks(struct sched *sched)
 {
-	struct task *task;
+	for (u32 i = 0; i < MAX_TASKS_IN_A_ROW; i++) {
+		struct task *task = list_pop(&sched->tasks, struct task, link);
 
-	while ((task = list_pop(&sched->tasks, struct task, link)))
+		if (!task)
+			return;
 		task->run(task);
+	}
 }
 
 u64 sched_next_due(const struct sched *sched)

@@ -90,7 +90,7 @@ static inline void sched_job(struct sched *sched, enum lane lane,
 
 /* For implementations, which set now() and start_job() themselves. */
 void sched_init(struct sched *sched);
-/* Runs tasks until none is queued. */
+/* Runs tasks until none is queued, or so many that events deserve a look. */
 void sched_run_tasks(struct sched *sched);
 /* Fires the timers due at @now. */
 void sched_run_timers(struct sched *sched, u64 now);

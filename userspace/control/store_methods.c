@@ -10,6 +10,7 @@
 #define NEARLY_FULL_PERCENT 85
 /* After this the figures are given as they stand, with "reclaiming". */
 #define SETTLE_LIMIT (10 * SEC)
+#define SETTLE_PAUSE (2 * MSEC)
 
 typedef void answer_fn(struct call *call, struct served *served);
 
@@ -18,6 +19,7 @@ struct settling {
 	struct served *served;
 	answer_fn *answer;
 	struct timer limit;
+	struct timer again;
 };
 
 static void waited_enough(struct timer *timer)
@@ -36,13 +38,22 @@ static void settled(void *arg, int err)
 	if (!err && settling->call &&
 	    catalog_reaping(settling->served->catalog) &&
 	    !call_abandoned(settling->call)) {
-		store_settle(settling->served->store, true, settled, settling);
+		/* The store itself may have nothing to wait for. */
+		sched_timer(settling->served->sched, &settling->again,
+			    SETTLE_PAUSE);
 		return;
 	}
 	timer_cancel(&settling->limit);
 	if (settling->call)
 		settling->answer(settling->call, settling->served);
 	free(settling);
+}
+
+static void settle_again(struct timer *timer)
+{
+	struct settling *settling = container_of(timer, struct settling, again);
+
+	store_settle(settling->served->store, true, settled, settling);
 }
 
 static void settle(struct call *call, struct served *served, answer_fn *answer)
@@ -53,8 +64,9 @@ static void settle(struct call *call, struct served *served, answer_fn *answer)
 	settling->served = served;
 	settling->answer = answer;
 	settling->limit.fire = waited_enough;
+	settling->again.fire = settle_again;
 	sched_timer(served->sched, &settling->limit, SETTLE_LIMIT);
-	store_settle(served->store, true, settled, settling);
+	settle_again(&settling->again);
 }
 
 static void answer_space(struct call *call, struct served *served)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/endian.h"
 #include "base/text.h"
 #include "image/spec.h"
 
@@ -91,7 +91,7 @@ bool pin_parse(const char *text, struct pin *pin)
 	if (at == strchr(text, '@'))
 		return false;
 	pin->spec_length = (int)(at - text);
-	pin->image_id = htobe64(strtoull(at + 1, &end, 16));
+	pin->image_id = cpu_to_be64(strtoull(at + 1, &end, 16));
 	if (end != at + 1 + 2 * sizeof(pin->image_id) || *end != '.')
 		return false;
 	pin->snap_id = strtoull(end + 1, &end, 10);

@@ -136,6 +136,27 @@ static void jobs_work_elsewhere_and_finish_on_the_loop(void **state)
 		assert_true(probes[i].result);
 }
 
+static struct sched *restless_sched;
+
+static void run_again(struct task *task)
+{
+	sched_defer(restless_sched, task);
+}
+
+static void a_task_that_never_rests_starves_no_event(void **state)
+{
+	struct probe probe = { .job = { .work = job_work, .done = job_done } };
+	struct task task = { .run = run_again };
+
+	restless_sched = loop_sched(*state);
+	run_again(&task);
+	sched_job(restless_sched, LANE_CATALOG, &probe.job);
+	while (!probe.turn)
+		loop_turn(*state);
+	assert_true(probe.result);
+	task_cancel(&task);
+}
+
 static void op_done(struct loop_op *op, int result)
 {
 	struct probe *probe = container_of(op, struct probe, op);
@@ -186,6 +207,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(any_set_bit_makes_a_block_not_zero),
 		loop_test(timers_fire_in_order_unless_cancelled),
 		loop_test(jobs_work_elsewhere_and_finish_on_the_loop),
+		loop_test(a_task_that_never_rests_starves_no_event),
 		loop_test(more_operations_than_the_ring_holds_all_complete),
 		loop_test(a_cancelled_operation_still_completes),
 	};
