@@ -177,7 +177,8 @@ def qcow2_subclusters(site: Site) -> Target:
 
 
 def ceph(site: Site) -> Target:
-    rbd = Ceph(site, 3 * site.size)
+    # Each clone, and each snapshot, may end up with a copy of every object.
+    rbd = Ceph(site, 12 * site.size)
     return Target(rbd.create("bench", site.size, "--image-feature=layering"),
                   rbd.pids,
                   branch=lambda c: rbd.image(branch_bench(rbd.command, c)))

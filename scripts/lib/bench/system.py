@@ -10,6 +10,7 @@ from pathlib import Path
 TOP = Path(__file__).resolve().parents[3]
 MIB = 1 << 20
 GIB = 1 << 30
+PATIENCE = 900  # seconds, for any one command
 
 
 class Failure(Exception):
@@ -23,8 +24,12 @@ def progress(text: str) -> None:
 def run(*command: object, stdin: str = "",
         stdout: int = subprocess.PIPE) -> str:
     words = [str(word) for word in command]
-    done = subprocess.run(words, input=stdin, stdout=stdout,
-                          stderr=subprocess.PIPE, text=True)
+    try:
+        done = subprocess.run(words, input=stdin, stdout=stdout, text=True,
+                              stderr=subprocess.PIPE, timeout=PATIENCE)
+    except subprocess.TimeoutExpired:
+        raise Failure(f"{shlex.join(words)} is not done after {PATIENCE} s; "
+                      f"has a server died?\n{stdin}") from None
     output = done.stdout or ""
     if done.returncode:
         raise Failure(f"{shlex.join(words)} exited with {done.returncode}:\n"

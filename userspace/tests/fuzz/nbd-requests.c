@@ -77,6 +77,12 @@ const struct image_info *image_info(const struct opener *opener)
 	return &server.info;
 }
 
+/* For some streams, another client holds the lock. */
+int image_ask_to_write(struct opener *opener, struct task *retry)
+{
+	return client.stream_len % 13 ? 0 : -EPERM;
+}
+
 static void complete(struct task *task)
 {
 	struct image_io *io = container_of(task, struct image_io, task);
