@@ -258,6 +258,11 @@ void loop_turn(struct loop *loop)
 	sched_run_tasks(&loop->sched);
 }
 
+void loop_skip_spin(struct loop *loop)
+{
+	loop->spin_skips = MAX(loop->spin_skips, 1);
+}
+
 void loop_block(struct loop *loop, struct task *task)
 {
 	list_add_tail(&loop->blocking, &task->link);

@@ -34,6 +34,9 @@ void loop_turn(struct loop *loop);
  */
 struct io_uring_sqe *loop_sqe(struct loop *loop, struct loop_op *op);
 
+/* Has the next wait go straight to sleep, so that more work gathers. */
+void loop_skip_spin(struct loop *loop);
+
 /* Hastens the end of @op, whose done() is still called. */
 void loop_cancel(struct loop *loop, struct loop_op *op);
 

@@ -5,6 +5,7 @@ import itertools
 import os
 import select
 import signal
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable
@@ -43,6 +44,11 @@ def end_process(pid: int, how: int = signal.SIGTERM) -> None:
 
 
 def adopt(site: Site, pid_file: Path) -> int:
+    # A server may write the file after its starter has returned.
+    for _ in range(1000):
+        if pid_file.exists() and pid_file.stat().st_size:
+            break
+        time.sleep(0.01)
     pid = int(pid_file.read_text())
     site.stack.callback(end_process, pid)
     return pid

@@ -243,6 +243,12 @@ static void send_completions(struct module_channel *channel)
 	message->attr.nla_len = sizeof(message->attr) + bytes;
 	message->header.nlmsg_len =
 		offsetof(struct complete_message, completions) + bytes;
+	/*
+	 * Under a deep queue, pouncing on each request makes the messages
+	 * small, and the submitter pays for every one.
+	 */
+	if (channel->answer_due)
+		loop_skip_spin(channel->loop);
 	channel->answer_due = false;
 	channel->sending = true;
 	transmit(channel);
