@@ -16,6 +16,15 @@ void *change_new(size_t size, void (*start)(struct change *change),
 	return change;
 }
 
+int change_check_catalog(const struct change *change)
+{
+	if (!change->catalog->failure)
+		return 0;
+	return fail(
+		change->error, change->catalog->failure,
+		"the catalog could not be written earlier: see 'urbd health', mend the device and restart urbdd");
+}
+
 static int check(struct change *change)
 {
 	const struct spec *spec = &change->spec;
@@ -23,9 +32,7 @@ static int check(struct change *change)
 	if (change->refusal)
 		return change->refusal;
 	if (change->catalog->failure)
-		return fail(
-			change->error, change->catalog->failure,
-			"the catalog could not be written earlier: see 'urbd health', mend the device and restart urbdd");
+		return change_check_catalog(change);
 	if (!*spec->pool)
 		return 0;
 	return catalog_pool(change->catalog, spec->pool, spec->namespace,
@@ -147,8 +154,25 @@ static void start_again(struct task *task)
 	change->start(change);
 }
 
+/* What a change waits for may need a commit, and none will come now. */
+void catalog_fail(struct catalog *catalog, int err)
+{
+	struct change *change;
+
+	catalog->failure = err;
+	list_for_each_entry(change, &catalog->changes, link) {
+		if (change->task.run != start_again ||
+		    !list_linked(&change->task.link))
+			continue;
+		task_cancel(&change->task);
+		sched_defer(catalog->sched, &change->task);
+	}
+}
+
 bool change_held_up(struct change *change, struct image *image, int err)
 {
+	if (err == -EAGAIN && image)
+		err = change_check_catalog(change) ?: err;
 	if (err == -EAGAIN && image) {
 		change->task.run = start_again;
 		list_add_tail(&image->waiters, &change->task.link);
@@ -209,7 +233,7 @@ static void commit_done(void *arg, int err)
 		fail(change->error, err,
 		     "the store has no room for metadata: remove an image, or use 'urbd store grow'");
 	} else if (err) {
-		change->catalog->failure = err;
+		catalog_fail(change->catalog, err);
 		fail(change->error, err,
 		     "cannot write the catalog: %s; see 'urbd health'",
 		     strerror(-err));

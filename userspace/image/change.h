@@ -84,4 +84,8 @@ void change_finish(struct change *change, int err);
 /* Frees all changes without a word. */
 void changes_abandon(struct catalog *catalog);
 
+/* Refuses all further changes, and those that wait. */
+void catalog_fail(struct catalog *catalog, int err);
+int change_check_catalog(const struct change *change);
+
 #endif

@@ -86,9 +86,11 @@ int head_check_freeze(const struct change *change, const char *name,
 			    CATALOG_MAX_SNAPSHOTS);
 	if (image->untrimmed) /* rule 3 */
 		return fail(
-			change->error, -EIO,
-			"a shrink of '%s' could not finish: see 'urbd scrub'",
-			image->spec);
+			change->error, image->trim_err ?: -EIO,
+			"a shrink of '%s' could not finish: %s, then resize it to the size that it has",
+			image->spec,
+			image->trim_err == -ENOSPC ? "make room in the store" :
+						     "see 'urbd scrub'");
 	return 0;
 }
 

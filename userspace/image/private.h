@@ -120,6 +120,7 @@ struct image {
 	u64 generation; /* see image_generation() */
 	/* See struct image_record. */
 	u64 untrimmed;
+	int trim_err; /* why that was last left undone */
 	u64 last_snap;
 	u64 filling;
 

@@ -37,7 +37,7 @@ static void merged(void *arg, int err, u64 survivor)
 	/* One of the two is about to be freed, or the store has failed. */
 	if (err) {
 		if (err != -ECANCELED)
-			catalog->failure = err;
+			catalog_fail(catalog, err);
 		return;
 	}
 	lower->merged = true;

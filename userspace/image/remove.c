@@ -97,6 +97,7 @@ static void remove_unless(struct change *change, int err)
 	}
 	list_for_each_entry(layer, &image->layers, member)
 		err = err ?: check_layer(layer, &busy, change->error);
+	err = err ?: change_check_catalog(change);
 	if (err && image->hidden)
 		flatten_continue(image);
 	image->hidden = !err;

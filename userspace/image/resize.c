@@ -69,6 +69,7 @@ static void zeroed(struct io *io, int err)
 	struct resize *resize = container_of(io, struct resize, io);
 
 	resize->zero_err = resize->zero_err ?: err;
+	resize->change.image->trim_err = resize->zero_err;
 	advance(resize);
 }
 

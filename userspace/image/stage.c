@@ -117,7 +117,7 @@ struct commit {
 static int check_closed(const struct image *stage, struct error *error)
 {
 	if (stage->untrimmed)
-		return fail(error, -EIO,
+		return fail(error, stage->trim_err ?: -EIO,
 			    "a shrink of the stage could not finish");
 	if (face_check_unused(&stage->head, error))
 		return -EBUSY;

@@ -26,6 +26,17 @@ static void no_crash_or_fault_breaks_a_promise(void **state)
 #undef X
 }
 
+/* A removal waits as the catalog fails; a shrink lacks room to finish. */
+static void rare_histories_keep_the_promises(void **state)
+{
+	static const u64 seeds[] = { 375, 155 };
+	struct simulator_totals totals = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(seeds); i++)
+		run_seed(seeds[i], &totals);
+	assert_true(totals.stage_commits && totals.flattens);
+}
+
 static void a_seed_replays_exactly(void **state)
 {
 	struct simulator_totals first = { 0 }, again = { 0 }, other = { 0 };
@@ -41,6 +52,7 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_crash_or_fault_breaks_a_promise),
+		cmocka_unit_test(rare_histories_keep_the_promises),
 		cmocka_unit_test(a_seed_replays_exactly),
 	};
 
