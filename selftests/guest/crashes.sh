@@ -88,4 +88,25 @@ test_a_flipped_bit_gives_eio_for_that_block_until_it_is_rewritten() {
 	assert_match "$(read_block 1)" '^victim-block +$'
 }
 
+# What is stored may be any mixture, but it must match its checksum.
+test_a_buffer_that_changes_in_flight_never_fails_its_checksum() {
+	serve_image --size 64M
+	python3 -IS - "$device" <<-'END'
+		import mmap, os, sys
+		size = 65536
+		buffer = mmap.mmap(-1, size)
+		child = os.fork()
+		while not child:
+		    buffer[::512] = os.urandom(size // 512)
+		disk = os.open(sys.argv[1], os.O_RDWR | os.O_DIRECT)
+		try:
+		    for number in range(256):
+		        assert os.pwrite(disk, buffer, number * size) == size
+		finally:
+		    os.kill(child, 9)
+	END
+	dd if="$device" of=copy bs=1M count=16 iflag=direct status=none
+	refused differ cmp -n 8M copy copy 0 8M
+}
+
 run_tests "$@"
