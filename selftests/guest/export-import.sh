@@ -49,8 +49,9 @@ test_a_partial_file_is_hidden_and_removed() {
 	serve_sample
 	mkdir "$folder"
 	defer rm -r "$folder"
-	urbd export-diff a diff
-	spell_diff s=6000000 >later
+	urbd snap create a@one
+	urbd export-diff a@one diff
+	spell_diff f=one s=6000000 >later
 	stall diff 300000 urbd merge-diff - later "$folder/out"
 	wait_until compgen -G "$folder/.urbd-partial-*"
 	kill -TERM "$stalled"
