@@ -142,8 +142,9 @@ test_a_failed_or_killed_export_leaves_no_file() {
 	mkdir folder
 	exits 27 'File too large' prlimit --fsize=5000000 urbd export a folder/out
 	mkfifo fifo
-	urbd export-diff a diff
-	spell_diff s=20000000 >later
+	urbd snap create a@one
+	urbd export-diff a@one diff
+	spell_diff f=one s=20000000 >later
 	for signal in TERM KILL; do
 		stall diff 15000000 urbd merge-diff - later folder/out
 		kill "-$signal" "$stalled"
