@@ -133,13 +133,13 @@ static bool add_request(const struct order *order, u32 cookie, size_t *end)
 	client.stream_len += sizeof(wire);
 	*end = SIZE_MAX;
 	if (!valid || request->type == NBD_CMD_DISC ||
-	    client.stream_len + len + sizeof(wire) > MAX_STREAM)
+	    client.stream_len + len > MAX_STREAM)
 		return false;
 	for (u64 i = 0; i < len; i++)
 		client.stream[client.stream_len++] =
 			byte_at(request->offset + i);
 	*end = client.stream_len;
-	return true;
+	return client.stream_len + sizeof(wire) <= MAX_STREAM;
 }
 
 static void send_requests(const struct order *orders, size_t count, size_t cut)
