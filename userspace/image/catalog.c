@@ -43,6 +43,7 @@ struct catalog *catalog_new(void)
 	list_init(&catalog->pools);
 	list_init(&catalog->unowned);
 	list_init(&catalog->changes);
+	list_init(&catalog->sharers);
 	list_init(&catalog->mergeable);
 	catalog->by_spec.key = spec_of;
 	catalog->by_spec.compare = compare_specs;
@@ -237,6 +238,7 @@ void catalog_close(struct catalog *catalog)
 		free(pool->name);
 		free(pool);
 	}
+	notebook_free(&catalog->notes);
 	free(catalog->by_spec.items);
 	free(catalog->by_uuid.items);
 	free(catalog);

@@ -13,6 +13,7 @@ void *change_new(size_t size, void (*start)(struct change *change),
 	change->error = error ?: &change->own_error;
 	change->done = done;
 	change->arg = arg;
+	list_init(&change->notes);
 	return change;
 }
 
@@ -47,12 +48,30 @@ static struct image *find_image(const struct change *change)
 			      NULL;
 }
 
+static bool take_shared_turn(struct change *change)
+{
+	struct catalog *catalog = change->catalog;
+
+	catalog->sharer = catalog->sharer ?: change;
+	if (catalog->sharer != change)
+		list_add_tail(&catalog->sharers, &change->task.link);
+	return catalog->sharer == change;
+}
+
+static void pass_shared_turn(struct catalog *catalog)
+{
+	catalog->sharer = list_pop(&catalog->sharers, struct change, task.link);
+	if (catalog->sharer)
+		sched_defer(catalog->sched, &catalog->sharer->task);
+}
+
 static void take_turn(struct task *task)
 {
 	struct change *change = container_of(task, struct change, task);
 	struct image *image;
 
-	if (change_held_up(change, NULL, check(change)))
+	if ((change->shared && !take_shared_turn(change)) ||
+	    change_held_up(change, NULL, check(change)))
 		return;
 	image = find_image(change);
 	if (image && image->changing) {
@@ -71,6 +90,12 @@ void change_submit_plain(struct catalog *catalog, struct change *change)
 	change->task.run = take_turn;
 	list_add_tail(&catalog->changes, &change->link);
 	sched_defer(catalog->sched, &change->task);
+}
+
+void change_submit_shared(struct catalog *catalog, struct change *change)
+{
+	change->shared = true;
+	change_submit_plain(catalog, change);
 }
 
 static void submit(struct catalog *catalog, const char *spec, bool snap,
@@ -200,12 +225,14 @@ void put_layer(struct txn *txn, const struct layer_record *record)
 	txn_put(txn, saved.key, saved.value);
 }
 
-void delete_image(struct txn *txn, const struct image *image)
+void delete_image(struct change *change, struct txn *txn,
+		  const struct image *image)
 {
 	const struct image_record record = image_record(image);
 	struct record_buffer buffer;
 
 	txn_delete(txn, record_encode_image(&record, &buffer).key);
+	change_clear_notes(change, txn, image_shelf(record.options.uuid, 0));
 }
 
 void delete_layer(struct txn *txn, const struct layer *layer)
@@ -238,6 +265,7 @@ static void commit_done(void *arg, int err)
 		     "cannot write the catalog: %s; see 'urbd health'",
 		     strerror(-err));
 	}
+	change_end_notes(change, !err);
 	change->committed(change, err);
 }
 
@@ -287,6 +315,8 @@ void change_finish(struct change *change, int err)
 {
 	if (change->image)
 		image_release(change->image);
+	if (change->catalog->sharer == change)
+		pass_shared_turn(change->catalog);
 	list_del(&change->link);
 	if (err && change->error == &change->own_error)
 		report(REPORT_WARNING, "%s", change->error->text);
@@ -301,6 +331,7 @@ void changes_abandon(struct catalog *catalog)
 
 	while ((change = list_pop(&catalog->changes, struct change, link))) {
 		task_cancel(&change->task);
+		change_end_notes(change, false);
 		free(change);
 	}
 }

@@ -15,6 +15,8 @@ struct change {
 	const struct pool *pool;
 	struct image *image;
 	struct task task; /* start() may use it */
+	/* Set before submitting, to have the shared turn with the image's. */
+	bool shared;
 
 	/* Private. */
 	void (*start)(struct change *change);
@@ -22,6 +24,7 @@ struct change {
 	store_done_fn *done;
 	void *arg;
 	struct list link;
+	struct list notes; /* that its commit saves */
 	bool by_uuid;
 	u8 uuid[16];
 	int refusal;
@@ -45,6 +48,11 @@ void change_submit_snap(struct catalog *catalog, const char *spec,
 void change_submit_for(struct image *image, struct change *change);
 /* For a change that is to no image, and needs no turn. */
 void change_submit_plain(struct catalog *catalog, struct change *change);
+/*
+ * For a change to what images share, such as the notes of a pool or of the
+ * catalog. Those run one at a time, so that commits cannot overtake each other.
+ */
+void change_submit_shared(struct catalog *catalog, struct change *change);
 /* Copies @text, which must be a valid name, or else the change is refused. */
 void change_take_name(struct change *change, char *name, const char *text,
 		      const char *what);
@@ -64,8 +72,24 @@ bool change_held_up(struct change *change, struct image *image, int err);
 
 void put_image(struct txn *txn, const struct image_record *record);
 void put_layer(struct txn *txn, const struct layer_record *record);
-void delete_image(struct txn *txn, const struct image *image);
+void delete_image(struct change *change, struct txn *txn,
+		  const struct image *image);
 void delete_layer(struct txn *txn, const struct layer *layer);
+
+/* Whether a user's key and value are within the limits. */
+int note_check(const struct catalog *catalog, const char *key,
+	       const char *value, struct error *error);
+/*
+ * Adds a note to @txn, or with a NULL @value its removal. Memory follows just
+ * before the callback of change_commit(). The change must have the turn of the
+ * note's image, or else the shared one.
+ */
+void change_set_note(struct change *change, struct txn *txn, struct shelf shelf,
+		     const char *key, const char *value);
+/* Removes all notes of the owner of @shelf, whatever their kind. */
+void change_clear_notes(struct change *change, struct txn *txn,
+			struct shelf shelf);
+void change_end_notes(struct change *change, bool saved);
 
 /* Begins a transaction that saves @record. */
 struct txn *change_save(struct change *change,

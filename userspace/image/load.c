@@ -41,8 +41,11 @@ int catalog_add_record(struct catalog *catalog, struct slice key,
 		       struct slice value, struct error *error)
 {
 	struct record record;
-	const int err = record_decode(key, value, &record, error);
+	int err;
 
+	if (key.len && *(const u8 *)key.data == RECORD_NOTE)
+		return notebook_load(&catalog->notes, key, value, error);
+	err = record_decode(key, value, &record, error);
 	if (err)
 		return err;
 	if (record.kind == RECORD_POOL)

@@ -16,6 +16,7 @@
 #define IMAGE_PRIVATE_H
 
 #include "image/family.h"
+#include "image/notebook.h"
 #include "image/record.h"
 #include "image/roster.h"
 #include "image/spec.h"
@@ -40,7 +41,10 @@ struct catalog {
 	u32 nr_snapshots;
 	u64 generation; /* the latest that an image was given */
 	struct list unowned; /* layers that have been read but not linked */
+	struct notebook notes;
 	struct list changes;
+	struct change *sharer; /* has the turn of change_submit_shared() */
+	struct list sharers; /* wait for it */
 	/* A commit failed, so memory and the store may disagree. */
 	int failure;
 	bool stopping;

@@ -304,6 +304,16 @@ static int check_image(const struct image_record *image, struct error *why)
 	return image_options_check(&image->options, why);
 }
 
+int record_refuse(int err, struct error *error)
+{
+	if (err == -EOPNOTSUPP)
+		return fail(
+			error, err,
+			"the catalog uses a feature that this urbd lacks: use a newer version");
+	return fail(error, err,
+		    "the catalog is damaged: a record is malformed");
+}
+
 int record_decode(struct slice key, struct slice value, struct record *record,
 		  struct error *error)
 {
@@ -318,13 +328,8 @@ int record_decode(struct slice key, struct slice value, struct record *record,
 		err = decode_image(key, value, record);
 	else if (kind == RECORD_LAYER)
 		err = decode_layer(key, value, record);
-	if (err == -EOPNOTSUPP)
-		return fail(
-			error, err,
-			"the catalog uses a feature that this urbd lacks: use a newer version");
 	if (err)
-		return fail(error, err,
-			    "the catalog is damaged: a record is malformed");
+		return record_refuse(err, error);
 	if (kind == RECORD_LAYER && !record->layer.name)
 		return 0;
 	if (name_check(record->name, "record's", &why))

@@ -81,6 +81,9 @@ struct urbd_layout record_storage(const struct image_record *image);
 int record_decode(struct slice key, struct slice value, struct record *record,
 		  struct error *error);
 
+/* Says why for either of those, and gives @err. */
+int record_refuse(int err, struct error *error);
+
 /* Whether an image may be like this. */
 int image_options_check(const struct image_options *options,
 			struct error *error);

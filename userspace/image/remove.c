@@ -81,7 +81,7 @@ static void commit_removal(struct change *change)
 			delete_layer(txn, layer);
 		txn_drop_layer(txn, layer->id);
 	}
-	delete_image(txn, image);
+	delete_image(change, txn, image);
 	change_commit(change, txn, removed);
 }
 

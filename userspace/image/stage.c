@@ -170,7 +170,7 @@ static void plan_takeover(struct head_change *hc, struct txn *txn)
 	const struct commit *commit = container_of(hc, struct commit, hc);
 	const struct face *staged = &commit->stage->head;
 
-	delete_image(txn, commit->stage);
+	delete_image(&hc->change, txn, commit->stage);
 	head_plan_replace(hc, txn, staged->layer->id, staged->layer->parent,
 			  &staged->info);
 	if (*commit->snap)
