@@ -283,11 +283,35 @@ void transfers_submit(void)
 	CHECK(io_uring_submit(ring()) > 0);
 }
 
+/* How many requests the module has been given and has not ended. */
+static u64 in_flight(const struct fake_disk *disk)
+{
+	char path[64], text[64] = "", *writes;
+	u64 reads;
+	int fd;
+
+	snprintf(path, sizeof(path), "/sys/block/urbd%u/inflight", disk->index);
+	fd = open(path, O_RDONLY);
+	CHECK(fd >= 0 && read(fd, text, sizeof(text) - 1) > 0);
+	close(fd);
+	reads = strtoull(text, &writes, 10);
+	return reads + strtoull(writes, NULL, 10);
+}
+
 void transfer_start(struct transfer *transfer, const struct fake_disk *disk,
 		    int op, u64 offset, u32 length, u8 fill)
 {
+	const u64 before = in_flight(disk);
+
 	transfer_prepare(transfer, disk, op, offset, length, fill);
 	transfers_submit();
+	/* io_uring may leave it to a worker, and a later one would overtake it.
+	 */
+	for (int ms = 0; in_flight(disk) == before && !transfer_done(transfer);
+	     ms++) {
+		CHECK(ms < PATIENCE_MS);
+		usleep(1000);
+	}
 }
 
 bool transfer_done(struct transfer *transfer)

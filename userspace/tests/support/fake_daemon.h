@@ -95,7 +95,7 @@ struct io_uring_sqe *transfer_prepare(struct transfer *transfer,
 				      const struct fake_disk *disk, int op,
 				      u64 offset, u32 length, u8 fill);
 void transfers_submit(void);
-/* Both of the above. @op is IORING_OP_READ or IORING_OP_WRITE. */
+/* Both of the above, for a read or a write. Returns once the module has it. */
 void transfer_start(struct transfer *transfer, const struct fake_disk *disk,
 		    int op, u64 offset, u32 length, u8 fill);
 bool transfer_done(struct transfer *transfer);
