@@ -154,3 +154,38 @@ char *format_text(const char *format, ...)
 	va_end(args);
 	return text;
 }
+
+/* Levenshtein's distance, a row at a time. */
+static size_t count_edits(const char *typed, const char *name)
+{
+	const size_t len = strlen(name);
+	size_t *row = xreallocarray(NULL, len + 1, sizeof(*row));
+	size_t edits;
+
+	for (size_t i = 0; i <= len; i++)
+		row[i] = i;
+	for (; *typed; typed++) {
+		size_t diagonal = row[0]++;
+
+		for (size_t i = 1; i <= len; i++) {
+			const size_t replaced =
+				diagonal + (tolower((u8)*typed) != name[i - 1]);
+
+			diagonal = row[i];
+			row[i] = MIN(replaced, MIN(row[i], row[i - 1]) + 1);
+		}
+	}
+	edits = row[len];
+	free(row);
+	return edits;
+}
+
+void guess_offer(struct guess *guess, const char *name)
+{
+	const size_t edits = count_edits(guess->typed, name);
+
+	if (!guess->best || edits < guess->edits) {
+		guess->best = name;
+		guess->edits = edits;
+	}
+}

@@ -30,6 +30,15 @@ size_t printable_length(const char *text);
 /* A copy to free(), with each byte that is not printable as \xNN. */
 char *escape_text(const char *text);
 
+/* Finds the name that a mistyped word is closest to. Starts with @typed set. */
+struct guess {
+	const char *typed;
+	const char *best; /* NULL until a name is offered */
+	size_t edits; /* from @typed to @best, whatever the letters' case */
+};
+
+void guess_offer(struct guess *guess, const char *name);
+
 /* Formats into a new string to free(). */
 char *format_text(const char *format, ...) __printf(1, 2);
 

@@ -80,6 +80,7 @@ extern const struct command transfer_commands[];
 extern const struct command device_commands[];
 extern const struct command bench_commands[];
 extern const struct command store_commands[];
+extern const struct command daemon_commands[];
 
 /* Runs the command line against a NULL-terminated list of tables. */
 int command_run(const struct command *const *tables, int argc, char **argv,

@@ -23,6 +23,7 @@ struct served {
 extern const struct method diff_methods[];
 extern const struct method image_methods[];
 extern const struct method map_methods[];
+extern const struct method perf_methods[];
 extern const struct method scrub_methods[];
 extern const struct method snap_methods[];
 extern const struct method stage_methods[];

@@ -97,13 +97,53 @@ static const struct setting table[] = {
 	},
 };
 
+static void forget_origin(struct setting_origin *origin)
+{
+	free(origin->text);
+	free(origin->source);
+}
+
+static int apply(struct settings *settings, const struct setting *setting,
+		 const char *text, const char *source, struct error *error)
+{
+	struct setting_origin *origin = &settings->origins[setting - table];
+	struct error why;
+
+	if (setting->parse(setting, text, (char *)settings + setting->offset,
+			   &why))
+		return fail(error, -EINVAL, "%s: %s", setting->name, why.text);
+	forget_origin(origin);
+	origin->text = escape_text(text);
+	origin->source = escape_text(source);
+	return 0;
+}
+
 void settings_init(struct settings *settings)
 {
 	struct error error;
 
-	for (const struct setting *s = table; s < table + ARRAY_SIZE(table);
-	     s++)
-		s->parse(s, s->initial, (char *)settings + s->offset, &error);
+	*settings = (struct settings){
+		.origins =
+			xzalloc(ARRAY_SIZE(table) * sizeof(*settings->origins)),
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		apply(settings, &table[i], table[i].initial, "default", &error);
+}
+
+void settings_destroy(struct settings *settings)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		forget_origin(&settings->origins[i]);
+	free(settings->origins);
+}
+
+void settings_for_each(const struct settings *settings,
+		       void (*visit)(void *arg, const char *name,
+				     const struct setting_origin *origin),
+		       void *arg)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		visit(arg, table[i].name, &settings->origins[i]);
 }
 
 void settings_describe(FILE *out)
@@ -124,17 +164,6 @@ static bool names_match(const char *name, const char *typed)
 	return *name == *typed;
 }
 
-static int unknown_key(const char *key, struct error *error)
-{
-	char names[256] = "";
-
-	for (size_t i = 0, len = 0; i < ARRAY_SIZE(table); i++)
-		len += snprintf(names + len, sizeof(names) - len, "%s%s",
-				i ? ", " : "", table[i].name);
-	return fail(error, -EINVAL, "unknown setting '%s': there are %s", key,
-		    names);
-}
-
 /* Cuts off spaces, then a pair of quotes. */
 static char *unwrap(char *text)
 {
@@ -153,21 +182,20 @@ static char *unwrap(char *text)
 }
 
 static int set(struct settings *settings, const char *key, char *value,
-	       struct error *error)
+	       const char *source, struct error *error)
 {
-	struct error why;
+	struct guess guess = { .typed = key };
 
-	for (const struct setting *s = table; s < table + ARRAY_SIZE(table);
-	     s++) {
-		if (!names_match(s->name, key))
-			continue;
-		if (s->parse(s, unwrap(value), (char *)settings + s->offset,
-			     &why))
-			return fail(error, -EINVAL, "%s: %s", s->name,
-				    why.text);
-		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
+		if (names_match(table[i].name, key))
+			return apply(settings, &table[i], unwrap(value), source,
+				     error);
+		guess_offer(&guess, table[i].name);
 	}
-	return unknown_key(key, error);
+	return fail(
+		error, -EINVAL,
+		"unknown setting '%s': the nearest is %s, and 'urbdd --help' lists all",
+		key, guess.best);
 }
 
 int settings_assign(struct settings *settings, const char *assignment,
@@ -176,9 +204,10 @@ int settings_assign(struct settings *settings, const char *assignment,
 	char *const copy = xstrdup(assignment);
 	char *value = copy;
 	char *key = strsep(&value, "=");
-	const int err = value ? set(settings, unwrap(key), value, error) :
-				fail(error, -EINVAL, "'%s' is not KEY=VALUE",
-				     assignment);
+	const int err =
+		value ? set(settings, unwrap(key), value, "--set", error) :
+			fail(error, -EINVAL, "'%s' is not KEY=VALUE",
+			     assignment);
 
 	free(copy);
 	return err;
@@ -188,6 +217,7 @@ int settings_assign(struct settings *settings, const char *assignment,
 
 struct loader {
 	struct settings *settings;
+	const char *path;
 	FILE *file;
 	int line;
 	bool failed;
@@ -241,6 +271,7 @@ static int take_pair(void *arg, const char *section, const char *key,
 		     const char *value)
 {
 	struct loader *loader = arg;
+	char *source = format_text("%s:%d", loader->path, loader->line);
 	char *copy = xstrdup(value);
 
 	if (*section && !names_match("global", section) &&
@@ -249,7 +280,9 @@ static int take_pair(void *arg, const char *section, const char *key,
 			&loader->why, -EINVAL,
 			"unknown section [%s]: use [global] or none", section);
 	else
-		loader->failed = set(loader->settings, key, copy, &loader->why);
+		loader->failed =
+			set(loader->settings, key, copy, source, &loader->why);
+	free(source);
 	free(copy);
 	return true;
 }
@@ -258,6 +291,7 @@ int settings_load(struct settings *settings, const char *path,
 		  struct error *error)
 {
 	struct loader loader = { .settings = settings,
+				 .path = path,
 				 .file = fopen(path, "re") };
 	int bad_line = 0, err = -errno;
 

@@ -8,7 +8,16 @@
 
 #include "base/report.h"
 
+#define DEFAULT_CONFIG "/etc/urbd/urbdd.conf"
+
+/* How a setting came by its value. Both are printable. */
+struct setting_origin {
+	char *text;
+	char *source; /* "default", "--set" or FILE:LINE */
+};
+
 struct settings {
+	struct setting_origin *origins; /* private */
 	u64 memory_target;
 	u64 spin_us;
 	u64 scrub_rate; /* bytes a second */
@@ -16,6 +25,7 @@ struct settings {
 };
 
 void settings_init(struct settings *settings);
+void settings_destroy(struct settings *settings);
 
 /* Applies KEY=VALUE. */
 int settings_assign(struct settings *settings, const char *assignment,
@@ -24,6 +34,11 @@ int settings_assign(struct settings *settings, const char *assignment,
 /* Applies an INI file. After an error, some of it may have been applied. */
 int settings_load(struct settings *settings, const char *path,
 		  struct error *error);
+
+void settings_for_each(const struct settings *settings,
+		       void (*visit)(void *arg, const char *name,
+				     const struct setting_origin *origin),
+		       void *arg);
 
 /* Lists the settings with their defaults. */
 void settings_describe(FILE *out);

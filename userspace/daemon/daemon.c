@@ -15,10 +15,10 @@
 /* Devices come first: they take back their locks before any new client can. */
 static const struct front *const fronts[] = { &netlink_front, &nbd_front };
 
-static const struct method *const own_methods[] = { diff_methods, image_methods,
-						    map_methods,  scrub_methods,
-						    snap_methods, stage_methods,
-						    store_methods };
+static const struct method *const own_methods[] = {
+	diff_methods,  image_methods, map_methods,   perf_methods,
+	scrub_methods, snap_methods,  stage_methods, store_methods,
+};
 
 struct daemon {
 	struct front_env env;

@@ -58,7 +58,8 @@ static void print_help(void)
 	     "\n"
 	     "  --store PATH     the file or device that 'urbd store create' formatted\n"
 	     "  --daemon         return once it serves, and log to syslog from then on\n"
-	     "  --config FILE    read settings from an INI file\n"
+	     "  --config FILE    the INI file of settings (default: " DEFAULT_CONFIG
+	     ")\n"
 	     "  --set KEY=VALUE  change a setting, whatever the file says\n"
 	     "  --help, --version\n"
 	     "\n"
@@ -104,13 +105,27 @@ static int read_request(int argc, char **argv, struct request *request,
 static int read_settings(const struct request *request,
 			 struct settings *settings, struct error *error)
 {
-	int err = 0;
+	const char *given = request->given[CONFIG];
+	int err = settings_load(settings, given ?: DEFAULT_CONFIG, error);
 
-	settings_init(settings);
-	if (request->given[CONFIG])
-		err = settings_load(settings, request->given[CONFIG], error);
+	if (err == -ENOENT && !given)
+		err = 0;
 	for (size_t i = 0; i < request->nr_assignments && !err; i++)
 		err = settings_assign(settings, request->assignments[i], error);
+	return err;
+}
+
+static int serve(const struct request *request, struct error *error)
+{
+	struct settings settings;
+	int err;
+
+	settings_init(&settings);
+	err = read_settings(request, &settings, error);
+	if (!err && request->given[DAEMON])
+		err = process_fork(error);
+	err = err ?: daemon_serve(request->given[STORE], &settings, error);
+	settings_destroy(&settings);
 	return err;
 }
 
@@ -136,8 +151,6 @@ static int check(const char *const *given, struct error *error)
 static int run(const struct request *request, struct error *error)
 {
 	const char *const *given = request->given;
-	struct settings settings;
-	int err = 0;
 
 	if (given[HELP]) {
 		print_help();
@@ -161,10 +174,7 @@ static int run(const struct request *request, struct error *error)
 				    "--%s belongs to 'urbd store'",
 				    options[choice].name);
 	}
-	err = read_settings(request, &settings, error);
-	if (!err && given[DAEMON])
-		err = process_fork(error);
-	return err ?: daemon_serve(given[STORE], &settings, error);
+	return serve(request, error);
 }
 
 /* If the store got the number of a closed stderr, messages would overwrite it.

@@ -16,6 +16,13 @@
 static struct settings settings;
 static struct error error;
 
+static void reset(void)
+{
+	if (settings.origins)
+		settings_destroy(&settings);
+	settings_init(&settings);
+}
+
 static int load_bytes(const char *text, size_t len)
 {
 	const int fd = memfd_create("urbdd.conf", 0);
@@ -23,7 +30,7 @@ static int load_bytes(const char *text, size_t len)
 	int err;
 
 	assert_int_equal(write(fd, text, len), len);
-	settings_init(&settings);
+	reset();
 	err = settings_load(&settings, path, &error);
 	free(path);
 	close(fd);
@@ -85,6 +92,9 @@ static void a_bad_file_is_refused_with_its_line(void **state)
 	char *text = format_text("spin_us = %500d\n", 3);
 
 	assert_refused(load("\nmemory = 1G\n"), ":2: unknown setting 'memory'");
+	assert_refused(load("Memroy_Target = 1G"),
+		       "the nearest is memory_target");
+	assert_refused(load("spin_ms = 1"), "the nearest is spin_us");
 	assert_refused(load("#\r\n\r\nspin_us = x\r\n"),
 		       ":3: spin_us: 'x' is not");
 	assert_refused(load("spin_us 3\n"), ":1: expected KEY = VALUE");
@@ -98,7 +108,7 @@ static void a_bad_file_is_refused_with_its_line(void **state)
 
 static void values_keep_within_their_bounds(void **state)
 {
-	settings_init(&settings);
+	reset();
 	assert_refused(settings_assign(&settings, "memory_target=127M", &error),
 		       "127 MiB is not between 128 MiB and");
 	assert_refused(settings_assign(&settings, "scrub_rate=0", &error),

@@ -52,6 +52,7 @@ static void run(const char *text, size_t len)
 	call_start(&call, &ops, services, text, len);
 	if (rig_wait(rig, &replied))
 		abort();
+	settings_destroy(&settings);
 }
 
 /* One byte makes a value: a short name, a small number, or near a power of 2.

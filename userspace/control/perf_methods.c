@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the daemon has counted, and how it is set. */
+#include "base/counter.h"
+#include "control/methods.h"
+
+static json_object *add_series(json_object *list,
+			       const struct counter_name *name)
+{
+	json_object *series = json_object_new_object();
+
+	json_set_string(series, "layer", name->layer);
+	json_set_string(series, "name", name->name);
+	json_set_string(series, "help", name->help);
+	json_object_array_add(list, series);
+	return series;
+}
+
+static void add_histogram(json_object *series,
+			  const struct histogram *histogram)
+{
+	json_object *buckets = json_object_new_array();
+
+	for (size_t i = 0; i < LATENCY_BUCKETS; i++)
+		json_object_array_add(
+			buckets, json_object_new_uint64(histogram->buckets[i]));
+	json_set_u64(series, "nanoseconds", histogram->nanoseconds);
+	json_set(series, "buckets", buckets);
+}
+
+static void counters(struct call *call, void *context)
+{
+	json_object *counts = json_object_new_array();
+	json_object *latencies = json_object_new_array();
+	struct tally tally;
+
+	tally_read(&tally);
+	for (size_t i = 0; i < NR_COUNTERS; i++)
+		json_set_u64(add_series(counts, &counter_names[i]), "value",
+			     tally.counts[i]);
+	for (size_t i = 0; i < NR_LATENCIES; i++)
+		add_histogram(add_series(latencies, &latency_names[i]),
+			      &tally.latencies[i]);
+	json_set(call->result, "counters", counts);
+	json_set(call->result, "latencies", latencies);
+	call_finish(call, 0);
+}
+
+static void add_setting(void *list, const char *name,
+			const struct setting_origin *origin)
+{
+	json_object *row = json_object_new_object();
+
+	json_set_string(row, "name", name);
+	json_set_string(row, "value", origin->text);
+	json_set_string(row, "source", origin->source);
+	json_object_array_add(list, row);
+}
+
+static void show_settings(struct call *call, void *context)
+{
+	const struct served *served = context;
+	json_object *list = json_object_new_array();
+
+	settings_for_each(served->settings, add_setting, list);
+	json_set(call->result, "settings", list);
+	call_finish(call, 0);
+}
+
+const struct method perf_methods[] = {
+	{ "urbd.daemon.Counters", counters, NULL },
+	{ "urbd.daemon.Settings", show_settings, NULL },
+	{ 0 },
+};
