@@ -48,6 +48,12 @@ struct dev_ops {
 	 * with 0, takes what there is now. Blocks. Any thread.
 	 */
 	int (*grow)(struct dev *dev, u64 size, struct error *error);
+	/*
+	 * Opens and locks another device of the same store, at @path, to be
+	 * used in the same way and on the same thread. Blocks.
+	 */
+	int (*open_beside)(struct dev *dev, const char *path, struct dev **out,
+			   struct error *error);
 	void (*close)(struct dev *dev);
 };
 

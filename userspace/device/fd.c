@@ -7,6 +7,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "device/claim.h"
 #include "device/fd.h"
 
 struct fd_dev {
@@ -205,6 +206,17 @@ static int fd_grow(struct dev *dev, u64 size, struct error *error)
 	return err;
 }
 
+static int fd_open_beside(struct dev *dev, const char *path, struct dev **out,
+			  struct error *error)
+{
+	const int fd = claim_path(path, error);
+
+	if (fd < 0)
+		return fd;
+	*out = dev_from_fd(fd, path, to_fd_dev(dev)->loop);
+	return 0;
+}
+
 static void fd_close(struct dev *dev)
 {
 	close(to_fd_dev(dev)->fd);
@@ -215,6 +227,7 @@ static const struct dev_ops fd_ops = {
 	.submit = fd_submit,
 	.transfer = fd_transfer,
 	.grow = fd_grow,
+	.open_beside = fd_open_beside,
 	.close = fd_close,
 };
 

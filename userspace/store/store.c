@@ -204,6 +204,7 @@ void store_stats(struct store *store, struct store_stats *stats)
 		.bad_reads = store->bad_reads,
 		.checkpoints = store->checkpoint.count,
 		.index_bytes = store->index.nr_pages * sizeof(struct page),
+		.kv = kv_stats(store->kv),
 		.failure = store->failed ? store->failure.text : NULL,
 	};
 	memcpy(stats->uuid, store->super.uuid, sizeof(stats->uuid));

@@ -11,6 +11,7 @@
 
 #include "device/dev.h"
 #include "store/io.h"
+#include "store/kv/stats.h"
 
 struct store;
 struct volume;
@@ -62,6 +63,7 @@ struct store_stats {
 	u64 bad_reads; /* blocks that stayed bad after their retries */
 	u64 checkpoints;
 	u64 index_bytes; /* memory in the index's cache and changes */
+	struct kv_stats kv;
 	/* Why the store refuses all writes, or NULL. The store owns it. */
 	const char *failure;
 };

@@ -80,6 +80,7 @@ static int read_blocks(struct fs *fs, const struct fs_file *file,
 		u32 sound = 0;
 
 		err = dev_read(fs->dev, blocks, count * BLOCK_BYTES, offset);
+		fs->bytes_read += count * BLOCK_BYTES;
 		while (!err && sound < count &&
 		       block_is_sound(file, end, index + sound, &blocks[sound]))
 			sound++;
@@ -216,6 +217,7 @@ static int write_buffer(struct fs_writer *writer)
 
 		err = fs_fail(fs, dev_write(fs->dev, &writer->buffer[done],
 					    count * BLOCK_BYTES, offset));
+		fs->bytes_written += count * BLOCK_BYTES;
 		done += count;
 	}
 	memmove(writer->buffer, &writer->buffer[full], tail);

@@ -17,6 +17,7 @@ struct kv {
 	struct work_queue *flushes;
 	struct work_queue *compactions;
 	rocksdb_env_t *env;
+	rocksdb_cache_t *cache;
 	rocksdb_t *db;
 	rocksdb_column_family_handle_t *families[KV_TABLES];
 	rocksdb_readoptions_t *reading;
@@ -36,11 +37,13 @@ struct kv {
 	enum kv_table squeezed;
 	struct compaction compaction;
 
-	pthread_mutex_t estimate_lock; /* held to set the next three */
+	pthread_mutex_t estimate_lock; /* held to set the next five */
 	_Atomic u64 live;
 	_Atomic u64 stored; /* in table files, live or not */
+	_Atomic u64 memtable_bytes, reader_bytes;
 	_Atomic bool crowded; /* see fs_table_crowded() */
 	_Atomic bool reported; /* why writes have stopped */
+	_Atomic u64 commits, committed_bytes, lookups;
 };
 
 struct kv_batch {

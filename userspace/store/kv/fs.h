@@ -30,6 +30,7 @@ struct fs {
 	bool degraded; /* one copy of the table was invalid at open */
 	_Atomic int error; /* why nothing more is written */
 	_Atomic bool history_lost; /* see fs_lose_history() */
+	_Atomic u64 bytes_read, bytes_written; /* of files */
 
 	pthread_mutex_t sync_lock; /* taken before @lock */
 	u32 first_copy; /* the one that may be written while the other stands */

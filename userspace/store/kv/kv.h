@@ -7,6 +7,7 @@
 #ifndef STORE_KV_KV_H
 #define STORE_KV_KV_H
 
+#include "store/kv/stats.h"
 #include "store/runs.h"
 #include "store/super.h"
 
@@ -94,8 +95,9 @@ struct kv_space {
 	bool overfull;
 };
 
-/* Does not block. */
+/* These do not block. */
 struct kv_space kv_space(struct kv *kv);
+struct kv_stats kv_stats(struct kv *kv);
 
 /* Durably adds unused blocks, all at once. Each run is of whole units. */
 int kv_add_chunks(struct kv *kv, const struct runs *runs);

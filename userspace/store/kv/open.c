@@ -148,6 +148,8 @@ void kv_close(struct kv *kv)
 		work_queue_destroy(kv->compactions);
 	if (kv->flushes)
 		work_queue_destroy(kv->flushes);
+	if (kv->cache)
+		rocksdb_cache_destroy(kv->cache);
 	if (kv->env)
 		rocksdb_env_destroy(kv->env);
 	rocksdb_writeoptions_destroy(kv->writing);

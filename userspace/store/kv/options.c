@@ -152,12 +152,11 @@ static void set_file_format(rocksdb_options_t *options, rocksdb_cache_t *cache,
 }
 
 static rocksdb_options_t *family_options(struct kv *kv, enum kv_table table,
-					 rocksdb_options_t *shared,
-					 rocksdb_cache_t *cache)
+					 rocksdb_options_t *shared)
 {
 	rocksdb_options_t *const options = rocksdb_options_create_copy(shared);
 
-	set_file_format(options, cache, table == KV_INDEX);
+	set_file_format(options, kv->cache, table == KV_INDEX);
 	if (kv->config.merge[table])
 		rocksdb_options_set_merge_operator(
 			options,
@@ -174,12 +173,12 @@ static rocksdb_options_t *family_options(struct kv *kv, enum kv_table table,
 void db_open(struct kv *kv, enum db_mode mode, char **problem)
 {
 	rocksdb_options_t *const shared = shared_options(kv, mode, problem);
-	rocksdb_cache_t *const cache = create_cache(kv);
 	rocksdb_options_t *options[KV_TABLES];
 	const rocksdb_options_t *const *const each = (const void *)options;
 
+	kv->cache = kv->cache ?: create_cache(kv);
 	for (int i = 0; i < KV_TABLES; i++)
-		options[i] = family_options(kv, i, shared, cache);
+		options[i] = family_options(kv, i, shared);
 	if (!*problem && kv->config.read_only)
 		kv->db = rocksdb_open_for_read_only_column_families(
 			shared, ENV_FOLDER, KV_TABLES, db_family_names, each,
@@ -190,6 +189,5 @@ void db_open(struct kv *kv, enum db_mode mode, char **problem)
 			kv->families, problem);
 	for (int i = 0; i < KV_TABLES; i++)
 		rocksdb_options_destroy(options[i]);
-	rocksdb_cache_destroy(cache);
 	rocksdb_options_destroy(shared);
 }

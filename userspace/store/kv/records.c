@@ -15,6 +15,7 @@ int kv_get(struct kv *kv, enum kv_table table, const struct slice *keys,
 
 	if (!count)
 		return 0;
+	kv->lookups += count;
 	starts = xreallocarray(NULL, count, sizeof(*starts));
 	lens = xreallocarray(NULL, count, sizeof(*lens));
 	values = xreallocarray(NULL, count, sizeof(void *));
@@ -148,6 +149,8 @@ static int write_batch(struct kv *kv, const struct kv_batch *batch)
 	rocksdb_write(kv->db, kv->writing, batch->records, &problem);
 	if (problem)
 		return db_stop_writes(kv, problem);
+	kv->commits++;
+	kv->committed_bytes += bytes;
 	room_after_write(kv, batch, bytes);
 	return 0;
 }

@@ -85,6 +85,9 @@ static void estimate(struct kv *kv)
 	pthread_mutex_lock(&kv->estimate_lock);
 	kv->live = sum_property(kv, "rocksdb.estimate-live-data-size");
 	kv->stored = sum_property(kv, "rocksdb.live-sst-files-size");
+	kv->memtable_bytes = sum_property(kv, "rocksdb.size-all-mem-tables");
+	kv->reader_bytes =
+		sum_property(kv, "rocksdb.estimate-table-readers-mem");
 	kv->crowded = fs_table_crowded(kv->fs);
 	pthread_mutex_unlock(&kv->estimate_lock);
 }
@@ -110,10 +113,34 @@ struct kv_space kv_space(struct kv *kv)
 	};
 }
 
+struct kv_stats kv_stats(struct kv *kv)
+{
+	return (struct kv_stats){
+		.cache_bytes = rocksdb_cache_get_usage(kv->cache),
+		.memtable_bytes = kv->memtable_bytes,
+		.reader_bytes = kv->reader_bytes,
+		.table_bytes = kv->stored,
+		.live_bytes = kv->live,
+		.commits = kv->commits,
+		.committed_bytes = kv->committed_bytes,
+		.lookups = kv->lookups,
+		.bytes_read = kv->fs->bytes_read,
+		.bytes_written = kv->fs->bytes_written,
+	};
+}
+
 void db_settle(struct kv *kv)
 {
 	work_wait(kv->flushes);
 	work_wait(kv->compactions);
+}
+
+static void estimate_when_flushed(void *arg)
+{
+	struct kv *const kv = arg;
+
+	work_wait(kv->flushes);
+	estimate(kv);
 }
 
 static void start_flush(struct kv *kv)
@@ -127,6 +154,10 @@ static void start_flush(struct kv *kv)
 		rocksdb_flush_cf(kv->db, options, kv->families[i], &problem);
 	rocksdb_flushoptions_destroy(options);
 	db_stop_writes(kv, problem);
+	if (!kv->config.single_threaded)
+		work_add(kv->compactions,
+			 (struct work){ .run = estimate_when_flushed,
+					.arg = kv });
 	kv->flushing = kv->unflushed;
 	kv->unflushed = 0;
 }
