@@ -22,7 +22,7 @@ CXX := clang++
 endif
 
 packages := blkid inih json-c libisal libkmod libnbd libnl-genl-3.0 liburing \
-	libxxhash mount smartcols uuid
+	libxxhash libsystemd mount smartcols uuid
 includes := -Iinclude -Iuserspace -D_GNU_SOURCE -DURBD_VERSION='"$(VERSION)"' \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(packages)))
 warnings := -Wall -Wextra -Wshadow -Wformat=2 -Wno-unused-parameter \

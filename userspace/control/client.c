@@ -15,7 +15,7 @@ static int explain(const char *path, int err, struct error *error)
 	if (err == -ENOENT || err == -ECONNREFUSED)
 		return fail(
 			error, -ECONNREFUSED,
-			"no daemon is listening on %s: start one with 'urbdd --store PATH --daemon', or set URBD_RUN_DIR to the run folder of yours",
+			"no daemon is listening on %s: see 'systemctl status urbdd', start one with 'urbdd --store PATH --daemon', or set URBD_RUN_DIR to the run folder of yours",
 			path);
 	if (err == -EACCES)
 		return fail(

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "control/listener.h"
+#include "control/manager.h"
 
 /* How long to wait when out of descriptors or memory. */
 #define RETRY_DELAY (100 * MSEC)
@@ -40,18 +41,30 @@ static void accept_done(struct loop_op *op, int fd)
 	}
 }
 
+static int bind_anew(struct listener *listener)
+{
+	listener->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (listener->fd < 0)
+		return -1;
+	unlink(listener->address.sun_path);
+	return bind(listener->fd, (const struct sockaddr *)&listener->address,
+		    sizeof(listener->address));
+}
+
 /* Nobody can connect before listen(), so the mode is in place in time. */
-static int bind_and_listen(struct listener *listener, gid_t group)
+static int open_socket(struct listener *listener, const char *name, gid_t group)
 {
 	const char *path = listener->address.sun_path;
 
-	unlink(path);
-	if (bind(listener->fd, (const struct sockaddr *)&listener->address,
-		 sizeof(listener->address)) ||
+	listener->fd = manager_take_socket(path);
+	listener->kept = listener->fd >= 0;
+	if ((!listener->kept && bind_anew(listener)) ||
 	    chown(path, (uid_t)-1, group) ||
 	    chmod(path, group == NO_GROUP ? 0600 : 0660) ||
 	    listen(listener->fd, SOMAXCONN))
 		return -errno;
+	if (!listener->kept)
+		listener->kept = manager_keep_socket(name, listener->fd);
 	return 0;
 }
 
@@ -62,8 +75,7 @@ int listener_start(struct listener *listener, const char *run_dir,
 
 	if (err)
 		return err;
-	listener->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	err = listener->fd < 0 ? -errno : bind_and_listen(listener, group);
+	err = open_socket(listener, name, group);
 	if (err) {
 		if (listener->fd >= 0)
 			close(listener->fd);
@@ -86,7 +98,8 @@ bool listener_stop(struct listener *listener)
 {
 	if (!listener->stopping) {
 		listener->stopping = true;
-		unlink(listener->address.sun_path);
+		if (!listener->kept)
+			unlink(listener->address.sun_path);
 		timer_cancel(&listener->retry);
 		if (listener->accepting)
 			loop_cancel(listener->loop, &listener->op);

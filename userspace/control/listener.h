@@ -21,6 +21,7 @@ struct listener {
 	struct loop_op op;
 	struct timer retry;
 	int fd;
+	bool kept; /* by the service manager, for the next daemon */
 	bool accepting;
 	bool paused;
 	bool stopping;
@@ -36,7 +37,7 @@ int listener_start(struct listener *listener, const char *run_dir,
 /* Pausing from accepted() makes further clients wait in the socket's queue. */
 void listener_pause(struct listener *listener, bool paused);
 
-/* Removes the socket. Call after each turn of the loop until it gives true. */
+/* Stops accepting. Call after each turn of the loop until it gives true. */
 bool listener_stop(struct listener *listener);
 
 #endif

@@ -62,6 +62,22 @@ static int set_group(const struct setting *setting, const char *text,
 	return 0;
 }
 
+static int add_path(const struct setting *setting, const char *text,
+		    void *field, struct error *error)
+{
+	struct path_list *list = field;
+
+	if (!*text)
+		return 0;
+	if (*text != '/')
+		return fail(error, -EINVAL, "'%s' is not an absolute path",
+			    text);
+	list->paths = xreallocarray(list->paths, list->count + 1,
+				    sizeof(*list->paths));
+	list->paths[list->count++] = xstrdup(text);
+	return 0;
+}
+
 #define FIELD(member) \
 	.name = #member, .offset = offsetof(struct settings, member)
 
@@ -95,6 +111,12 @@ static const struct setting table[] = {
 		.most = 10000,
 		.help = "microseconds to poll for work before sleeping",
 	},
+	{
+		FIELD(store),
+		.parse = add_path,
+		.initial = "",
+		.help = "a store to serve if there is no --store; a line for each",
+	},
 };
 
 static void forget_origin(struct setting_origin *origin)
@@ -107,13 +129,18 @@ static int apply(struct settings *settings, const struct setting *setting,
 		 const char *text, const char *source, struct error *error)
 {
 	struct setting_origin *origin = &settings->origins[setting - table];
+	const bool adds =
+		setting->parse == add_path && origin->text && *origin->text;
 	struct error why;
+	char *all;
 
 	if (setting->parse(setting, text, (char *)settings + setting->offset,
 			   &why))
 		return fail(error, -EINVAL, "%s: %s", setting->name, why.text);
+	all = adds ? format_text("%s, %s", origin->text, text) : xstrdup(text);
 	forget_origin(origin);
-	origin->text = escape_text(text);
+	origin->text = escape_text(all);
+	free(all);
 	origin->source = escape_text(source);
 	return 0;
 }
@@ -135,6 +162,9 @@ void settings_destroy(struct settings *settings)
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
 		forget_origin(&settings->origins[i]);
 	free(settings->origins);
+	for (u32 i = 0; i < settings->store.count; i++)
+		free(settings->store.paths[i]);
+	free(settings->store.paths);
 }
 
 void settings_for_each(const struct settings *settings,

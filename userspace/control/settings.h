@@ -16,8 +16,15 @@ struct setting_origin {
 	char *source; /* "default", "--set" or FILE:LINE */
 };
 
+/* Each line that sets one adds to it. */
+struct path_list {
+	char **paths;
+	u32 count;
+};
+
 struct settings {
 	struct setting_origin *origins; /* private */
+	struct path_list store;
 	u64 memory_target;
 	u64 spin_us;
 	u64 scrub_rate; /* bytes a second */

@@ -14,6 +14,7 @@ enum choice {
 	DAEMON,
 	CONFIG,
 	SET,
+	LIST_STORES,
 	HELP,
 	VERSION,
 	/* These are how urbd has offline work done. */
@@ -32,6 +33,7 @@ static const struct option options[CHOICES + 1] = {
 	[DAEMON] = { "daemon", no_argument, NULL, DAEMON },
 	[CONFIG] = { "config", required_argument, NULL, CONFIG },
 	[SET] = { "set", required_argument, NULL, SET },
+	[LIST_STORES] = { "list-stores", no_argument, NULL, LIST_STORES },
 	[HELP] = { "help", no_argument, NULL, HELP },
 	[VERSION] = { "version", no_argument, NULL, VERSION },
 	[CREATE] = { "create", required_argument, NULL, CREATE },
@@ -52,7 +54,7 @@ struct request {
 
 static void print_help(void)
 {
-	puts("usage: urbdd --store PATH [--daemon] [--config FILE] [--set KEY=VALUE]...\n"
+	puts("usage: urbdd [--store PATH] [--daemon] [--config FILE] [--set KEY=VALUE]...\n"
 	     "\n"
 	     "Serves the images of a store, until SIGTERM.\n"
 	     "\n"
@@ -61,6 +63,7 @@ static void print_help(void)
 	     "  --config FILE    the INI file of settings (default: " DEFAULT_CONFIG
 	     ")\n"
 	     "  --set KEY=VALUE  change a setting, whatever the file says\n"
+	     "  --list-stores    print the stores that the settings name, and exit\n"
 	     "  --help, --version\n"
 	     "\n"
 	     "Its sockets are in $URBD_RUN_DIR, else in /run/urbd for root and in\n"
@@ -115,6 +118,31 @@ static int read_settings(const struct request *request,
 	return err;
 }
 
+static int no_store(struct error *error)
+{
+	return fail(
+		error, -EINVAL,
+		"name a store with --store PATH, or with 'store = PATH' in " DEFAULT_CONFIG
+		"; 'urbd store create PATH --size 20G' makes one");
+}
+
+static int serve_stores(const struct request *request,
+			const struct settings *settings, struct error *error)
+{
+	const char *path = request->given[STORE];
+	int err = 0;
+
+	if (!path && !settings->store.count)
+		return no_store(error);
+	if (!path && settings->store.count > 1)
+		return fail(error, -EINVAL, "a daemon serves one store");
+	if (request->given[DAEMON])
+		err = process_fork(error);
+	return err   ?:
+		       daemon_serve(path ?: settings->store.paths[0], settings,
+				    error);
+}
+
 static int serve(const struct request *request, struct error *error)
 {
 	struct settings settings;
@@ -122,9 +150,12 @@ static int serve(const struct request *request, struct error *error)
 
 	settings_init(&settings);
 	err = read_settings(request, &settings, error);
-	if (!err && request->given[DAEMON])
-		err = process_fork(error);
-	err = err ?: daemon_serve(request->given[STORE], &settings, error);
+	if (!err && request->given[LIST_STORES]) {
+		for (u32 i = 0; i < settings.store.count; i++)
+			puts(settings.store.paths[i]);
+	} else if (!err) {
+		err = serve_stores(request, &settings, error);
+	}
 	settings_destroy(&settings);
 	return err;
 }
@@ -160,10 +191,8 @@ static int run(const struct request *request, struct error *error)
 		puts("urbdd " URBD_VERSION);
 		return 0;
 	}
-	if (!given[STORE])
-		return fail(
-			error, -EINVAL,
-			"name a store with --store PATH; 'urbd store create PATH --size 20G' makes one");
+	if (!given[STORE] && (given[CREATE] || given[CHECK]))
+		return no_store(error);
 	if (given[CREATE])
 		return create(given, error);
 	if (given[CHECK])

@@ -16,6 +16,7 @@
 #include <syslog.h>
 #include <unistd.h>
 
+#include "control/manager.h"
 #include "daemon/process.h"
 
 static int ready_fd = -1;
@@ -43,7 +44,7 @@ static void log_line(enum report_level level, const char *line)
 {
 	if (detached)
 		send_to_syslog(level, line);
-	else if (level != REPORT_INFO)
+	else if (level != REPORT_INFO || ready_fd < 0)
 		fprintf(stderr, "urbdd: %s\n", line);
 }
 
@@ -78,7 +79,6 @@ int process_fork(struct error *error)
 	}
 	close(ends[0]);
 	ready_fd = ends[1];
-	report_to(log_line);
 	return 0;
 }
 
@@ -115,6 +115,7 @@ int process_prepare(struct error *error)
 	sigset_t stop;
 	int fd;
 
+	report_to(log_line);
 	umask(0077);
 	raise_limit(RLIMIT_NOFILE);
 	/*
@@ -141,6 +142,8 @@ void process_ready(void)
 {
 	int null;
 
+	/* The journal reads stderr, but would make its writer wait. */
+	detached = manager_ready();
 	if (ready_fd < 0)
 		return;
 	setsid();

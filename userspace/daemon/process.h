@@ -14,7 +14,7 @@ int process_fork(struct error *error);
 /* Sets what threads inherit. Gives a descriptor that is readable on SIGTERM. */
 int process_prepare(struct error *error);
 
-/* After process_fork(), leaves the terminal for syslog. */
+/* Tells systemd, or the parent of process_fork(); then logs to syslog. */
 void process_ready(void);
 
 #endif
