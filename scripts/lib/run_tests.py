@@ -127,7 +127,7 @@ def kernel_for(path: Path) -> str:
     """The checkers slow a guest severalfold, so in the quick run they watch
     only the module's own tests."""
     checked = path.name.startswith("module-") or os.environ.get("URBD_SOAK")
-    return "test" if checked else "stock"
+    return os.environ.get("URBD_KERNEL") or ("test" if checked else "stock")
 
 
 def guest_stage() -> list[Job]:
@@ -136,7 +136,7 @@ def guest_stage() -> list[Job]:
     prepare("debian-kernel", "6.12")
     make("all", "tests")
     jobs = []
-    for kernel in "test", "stock":
+    for kernel in "test", "stock", "oldest":
         tests = [(str(path), name)
                  for path in files("selftests/guest", "*.sh")
                  if kernel_for(path) == kernel
