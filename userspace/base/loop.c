@@ -7,6 +7,7 @@
 
 #include "base/helpers.h"
 #include "base/loop.h"
+#include "base/mailbox.h"
 
 #define RING_ENTRIES 1024
 #define MAX_PINNED 64
@@ -20,6 +21,7 @@ struct loop {
 	struct sched sched;
 	struct list blocking; /* tasks */
 
+	struct mailbox *mailbox;
 	struct helpers *helpers;
 	struct loop_op jobs_op;
 	u64 jobs_count;
@@ -44,6 +46,11 @@ static u64 loop_now(struct sched *sched)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * SEC + now.tv_nsec;
+}
+
+static void loop_post(struct sched *sched, struct task *task)
+{
+	mailbox_post(container_of(sched, struct loop, sched)->mailbox, task);
 }
 
 static void loop_start_job(struct sched *sched, enum lane lane, struct job *job)
@@ -129,11 +136,16 @@ int loop_create(u64 spin, struct loop **out, struct error *error)
 	sched_init(&loop->sched);
 	loop->sched.now = loop_now;
 	loop->sched.start_job = loop_start_job;
+	loop->sched.post = loop_post;
 	list_init(&loop->blocking);
 	loop->jobs_op.done = jobs_done;
 	watch_jobs(loop);
-	*out = loop;
-	return 0;
+	err = mailbox_create(loop, &loop->mailbox, error);
+	if (err)
+		loop_destroy(loop);
+	else
+		*out = loop;
+	return err;
 
 exit_ring:
 	io_uring_queue_exit(&loop->ring);
@@ -146,6 +158,8 @@ void loop_destroy(struct loop *loop)
 {
 	io_uring_queue_exit(&loop->ring);
 	helpers_destroy(loop->helpers);
+	if (loop->mailbox)
+		mailbox_destroy(loop->mailbox);
 	free(loop);
 }
 

@@ -17,8 +17,6 @@ struct mailbox {
 	struct loop_op bell;
 	u64 rings;
 	struct task collect;
-	bool closing;
-	bool closed;
 };
 
 void mailbox_post(struct mailbox *mailbox, struct task *task)
@@ -66,9 +64,6 @@ static void bell_rang(struct loop_op *op, int result)
 {
 	struct mailbox *mailbox = container_of(op, struct mailbox, bell);
 
-	mailbox->closed = mailbox->closing;
-	if (mailbox->closed)
-		return;
 	listen_for_bell(mailbox);
 	sched_defer(loop_sched(mailbox->loop), &mailbox->collect);
 }
@@ -94,11 +89,6 @@ int mailbox_create(struct loop *loop, struct mailbox **out, struct error *error)
 
 void mailbox_destroy(struct mailbox *mailbox)
 {
-	mailbox->closing = true;
-	eventfd_write(mailbox->fd, 1);
-	while (!mailbox->closed)
-		loop_turn(mailbox->loop);
-	task_cancel(&mailbox->collect);
 	close(mailbox->fd);
 	free(mailbox);
 }

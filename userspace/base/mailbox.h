@@ -7,10 +7,10 @@
 
 struct mailbox;
 
-/* Only @loop's thread may call these two, and not from within loop_turn(). */
+/* For base/loop.c. Others post with sched_post(). */
 int mailbox_create(struct loop *loop, struct mailbox **out,
 		   struct error *error);
-/* Every task that was posted must have run. It turns the loop. */
+/* Once the loop takes no more turns. */
 void mailbox_destroy(struct mailbox *mailbox);
 
 /*

@@ -43,6 +43,7 @@ struct sched {
 	/* Monotonic nanoseconds. */
 	u64 (*now)(struct sched *sched);
 	void (*start_job)(struct sched *sched, enum lane lane, struct job *job);
+	void (*post)(struct sched *sched, struct task *task);
 	struct list tasks;
 	struct list timers; /* soonest first */
 };
@@ -55,6 +56,15 @@ static inline void sched_defer(struct sched *sched, struct task *task)
 {
 	if (!list_linked(&task->link))
 		list_add_tail(&sched->tasks, &task->link);
+}
+
+/*
+ * The one call for any thread. Has the I/O thread run @task, which must not be
+ * queued anywhere. Each thread's tasks run in order. See base/mailbox.h.
+ */
+static inline void sched_post(struct sched *sched, struct task *task)
+{
+	sched->post(sched, task);
 }
 
 static inline void task_cancel(struct task *task)
@@ -88,7 +98,7 @@ static inline void sched_job(struct sched *sched, enum lane lane,
 	sched->start_job(sched, lane, job);
 }
 
-/* For implementations, which set now() and start_job() themselves. */
+/* For implementations, which set the three functions themselves. */
 void sched_init(struct sched *sched);
 /* Runs tasks until none is queued, or so many that events deserve a look. */
 void sched_run_tasks(struct sched *sched);

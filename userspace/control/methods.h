@@ -11,6 +11,7 @@
 struct served {
 	struct sched *sched;
 	struct store *store;
+	struct array *array;
 	struct catalog *catalog;
 	const struct settings *settings;
 	const char *path; /* the store's, with no symbolic link */

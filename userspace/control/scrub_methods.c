@@ -99,7 +99,7 @@ static void start(struct call *call, void *context)
 	sc->served = served;
 	sc->faults = json_object_new_array();
 	json_set(call->result, "errors", sc->faults);
-	store_stats(served->store, &sc->before);
+	array_stats(served->array, &sc->before);
 	err = scrub_start(&sc->scrub, served->catalog,
 			  json_get_string(call->params, "spec"), &call->error);
 	if (err) {

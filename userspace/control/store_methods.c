@@ -53,7 +53,7 @@ static void settle_again(struct timer *timer)
 {
 	struct settling *settling = container_of(timer, struct settling, again);
 
-	store_settle(settling->served->store, true, settled, settling);
+	array_settle(settling->served->array, true, settled, settling);
 }
 
 static void settle(struct call *call, struct served *served, answer_fn *answer)
@@ -75,7 +75,7 @@ static void answer_space(struct call *call, struct served *served)
 	struct store_stats stats;
 	char uuid[UUID_STR_LEN];
 
-	store_stats(served->store, &stats);
+	array_stats(served->array, &stats);
 	uuid_unparse_lower(stats.uuid, uuid);
 	json_set_string(result, "uuid", uuid);
 	json_set_u64(result, "total_bytes", stats.total);
@@ -141,7 +141,7 @@ static void answer_health(struct call *call, struct served *served)
 	json_object *health = call->result;
 	struct store_stats stats;
 
-	store_stats(served->store, &stats);
+	array_stats(served->array, &stats);
 	json_set_string(health, "status", "HEALTH_OK");
 	json_set(health, "checks", json_object_new_array());
 	json_set_u64(health, "bad_reads", stats.bad_reads);
@@ -168,7 +168,7 @@ static void health(struct call *call, void *context)
 	struct store_stats stats;
 
 	/* Replaced blocks count as used until a checkpoint: no false alarm. */
-	store_stats(served->store, &stats);
+	array_stats(served->array, &stats);
 	if (percent_used(&stats) >= NEARLY_FULL_PERCENT)
 		settle(call, served, answer_health);
 	else

@@ -94,7 +94,7 @@ static int serve_fronts(struct daemon *daemon, struct error *error)
 static int serve_catalog(struct daemon *daemon, struct error *error)
 {
 	struct served *served = &daemon->served;
-	int err = catalog_open(served->store, served->sched, &served->catalog,
+	int err = catalog_open(served->array, served->sched, &served->catalog,
 			       error);
 
 	if (err)
@@ -121,10 +121,12 @@ static int serve_store(struct daemon *daemon, struct dev *dev,
 	err = store_open(dev, served->sched, &config, &served->store, error);
 	if (err)
 		return err;
+	served->array = array_new(served->store);
 	err = serve_catalog(daemon, error);
 	while (!store_stop(served->store))
 		loop_turn(daemon->env.loop);
 	closed = store_close(served->store);
+	array_free(served->array);
 	if (closed && !err)
 		return fail(
 			error, closed,

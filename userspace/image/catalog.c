@@ -72,6 +72,7 @@ static void init_head(struct image *image, const struct image_record *record)
 		.snap = "",
 		.layout = options->layout,
 		.storage = record_storage(record),
+		.placement = record->placement,
 		.features = options->features,
 		.created = options->created,
 		.overlap = record->overlap,
@@ -132,6 +133,7 @@ struct image_record image_record(const struct image *image)
 		.snap_bound = info->snap_limit + 1,
 		.filling = image->filling,
 		.stage = image->is_stage,
+		.placement = info->placement,
 	};
 
 	memcpy(record.options.uuid, info->uuid, 16);

@@ -7,8 +7,8 @@
 #ifndef IMAGE_CATALOG_H
 #define IMAGE_CATALOG_H
 
+#include "array/array.h"
 #include "image/image.h"
-#include "store/store.h"
 
 #define CATALOG_MAX_IMAGES 100000
 #define CATALOG_MAX_POOLS 1000
@@ -17,10 +17,10 @@
 int catalog_format(struct dev *dev, u64 size, struct error *error);
 
 /*
- * Loads the catalog of @store, which stays the caller's, and resumes the
+ * Loads the catalog of @array, which stays the caller's, and resumes the
  * shrinks, flattens and merges that were interrupted. Blocks.
  */
-int catalog_open(struct store *store, struct sched *sched, struct catalog **out,
+int catalog_open(struct array *array, struct sched *sched, struct catalog **out,
 		 struct error *error);
 
 /* Suspends flattening until the next open, so that the catalog becomes idle. */

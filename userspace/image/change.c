@@ -246,7 +246,7 @@ void delete_layer(struct txn *txn, const struct layer *layer)
 struct txn *change_save(struct change *change,
 			const struct image_record *record)
 {
-	struct txn *txn = txn_begin(change->catalog->store);
+	struct txn *txn = txn_begin();
 
 	put_image(txn, record);
 	return txn;
@@ -273,7 +273,7 @@ void change_commit(struct change *change, struct txn *txn,
 		   void (*committed)(struct change *change, int err))
 {
 	change->committed = committed;
-	txn_commit(txn, commit_done, change);
+	array_commit(change->catalog->array, txn, commit_done, change);
 }
 
 static void answered(void *arg)

@@ -166,8 +166,8 @@ void comparison_step(struct comparison *comparison)
 		comparison = blocks_for(comparison);
 	aim(comparison);
 	comparison->start = comparison->scan.next;
-	store_scan(image_store(comparison->to), &comparison->scan, scanned,
-		   comparison);
+	array_scan(image_array(comparison->to), comparison->to->placement,
+		   &comparison->scan, scanned, comparison);
 }
 
 void comparison_release(struct comparison *comparison)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Which blocks or objects differ between two points of an image, as bits, one
- * stretch at a time. It sees what store_settle() has covered. Only the I/O
+ * stretch at a time. It sees what array_settle() has covered. Only the I/O
  * thread may call, and done() never runs from within comparison_step().
  */
 #ifndef IMAGE_COMPARISON_H
@@ -45,15 +45,15 @@ bool image_has_own_objects(const struct image_info *info);
  */
 u64 objects_hiding_parent(const struct image_info *info);
 
-static inline struct store *image_store(const struct image_info *info)
+static inline struct array *image_array(const struct image_info *info)
 {
-	return catalog_store(image_catalog(info));
+	return catalog_array(image_catalog(info));
 }
 
 /* Opens @info for the daemon's own reading. */
 void image_hold(const struct image_info *info, struct opener *opener);
 
-/* Explains the failure of store_settle() or of a scan, and gives @err back. */
+/* Explains the failure of array_settle() or of a scan, and gives @err back. */
 int index_failure(const struct image_info *info, int err, struct error *error);
 
 static inline int interrupted(struct error *error)

@@ -81,6 +81,7 @@ static void inherit(struct image_record *record,
 {
 	record->options.size = parent->size;
 	record->overlap = parent->size;
+	record->placement = parent->placement;
 	record->storage_order = parent->storage.order;
 	record->storage_unit = parent->storage.stripe_unit;
 	record->storage_count = parent->storage.stripe_count;
@@ -108,7 +109,8 @@ static void start(struct change *change)
 
 	if (change_held_up(change, NULL, check(creation, &parent)))
 		return;
-	record.layer = store_new_layer(change->catalog->store);
+	record.layer = array_new_layer(change->catalog->array);
+	record.placement = record.layer;
 	if (parent)
 		inherit(&record, &parent->info);
 	image = catalog_insert(change->catalog, change->pool, &record,

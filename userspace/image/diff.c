@@ -142,7 +142,7 @@ static void advance(struct differ *differ)
 	}
 	switch (differ->state) {
 	case DIFF_SETTLE:
-		store_settle(catalog_store(differ->catalog), false, settled,
+		array_settle(catalog_array(differ->catalog), false, settled,
 			     differ);
 		break;
 	case DIFF_BEGIN_ROUND:

@@ -6,9 +6,9 @@ struct catalog *image_catalog(const struct image_info *info)
 	return face_of(info)->image->catalog;
 }
 
-struct store *catalog_store(const struct catalog *catalog)
+struct array *catalog_array(const struct catalog *catalog)
 {
-	return catalog->store;
+	return catalog->array;
 }
 
 struct sched *catalog_sched(const struct catalog *catalog)

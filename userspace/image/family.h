@@ -10,7 +10,7 @@
 #include "image/catalog.h"
 
 struct catalog *image_catalog(const struct image_info *info);
-struct store *catalog_store(const struct catalog *catalog);
+struct array *catalog_array(const struct catalog *catalog);
 struct sched *catalog_sched(const struct catalog *catalog);
 
 /* The image that @info is, or is a snapshot of. */

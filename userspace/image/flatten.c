@@ -14,7 +14,7 @@
 
 struct flatten {
 	struct image *image;
-	struct volume *volume;
+	struct array_volume *volume;
 	struct opener source;
 	struct opener guard; /* on the image, while a step is in flight */
 	struct timer timer;
@@ -39,7 +39,7 @@ void flatten_free(struct image *image)
 	if (!flatten)
 		return;
 	timer_cancel(&flatten->timer);
-	volume_close(flatten->volume);
+	array_volume_close(flatten->volume);
 	image_close(&flatten->source);
 	free(flatten->buffer);
 	free(flatten);
@@ -90,7 +90,7 @@ static void commit_ending(struct change *change)
 	record = image_record(image);
 	record.filling = 0;
 	layer = layer_record(oldest_layer(image));
-	txn = txn_begin(change->catalog->store);
+	txn = txn_begin();
 	if (err) {
 		txn_drop_layer(txn, image->filling);
 	} else {
@@ -157,7 +157,7 @@ static void source_done(struct image_io *request, int err)
 		flatten->write = *io;
 		flatten->write.op = IO_WRITE;
 		flatten->write.done = written;
-		volume_submit(flatten->volume, &flatten->write);
+		array_submit(flatten->volume, &flatten->write);
 		return;
 	}
 	if (!err && io->run.hole)
@@ -195,7 +195,9 @@ static void scan_covered(struct flatten *flatten)
 	scan->depth = scan->count;
 	scan->next = flatten->block;
 	scan->end = flatten->end;
-	store_scan(flatten->image->catalog->store, scan, step_done, flatten);
+	array_scan(flatten->image->catalog->array,
+		   flatten->image->head.info.placement, scan, step_done,
+		   flatten);
 }
 
 static void copy_run(struct flatten *flatten)
@@ -225,7 +227,7 @@ static void step(struct timer *timer)
 	image_open_info(&flatten->image->head.info, &flatten->guard);
 	/* The store needs a layer to be saved before newer ones lie on it. */
 	if (flatten->block >= flatten->end)
-		store_settle(catalog->store, false, conclude, flatten);
+		array_settle(catalog->array, false, conclude, flatten);
 	else if (flatten->block >= flatten->data_end)
 		ask_source(flatten, IO_EXTENT, flatten->end - flatten->block);
 	else if (flatten->block >= flatten->scan.next)
@@ -241,9 +243,9 @@ void image_resume_flatten(struct image *image)
 	image->flatten = flatten;
 	image->flatten_err = 0;
 	flatten->image = image;
-	flatten->volume =
-		volume_open(image->catalog->store,
-			    image->head.info.storage.order, &image->filling, 1);
+	flatten->volume = array_volume_open(
+		image->catalog->array, image->head.info.placement,
+		image->head.info.storage.order, &image->filling, 1);
 	flatten->source =
 		(struct opener){ .kind = OPENER_DAEMON, .read_only = true };
 	flatten->guard = flatten->source;
@@ -301,7 +303,7 @@ static void begin(struct change *change)
 		return;
 	}
 	*record = image_record(change->image);
-	record->filling = store_new_layer(change->catalog->store);
+	record->filling = array_new_layer(change->catalog->array);
 	change_commit(change, change_save(change, record), begun);
 }
 

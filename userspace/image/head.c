@@ -39,7 +39,7 @@ static void flushed(struct io *io, int err)
 			 strerror(-err)));
 		return;
 	}
-	txn = txn_begin(change->catalog->store);
+	txn = txn_begin();
 	hc->record = image_record(change->image);
 	hc->plan(hc, txn);
 	put_image(txn, &hc->record);
@@ -52,7 +52,7 @@ static void drained(struct task *task)
 		container_of(task, struct head_change, change.task);
 
 	hc->flush = (struct io){ .op = IO_FLUSH, .done = flushed };
-	volume_submit(face_volume(&hc->change.image->head), &hc->flush);
+	array_submit(face_volume(&hc->change.image->head), &hc->flush);
 }
 
 void head_change_run(struct head_change *hc)
@@ -121,7 +121,7 @@ void head_plan_freeze(struct head_change *hc, struct txn *txn, const char *name,
 		txn_grows(txn);
 	}
 	record->parent = record->layer;
-	record->layer = store_new_layer(hc->change.catalog->store);
+	record->layer = array_new_layer(hc->change.catalog->array);
 }
 
 static void set_head(struct image *image, struct layer *layer)

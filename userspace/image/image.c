@@ -5,14 +5,14 @@
 #include "image/geometry.h"
 #include "image/private.h"
 
-struct volume *face_volume(struct face *face)
+struct array_volume *face_volume(struct face *face)
 {
 	if (!face->volume) {
 		const struct image_stack stack = image_stack(&face->info);
 
-		face->volume = volume_open(face->image->catalog->store,
-					   face->info.storage.order,
-					   stack.layers, stack.count);
+		face->volume = array_volume_open(
+			face->image->catalog->array, face->info.placement,
+			face->info.storage.order, stack.layers, stack.count);
 		free(stack.layers);
 	}
 	return face->volume;
@@ -21,7 +21,7 @@ struct volume *face_volume(struct face *face)
 void face_close_volume(struct face *face)
 {
 	if (face->volume)
-		volume_close(face->volume);
+		array_volume_close(face->volume);
 	face->volume = NULL;
 }
 
@@ -185,7 +185,7 @@ static void issue(struct face *face, struct image_io *io, bool translated)
 	if (translated)
 		translate_submit(io);
 	else
-		volume_submit(face->volume, &io->io);
+		array_submit(face->volume, &io->io);
 }
 
 static void park(struct image_io *io, void (*retry)(struct task *task))

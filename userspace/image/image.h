@@ -32,6 +32,7 @@ struct image_info {
 	struct urbd_layout layout;
 	/* How the layers hold it, which for a clone is as its parent's do. */
 	struct urbd_layout storage;
+	u64 placement; /* of its layers: see array/array.h */
 	u64 features; /* rbd's bits */
 	u64 created; /* seconds since 1970 */
 	u64 overlap; /* how much of its parent, if it has one, still shows */

@@ -295,7 +295,7 @@ static void resume(struct image *image)
 		layer_review(layer);
 }
 
-int catalog_open(struct store *store, struct sched *sched, struct catalog **out,
+int catalog_open(struct array *array, struct sched *sched, struct catalog **out,
 		 struct error *error)
 {
 	struct catalog *catalog = catalog_new();
@@ -303,11 +303,11 @@ int catalog_open(struct store *store, struct sched *sched, struct catalog **out,
 	struct store_stats stats;
 	int err;
 
-	catalog->store = store;
+	catalog->array = array;
 	catalog->sched = sched;
-	store_stats(store, &stats);
+	array_stats(array, &stats);
 	memcpy(catalog->store_uuid, stats.uuid, sizeof(stats.uuid));
-	err = store_read_catalog(store, load_record, &loader);
+	err = array_read_catalog(array, load_record, &loader);
 	if (err && !loader.err)
 		fail(error, err, "cannot read the catalog: %s", strerror(-err));
 	err = err ?: catalog_link(catalog, error);

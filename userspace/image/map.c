@@ -5,7 +5,6 @@
 #include "image/features.h"
 #include "image/map.h"
 #include "image/unstripe.h"
-#include "store/map_check.h"
 
 static int check_feature(const struct image_info *info, struct error *error)
 {
@@ -116,7 +115,7 @@ void map_read_start(struct map_read *read)
 	comparison->objects = true;
 	comparison->done = compared;
 	comparison->error = read->error;
-	store_settle(image_store(comparison->to), false, begin_read, reader);
+	array_settle(image_array(comparison->to), false, begin_read, reader);
 }
 
 struct auditor {
@@ -167,7 +166,8 @@ static void audit_step(void *arg, int err)
 	else if (!audit->proceed(audit, percent_done(auditor)))
 		end_audit(auditor, interrupted(audit->error));
 	else
-		store_check_map(image_store(info), check, audit_step, auditor);
+		array_check_map(image_array(info), info->placement, check,
+				audit_step, auditor);
 }
 
 void map_audit_start(struct map_audit *audit)
@@ -182,5 +182,5 @@ void map_audit_start(struct map_audit *audit)
 	auditor->check.end =
 		unstripe_end_bit(&info->storage, BLOCK_SHIFT, info->size);
 	auditor->check.next = auditor->check.end;
-	store_settle(image_store(info), false, audit_step, auditor);
+	array_settle(image_array(info), false, audit_step, auditor);
 }

@@ -96,7 +96,7 @@ static void start(struct change *change)
 
 	if (change_held_up(change, NULL, check(noting)))
 		return;
-	txn = txn_begin(change->catalog->store);
+	txn = txn_begin();
 	change_set_note(change, txn, noting->shelf, noting->key, noting->value);
 	if (noting->value)
 		txn_grows(txn);

@@ -55,7 +55,7 @@ static void start(struct change *change)
 	record = record_encode_pool(
 		&(struct pool_record){ founding->pool->id, founding->name },
 		&buffer);
-	txn = txn_begin(change->catalog->store);
+	txn = txn_begin();
 	txn_put(txn, record.key, record.value);
 	txn_grows(txn);
 	change_commit(change, txn, saved);

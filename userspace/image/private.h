@@ -32,7 +32,7 @@ struct pool {
 };
 
 struct catalog {
-	struct store *store;
+	struct array *array;
 	struct sched *sched;
 	u8 store_uuid[16];
 	struct list pools;
@@ -82,7 +82,7 @@ struct face {
 	struct image *image;
 	struct layer *layer;
 	/* A head's stays open after the last opener, to keep its cache. */
-	struct volume *volume;
+	struct array_volume *volume;
 	/* The objects before this one are wholly within the image. */
 	u64 whole_objects;
 	bool translated; /* its layout is not that of its layers */
@@ -222,7 +222,7 @@ void reap_forget(struct layer *layer);
 
 /* image.c */
 
-struct volume *face_volume(struct face *face);
+struct array_volume *face_volume(struct face *face);
 void face_close_volume(struct face *face);
 /* Runs @task once the requests now in flight have ended. One at a time. */
 void face_drain(struct face *face, struct task *task);

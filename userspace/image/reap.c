@@ -68,7 +68,8 @@ static void merge_next(struct task *task)
 			.upper_is_written = upper == upper->image->head.layer,
 		};
 		catalog->merging = lower;
-		store_merge(catalog->store, &pair, merged, catalog);
+		array_merge(catalog->array, lower->image->head.info.placement,
+			    &pair, merged, catalog);
 	}
 }
 
@@ -85,7 +86,7 @@ void reap_forget(struct layer *layer)
 	file_under(NULL, layer);
 	if (catalog->merging &&
 	    (catalog->merging == layer || catalog->merging == layer->parent)) {
-		store_cancel_merge(catalog->store);
+		array_cancel_merge(catalog->array);
 		catalog->merging = NULL;
 		merge_soon(catalog);
 	}
@@ -148,7 +149,7 @@ static void take_out(struct change *change)
 		return;
 	}
 	container_of(change, struct reaping, change)->layer = layer;
-	txn = txn_begin(change->catalog->store);
+	txn = txn_begin();
 	delete_layer(txn, layer);
 	if (partner(layer))
 		put_survivor(txn, layer, partner(layer));

@@ -35,6 +35,7 @@ struct image_record {
 	u64 snap_bound; /* the limit plus 1, or 0 for none */
 	u64 filling; /* the layer that a flatten fills, or 0 */
 	u64 stage; /* 1 or 0 */
+	u64 placement;
 };
 
 /* A frozen layer, which may be a snapshot. */

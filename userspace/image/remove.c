@@ -67,7 +67,7 @@ static int check_unneeded(const struct change *change)
 
 static void commit_removal(struct change *change)
 {
-	struct txn *txn = txn_begin(change->catalog->store);
+	struct txn *txn = txn_begin();
 	struct image *image = change->image;
 	const struct layer *layer;
 

@@ -116,7 +116,7 @@ static void zero_next(struct resize *resize)
 		resize->state = RESIZE_UNMARK;
 	}
 	io->done = zeroed;
-	volume_submit(face_volume(&image->head), io);
+	array_submit(face_volume(&image->head), io);
 }
 
 static void plan(struct resize *resize)

@@ -152,7 +152,8 @@ static void scan_stretch(struct scrub *scrub, const struct face *face)
 	scan->next = scrub->block;
 	scan->end = stored_blocks(face);
 	image_open_info(&face->info, &scrub->opener);
-	store_scan(scrub->catalog->store, scan, scanned, scrub);
+	array_scan(scrub->catalog->array, face->info.placement, scan, scanned,
+		   scrub);
 }
 
 /* The head or snapshot at hand, or the next that still exists. */
@@ -248,6 +249,6 @@ int scrub_start(struct scrub *scrub, struct catalog *catalog, const char *spec,
 	scrub->buffer = xalloc_blocks(STEP_BLOCKS);
 	turn_to(scrub, face ? face->image : image_after(scrub, ""));
 	scrub->snap_id = face ? face->info.snap_id : 0;
-	store_settle(catalog->store, false, settled, scrub);
+	array_settle(catalog->array, false, settled, scrub);
 	return 0;
 }

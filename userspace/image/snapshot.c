@@ -84,7 +84,7 @@ static void plan_rollback(struct head_change *hc, struct txn *txn)
 {
 	const struct face *face = container_of(hc, struct rollback, hc)->face;
 
-	head_plan_replace(hc, txn, store_new_layer(hc->change.catalog->store),
+	head_plan_replace(hc, txn, array_new_layer(hc->change.catalog->array),
 			  face->layer, &face->info);
 }
 
@@ -168,7 +168,7 @@ static void amend(struct change *change,
 	amendment->record = layer_record(amendment->face->layer);
 	if (change_held_up(change, NULL, edit(amendment)))
 		return;
-	txn = txn_begin(change->catalog->store);
+	txn = txn_begin();
 	put_layer(txn, &amendment->record);
 	change_commit(change, txn, amended);
 }

@@ -50,7 +50,7 @@ static void submit(struct step *step, enum io_op op, u64 object, u32 offset)
 		.length = object_size(&info_of(step)->layout) - offset,
 		.done = io_done,
 	};
-	volume_submit(face_volume(&step->change.image->head), &step->io);
+	array_submit(face_volume(&step->change.image->head), &step->io);
 }
 
 static void probe(struct step *step)
@@ -228,7 +228,7 @@ static void start(struct change *change)
 	if (sparsify->next >= sparsify->end)
 		change_finish(change, 0);
 	else if (first)
-		store_settle(image_store(info), false, scan, step);
+		array_settle(image_array(info), false, scan, step);
 	else
 		scan(step, 0);
 }

@@ -27,7 +27,7 @@ static void plan_staging(struct head_change *hc, struct txn *txn)
 	*record = hc->record;
 	memcpy(record->options.uuid, staging->uuid, sizeof(staging->uuid));
 	record->name = staging->spec.image;
-	record->layer = store_new_layer(hc->change.catalog->store);
+	record->layer = array_new_layer(hc->change.catalog->array);
 	record->filling = 0;
 	record->stage = true;
 	put_image(txn, record);

@@ -70,7 +70,7 @@ static void submit_piece(struct image_io *io, struct urbd_extent extent,
 		.buf = has_data ? (u8 *)io->io.buf + io->translated : NULL,
 		.done = done,
 	};
-	volume_submit(io->opener->face->volume, &io->piece);
+	array_submit(io->opener->face->volume, &io->piece);
 }
 
 /* The first piece that is in the request's order in the layers too. */

@@ -98,7 +98,8 @@ void layer_restack(struct layer *top)
 		if (!layer->face || !layer->face->volume)
 			continue;
 		stack = image_stack(&layer->face->info);
-		volume_restack(layer->face->volume, stack.layers, stack.count);
+		array_volume_restack(layer->face->volume, stack.layers,
+				     stack.count);
 		free(stack.layers);
 	}
 }
@@ -145,6 +146,7 @@ static void inherit(struct face *face)
 	info->name = head->info.name;
 	info->layout = head->info.layout;
 	info->storage = head->info.storage;
+	info->placement = head->info.placement;
 	info->features = head->info.features;
 	face->translated = head->translated;
 }

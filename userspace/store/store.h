@@ -11,11 +11,11 @@
 
 #include "device/dev.h"
 #include "store/io.h"
+#include "store/txn.h"
 #include "store/kv/stats.h"
 
 struct store;
 struct volume;
-struct txn;
 
 #define STORE_MIN_MEMORY (1 * MiB)
 
@@ -91,16 +91,9 @@ int store_read_catalog(struct store *store,
 				    struct slice value),
 		       void *arg);
 
-/* A set of changes that happens wholly or not at all. It copies its input. */
-struct txn *txn_begin(struct store *store);
-void txn_put(struct txn *txn, struct slice key, struct slice value);
-void txn_delete(struct txn *txn, struct slice key);
-/* Frees a layer's blocks in the background. No open volume may use it. */
-void txn_drop_layer(struct txn *txn, u64 layer);
-/* Marks @txn as adding records, so that full metadata fails it with ENOSPC. */
-void txn_grows(struct txn *txn);
 /* Frees @txn and calls @done once it is durable. Commits are not ordered. */
-void txn_commit(struct txn *txn, store_done_fn *done, void *arg);
+void store_commit(struct store *store, struct txn *txn, store_done_fn *done,
+		  void *arg);
 
 /* Layers and volumes */
 

@@ -200,7 +200,7 @@ static void a_new_image_shows_nothing_of_its_namesake(void **state)
 /* Behind the catalog's back, in large commits. */
 static void add_images(struct rig *rig, u32 from, u32 to)
 {
-	struct txn *txn = txn_begin(rig->store);
+	struct txn *txn = txn_begin();
 	struct outcome outcome = { 0 };
 
 	for (u32 i = from; i < to; i++) {
@@ -218,7 +218,7 @@ static void add_images(struct rig *rig, u32 from, u32 to)
 		saved = record_encode_image(&image, &buffer);
 		txn_put(txn, saved.key, saved.value);
 	}
-	txn_commit(txn, outcome_set, &outcome);
+	store_commit(rig->store, txn, outcome_set, &outcome);
 	assert_int_equal(rig_wait(rig, &outcome), 0);
 	outcome.done = false;
 	store_settle(rig->store, false, outcome_set, &outcome);

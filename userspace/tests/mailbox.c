@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "base/mailbox.h"
+#include "base/loop.h"
 
 #include <cmocka.h>
 
@@ -19,7 +19,7 @@ struct letter {
 
 struct sender {
 	pthread_t thread;
-	struct mailbox *mailbox;
+	struct sched *sched;
 	u32 received;
 	struct letter letters[LETTERS];
 };
@@ -39,7 +39,7 @@ static void *send_all(void *arg)
 	for (u32 i = 0; i < LETTERS; i++) {
 		sender->letters[i].task.run = receive;
 		sender->letters[i].sender = sender;
-		mailbox_post(sender->mailbox, &sender->letters[i].task);
+		sched_post(sender->sched, &sender->letters[i].task);
 		if (i % 16 == 0)
 			sched_yield();
 	}
@@ -49,14 +49,12 @@ static void *send_all(void *arg)
 static void each_threads_tasks_run_once_and_in_order(void **state)
 {
 	struct sender *senders = xzalloc(SENDERS * sizeof(*senders));
-	struct mailbox *mailbox;
 	struct error error;
 	struct loop *loop;
 
 	assert_int_equal(loop_create(0, &loop, &error), 0);
-	assert_int_equal(mailbox_create(loop, &mailbox, &error), 0);
 	for (u32 i = 0; i < SENDERS; i++) {
-		senders[i].mailbox = mailbox;
+		senders[i].sched = loop_sched(loop);
 		assert_int_equal(pthread_create(&senders[i].thread, NULL,
 						send_all, &senders[i]),
 				 0);
@@ -66,7 +64,6 @@ static void each_threads_tasks_run_once_and_in_order(void **state)
 			loop_turn(loop);
 		pthread_join(senders[i].thread, NULL);
 	}
-	mailbox_destroy(mailbox);
 	loop_destroy(loop);
 	free(senders);
 }

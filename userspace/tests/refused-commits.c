@@ -8,10 +8,11 @@
 #include "tests/support/image-rig.h"
 
 /* The store's own commits, with a refusal that comes when a test wants it. */
-void real_commit(struct txn *txn, store_done_fn *done, void *arg);
-#define txn_commit real_commit
-#include "store/txn.c" /* NOLINT(bugprone-suspicious-include) */
-#undef txn_commit
+void real_commit(struct store *store, struct txn *txn, store_done_fn *done,
+		 void *arg);
+#define store_commit real_commit
+#include "store/commit.c" /* NOLINT(bugprone-suspicious-include) */
+#undef store_commit
 
 #include <cmocka.h>
 
@@ -19,11 +20,13 @@ void real_commit(struct txn *txn, store_done_fn *done, void *arg);
 
 static bool refusing;
 
-void txn_commit(struct txn *txn, store_done_fn *done, void *arg)
+void store_commit(struct store *store, struct txn *txn, store_done_fn *done,
+		  void *arg)
 {
 	if (refusing)
-		txn->refusal = -ENOSPC;
-	real_commit(txn, done, arg);
+		start_commit(store, txn, -ENOSPC, done, arg);
+	else
+		real_commit(store, txn, done, arg);
 }
 
 static int flatten(struct rig *rig)

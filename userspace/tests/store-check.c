@@ -84,7 +84,7 @@ static void save_image(struct stand *stand, u64 size)
 		.layer = stand->layer,
 		.name = "disk",
 	};
-	struct txn *txn = txn_begin(stand->store);
+	struct txn *txn = txn_begin();
 	struct record_buffer buffer;
 	struct catalog_record record;
 	bool done = false;
@@ -93,7 +93,7 @@ static void save_image(struct stand *stand, u64 size)
 	txn_put(txn, record.key, record.value);
 	record = record_encode_image(&image, &buffer);
 	txn_put(txn, record.key, record.value);
-	txn_commit(txn, committed, &done);
+	store_commit(stand->store, txn, committed, &done);
 	assert_true(sim_run_until(&stand->sim, &done));
 }
 

@@ -38,7 +38,7 @@ static int commit(struct stand *stand, struct txn *txn)
 {
 	struct outcome outcome = { 0 };
 
-	txn_commit(txn, note, &outcome);
+	store_commit(stand->store, txn, note, &outcome);
 	return await(stand, &outcome);
 }
 
@@ -60,7 +60,7 @@ static void restart(struct stand *stand)
 /* Records of a block each, which do not compress. */
 static int put_records(struct stand *stand, u64 first, u64 count, bool grows)
 {
-	struct txn *txn = txn_begin(stand->store);
+	struct txn *txn = txn_begin();
 	u8 value[B];
 
 	for (u64 i = first; i < first + count; i++) {
@@ -77,7 +77,7 @@ static int put_records(struct stand *stand, u64 first, u64 count, bool grows)
 
 static void delete_records(struct stand *stand, u64 count)
 {
-	struct txn *txn = txn_begin(stand->store);
+	struct txn *txn = txn_begin();
 
 	for (u64 i = 0; i < count; i++) {
 		const __be64 key = cpu_to_be64(i);
@@ -138,7 +138,7 @@ static void thin_out(struct stand *stand, u64 end, u64 period, u64 kept)
 
 static void drop_layer(struct stand *stand, u64 layer)
 {
-	struct txn *txn = txn_begin(stand->store);
+	struct txn *txn = txn_begin();
 
 	txn_drop_layer(txn, layer);
 	assert_ok(commit(stand, txn));

@@ -231,9 +231,9 @@ static void reclaiming_a_layer_resumes_after_a_crash(void **state)
 
 	for (u64 i = 0; i < 3000; i++)
 		assert_ok(stand_fill(stand, i * GiB, B, 1));
-	txn = txn_begin(stand->store);
+	txn = txn_begin();
 	txn_drop_layer(txn, stand->layer);
-	txn_commit(txn, committed, &done);
+	store_commit(stand->store, txn, committed, &done);
 	assert_true(sim_run_until(&stand->sim, &done));
 	stand->layer = 0;
 	restart(stand, SIM_POWER_CUT);

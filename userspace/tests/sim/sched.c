@@ -80,6 +80,7 @@ void sim_init(struct sim *sim, u64 seed)
 	sched_init(&sim->sched);
 	sim->sched.now = virtual_now;
 	sim->sched.start_job = start_job;
+	sim->sched.post = sched_defer;
 }
 
 bool sim_step(struct sim *sim)

@@ -82,6 +82,7 @@ static void close_store(struct world *world)
 	store_stats(world->store, &stats);
 	world->totals->checkpoints += stats.checkpoints;
 	err = store_close(world->store);
+	array_free(world->array);
 	if (err && !writes_may_fail(world))
 		violation(world, "cannot close the store: %s", strerror(-err));
 	if (!err)
@@ -114,7 +115,8 @@ static bool try_start(struct world *world)
 			 &error);
 	if (!err) {
 		all_is_durable(world);
-		err = catalog_open(world->store, sched, &world->catalog,
+		world->array = array_new(world->store);
+		err = catalog_open(world->array, sched, &world->catalog,
 				   &error);
 		if (err)
 			close_store(world);

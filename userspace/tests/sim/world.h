@@ -101,6 +101,7 @@ struct world {
 
 	struct store_config config;
 	struct store *store;
+	struct array *array;
 	struct catalog *catalog;
 	u64 store_size; /* at least */
 	u64 growing_to; /* or 0 */

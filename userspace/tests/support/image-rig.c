@@ -31,7 +31,8 @@ static void open_all(struct rig *rig)
 
 	insist(rig, !store_open(rig->dev, &rig->sim.sched, &config, &rig->store,
 				&rig->error));
-	insist(rig, !catalog_open(rig->store, &rig->sim.sched, &rig->catalog,
+	rig->array = array_new(rig->store);
+	insist(rig, !catalog_open(rig->array, &rig->sim.sched, &rig->catalog,
 				  &rig->error));
 }
 
@@ -43,6 +44,7 @@ static void close_all(struct rig *rig)
 	while (!store_stop(rig->store))
 		insist(rig, sim_step(&rig->sim));
 	store_close(rig->store);
+	array_free(rig->array);
 }
 
 /* Crashes and damage are the point, so what the store logs of them is noise. */

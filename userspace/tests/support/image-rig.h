@@ -10,6 +10,7 @@ struct rig {
 	struct sim sim;
 	struct dev *dev;
 	struct store *store;
+	struct array *array;
 	struct catalog *catalog;
 	struct error error;
 };
