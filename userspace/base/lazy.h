@@ -6,6 +6,15 @@
 #ifndef BASE_LAZY_H
 #define BASE_LAZY_H
 
+#include "base/report.h"
+
+/*
+ * For a library that the process can do without: gives -ELIBACC, and names
+ * @package, unless @library loads and has @name.
+ */
+int lazy_check(const char *library, const char *name, const char *package,
+	       struct error *error);
+
 /* Ends the process, as the dynamic linker would, if either is missing. */
 void *lazy_symbol(const char *library, const char *name);
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "control/client.h"
+#include "control/cluster.h"
 #include "control/paths.h"
 
 #define MAX_ERRNO 255
@@ -142,6 +143,7 @@ int client_ask(struct client *client, const char *method, json_object *params,
 	json_set_string(call, "method", method);
 	json_set(call, "parameters", params);
 	json_set_bool(call, "more", client->progress);
+	cluster_attach(call);
 	err = send_call(fileno(client->stream), call, error);
 	while (!err) {
 		json_object_put(reply);

@@ -46,27 +46,39 @@ static const char *unless_empty(const char *text)
 	return text && *text ? text : NULL;
 }
 
+bool is_ceph_spec(const char *text)
+{
+	return text && !strncmp(text, CEPH_PREFIX, strlen(CEPH_PREFIX));
+}
+
 int spec_parse(const char *text, const struct spec_defaults *defaults,
 	       struct spec *spec, struct error *error)
 {
 	struct spec_defaults parts = { 0 };
 	char *const copy = xstrdup(text);
 	char *snap = copy;
-	char *image = strsep(&snap, "@");
+	char *image = strsep(&snap, "@"), *in_ceph = NULL;
 	int err;
 
 	if (defaults)
 		parts = *defaults;
 	parts.pool = unless_empty(parts.pool) ?: DEFAULT_POOL;
 	parts.namespace = unless_empty(parts.namespace);
-	if (strchr(image, '/'))
+	if (strchr(image, '/')) {
 		parts.pool = strsep(&image, "/");
+	} else if (is_ceph_spec(image)) {
+		image += strlen(CEPH_PREFIX);
+		if (!is_ceph_spec(parts.pool))
+			in_ceph = format_text(CEPH_PREFIX "%s", parts.pool);
+		parts.pool = in_ceph ?: parts.pool;
+	}
 	if (strchr(image, '/'))
 		parts.namespace = strsep(&image, "/");
 	err = take(spec->pool, parts.pool, "pool", error);
 	err = err ?: take(spec->namespace, parts.namespace, "namespace", error);
 	err = err ?: take(spec->image, image, "image", error);
 	err = err ?: take(spec->snap, snap ?: parts.snap, "snapshot", error);
+	free(in_ceph);
 	free(copy);
 	return err;
 }

@@ -6,6 +6,11 @@
 #include "image/image.h"
 
 #define DEFAULT_POOL "rbd"
+/* Before a pool's name, it means that pool of a Ceph cluster. */
+#define CEPH_PREFIX "ceph:"
+
+/* Also for a pool, and for NULL. */
+bool is_ceph_spec(const char *text);
 
 /* Only the namespace and the snapshot may be empty. */
 struct spec {
@@ -25,7 +30,7 @@ struct spec_defaults {
 /* Names are printable UTF-8 without '/' or '@'. @what is for the message. */
 int name_check(const char *name, const char *what, struct error *error);
 
-/* @defaults may be NULL. */
+/* @defaults may be NULL. CEPH_PREFIX ends up as the start of the pool. */
 int spec_parse(const char *text, const struct spec_defaults *defaults,
 	       struct spec *spec, struct error *error);
 
