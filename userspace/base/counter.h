@@ -19,6 +19,11 @@
 	X(image, slow_requests, "Object requests that were logged as slow") \
 	X(store, read_retries, "Reads repeated after a wrong checksum or an error") \
 	X(store, bad_reads, "Blocks that stayed bad after their retries") \
+	X(store, copied_bytes, "Bytes copied for requests that are not in whole blocks") \
+	X(store, xxh3_blocks, "Blocks of data hashed with XXH3") \
+	X(store, crc32c_blocks, "Blocks of data hashed with crc32c") \
+	X(store, xxhash32_blocks, "Blocks of data hashed with xxHash32") \
+	X(store, xxhash64_blocks, "Blocks of data hashed with xxHash64") \
 	X(device, read_bytes, "Bytes read from devices") \
 	X(device, write_bytes, "Bytes written to devices") \
 	X(device, errors, "Device requests that failed")

@@ -4,7 +4,8 @@
 #include "base/checksum.h"
 #include "store/batch.h"
 
-#define SLOT_BYTES (sizeof(struct log_record) + sizeof(__le64))
+#define SLOT_BYTES \
+	(sizeof(struct log_record) + RECORD_MAX_WORDS * sizeof(__le64))
 
 /* Splitting a record between two log blocks wastes less than two slots. */
 static_assert((BATCH_SLOTS + 2 * BATCH_LOG_BLOCKS) * SLOT_BYTES <=
@@ -90,21 +91,44 @@ static void add_io(struct batch *batch, struct run run, void *data, int *err)
 }
 
 void batch_add(struct batch *batch, const struct view *view,
-	       struct record record, void *data)
+	       struct record record)
 {
 	record.layer = view->layers[0];
 	record.order = view->order;
-	if (addr_is_data(record.addr)) {
-		record.checksums = &batch->checksums[batch->nr_checksums];
-		for (u32 i = 0; i < record.count; i++)
-			batch->checksums[batch->nr_checksums++] = cpu_to_le64(
-				block_checksum((u8 *)data + i * BLOCK_BYTES));
-		add_io(batch, (struct run){ record.addr, record.count }, data,
-		       &batch->data_err);
-	}
 	batch->views[batch->nr_records] = view;
 	batch->records[batch->nr_records++] = record;
 	assert(batch->nr_records <= batch->slots);
+}
+
+static __le64 checksum(enum csum_type type, const void *block,
+		       const struct block_sum *known)
+{
+	return cpu_to_le64(known && known->type == type ?
+				   known->value :
+				   block_checksum(type, block));
+}
+
+void batch_add_data(struct batch *batch, const struct view *view,
+		    struct record record, void *data,
+		    const struct block_sum *known)
+{
+	const bool is_short = record_words(&record) > 1;
+	__le64 *word = &batch->checksums[(size_t)batch->nr_checksums *
+					 RECORD_MAX_WORDS];
+
+	record.checksums = word;
+	for (u32 i = 0; i < record.count; i++) {
+		const u8 *block = (u8 *)data + i * BLOCK_BYTES;
+		const struct block_sum *sum = known ? &known[i] : NULL;
+
+		*word++ = checksum(record.csum_type, block, sum);
+		if (is_short)
+			*word++ = checksum(CSUM_XXH3, block, sum);
+	}
+	batch->nr_checksums += record.count;
+	add_io(batch, (struct run){ record.addr, record.count }, data,
+	       &batch->data_err);
+	batch_add(batch, view, record);
 }
 
 void batch_submit(struct batch *batch, struct dev *dev,

@@ -7,7 +7,7 @@
 
 /* A slot holds one data block, or one record without data. */
 #define BATCH_SLOTS 288
-#define BATCH_LOG_BLOCKS 3
+#define BATCH_LOG_BLOCKS 4
 
 struct batch;
 
@@ -35,7 +35,7 @@ struct batch {
 	u32 nr_records, nr_checksums, nr_ios, nr_iov;
 	struct record records[BATCH_SLOTS];
 	const struct view *views[BATCH_SLOTS]; /* for each record */
-	__le64 checksums[BATCH_SLOTS];
+	__le64 checksums[BATCH_SLOTS * RECORD_MAX_WORDS];
 	struct batch_io ios[BATCH_SLOTS + BATCH_LOG_BLOCKS];
 	struct iovec iov[BATCH_SLOTS + BATCH_LOG_BLOCKS];
 	u8 *log_blocks;
@@ -45,9 +45,13 @@ struct batch *batch_new(struct store *store, void (*done)(struct batch *));
 void batch_free(struct batch *batch);
 void batch_reset(struct batch *batch);
 
-/* Adds @record. If its address is data, @data holds the blocks to hash. */
+/* Adds @record, whose address is not data. */
 void batch_add(struct batch *batch, const struct view *view,
-	       struct record record, void *data);
+	       struct record record);
+/* Adds @record with its blocks. @known is NULL, or has a checksum of each. */
+void batch_add_data(struct batch *batch, const struct view *view,
+		    struct record record, void *data,
+		    const struct block_sum *known);
 
 /* Encodes the log blocks from @stamp on, and starts all the I/O. */
 void batch_submit(struct batch *batch, struct dev *dev,

@@ -105,7 +105,7 @@ static int relocate(struct pass *pass, struct entry *entry)
 		for (u32 try = 0; try < READ_TRIES; try++) {
 			err = dev_read(dev, block, BLOCK_BYTES,
 				       entry->addr * BLOCK_BYTES);
-			if (!err && block_checksum(block) == entry->checksum)
+			if (!err && block_matches(block, entry_sum(entry)))
 				break;
 		}
 	}

@@ -85,7 +85,8 @@ static void fill_page(struct page *page, const struct record *part)
 
 		if (addr_is_data(part->addr)) {
 			entry.addr += i;
-			entry.checksum = le64_to_cpu(part->checksums[i]);
+			entry.csum_type = part->csum_type;
+			entry.checksum = record_sum(part, i).value;
 		}
 		page->entries[first + i] = entry;
 	}

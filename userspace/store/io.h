@@ -3,6 +3,7 @@
 #ifndef STORE_IO_H
 #define STORE_IO_H
 
+#include "base/checksum.h"
 #include "base/sched.h"
 
 enum io_op {
@@ -22,6 +23,7 @@ enum io_op {
 struct io {
 	enum io_op op;
 	bool fua; /* a write or zero that is durable when it completes */
+	u8 csum_type; /* for the blocks that a write or zero stores */
 	u64 object;
 	u32 offset;
 	/*
@@ -34,6 +36,12 @@ struct io {
 	 * offset and length are multiples of BLOCK_BYTES.
 	 */
 	void *buf;
+	/*
+	 * NULL, or one for each block if data is not copied. A read fills them,
+	 * so that a write of the same bytes need not hash them again. Those of
+	 * zeros mean nothing.
+	 */
+	struct block_sum *sums;
 	/* Called with 0 or a negative errno, never from within the submit. */
 	void (*done)(struct io *io, int err);
 

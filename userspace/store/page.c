@@ -46,10 +46,15 @@ size_t page_encode(const struct page *page, u8 *out)
 
 	for_each_bit(slot, page->mask) {
 		const struct entry *entry = &page->entries[slot];
+		const u64 addr = entry->addr, type = entry->csum_type;
 
-		at = put_number(at, entry->addr, ADDR_BYTES);
-		if (addr_is_data(entry->addr))
-			at = put_number(at, entry->checksum, sizeof(__le64));
+		if (addr_is_data(addr)) {
+			at = put_number(at, addr | type << ADDR_BITS,
+					ADDR_BYTES);
+			at = put_number(at, entry->checksum, csum_bytes(type));
+		} else {
+			at = put_number(at, addr, ADDR_BYTES);
+		}
 	}
 	return at - out;
 }
@@ -64,6 +69,23 @@ static bool take(struct slice *input, void *out, size_t bytes)
 	return true;
 }
 
+static bool take_entry(struct slice *input, struct entry *entry)
+{
+	__le64 raw = 0, checksum = 0;
+	u64 addr, type;
+
+	if (!take(input, &raw, ADDR_BYTES))
+		return false;
+	addr = le64_to_cpu(raw) % ADDR_LIMIT;
+	type = le64_to_cpu(raw) >> ADDR_BITS;
+	if (addr_is_data(addr) ? type >= CSUM_TYPES || !take(input, &checksum,
+							     csum_bytes(type)) :
+				 type)
+		return false;
+	*entry = (struct entry){ addr, type, le64_to_cpu(checksum) };
+	return true;
+}
+
 int page_decode(struct page *page, struct slice value)
 {
 	struct page_header header;
@@ -72,19 +94,9 @@ int page_decode(struct page *page, struct slice value)
 		return -EUCLEAN;
 	page->merges = header.merges;
 	page->mask = le64_to_cpu(header.mask);
-	for_each_bit(slot, page->mask) {
-		struct entry *entry = &page->entries[slot];
-		__le64 addr = 0, checksum = 0;
-
-		if (!take(&value, &addr, ADDR_BYTES))
+	for_each_bit(slot, page->mask)
+		if (!take_entry(&value, &page->entries[slot]))
 			return -EUCLEAN;
-		entry->addr = le64_to_cpu(addr);
-		if (entry->addr >= ADDR_LIMIT ||
-		    (addr_is_data(entry->addr) &&
-		     !take(&value, &checksum, sizeof(checksum))))
-			return -EUCLEAN;
-		entry->checksum = le64_to_cpu(checksum);
-	}
 	return value.len ? -EUCLEAN : 0;
 }
 

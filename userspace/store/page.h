@@ -9,6 +9,7 @@
 #ifndef STORE_PAGE_H
 #define STORE_PAGE_H
 
+#include "base/checksum.h"
 #include "base/endian.h"
 #include "base/list.h"
 
@@ -31,8 +32,10 @@ enum {
 	ADDR_FIRST_DATA,
 };
 
+/* The checksum's type is saved in the bits above an address. */
 #define ADDR_BYTES 5
-#define ADDR_LIMIT (1ULL << 36)
+#define ADDR_BITS 36
+#define ADDR_LIMIT (1ULL << ADDR_BITS)
 
 static inline bool addr_is_data(u64 addr)
 {
@@ -40,9 +43,15 @@ static inline bool addr_is_data(u64 addr)
 }
 
 struct entry {
-	u64 addr;
+	u64 addr : 56;
+	u64 csum_type : 8;
 	u64 checksum;
 };
+
+static inline struct block_sum entry_sum(const struct entry *entry)
+{
+	return (struct block_sum){ entry->checksum, entry->csum_type };
+}
 
 struct page {
 	u64 owner; /* page_owner() of a layer, or in the cache of a volume */
@@ -108,7 +117,7 @@ struct page_header {
 	__le64 mask;
 } __packed;
 
-#define PAGE_ENTRY_BYTES (ADDR_BYTES + sizeof(__le64))
+#define PAGE_ENTRY_BYTES (ADDR_BYTES + sizeof(__le64)) /* at most */
 #define PAGE_MAX_BYTES \
 	(sizeof(struct page_header) + PAGE_SLOTS * PAGE_ENTRY_BYTES)
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
 
-#include "base/checksum.h"
+#include "base/counter.h"
 #include "store/replay.h"
 #include "store/request.h"
 
@@ -31,8 +31,8 @@ static void submit_piece(struct read_piece *piece)
 
 static bool block_is_good(const struct request *request, u32 i)
 {
-	return block_checksum(request->data + i * BLOCK_BYTES) ==
-	       request->checksums[i];
+	return block_matches(request->data + i * BLOCK_BYTES,
+			     request->checksums[i]);
 }
 
 /* Shortens @piece to start at its first bad block. */
@@ -66,9 +66,11 @@ static void finish(struct request *request)
 {
 	const struct io *io = request->io;
 
-	if (request->data != io->buf && !request->waiter.err)
+	if (request->data != io->buf && !request->waiter.err) {
 		memcpy(io->buf, request->data + request->start % BLOCK_BYTES,
 		       io->length);
+		count_up(COUNT_store_copied_bytes, io->length);
+	}
 	request_finish(request, 0);
 }
 
@@ -117,6 +119,8 @@ static u32 plan(struct request *request, struct page *const *pages)
 		const struct entry *entry =
 			entry_of(pages, request->block, request->block + i);
 
+		if (request->io->sums)
+			request->io->sums[i] = entry_sum(entry);
 		if (!addr_is_data(entry->addr)) {
 			memset(request->data + i * BLOCK_BYTES, 0, BLOCK_BYTES);
 			piece = NULL;
@@ -130,7 +134,7 @@ static u32 plan(struct request *request, struct page *const *pages)
 						      .first = i };
 		}
 		piece->count++;
-		request->checksums[i] = entry->checksum;
+		request->checksums[i] = entry_sum(entry);
 	}
 	return count;
 }

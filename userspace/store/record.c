@@ -7,6 +7,29 @@
 
 #define LOG_ROOM (BLOCK_BYTES - sizeof(struct log_header))
 
+u32 record_words(const struct record *record)
+{
+	if (!addr_is_data(record->addr))
+		return 0;
+	return csum_bytes(record->csum_type) < sizeof(__le64) ? 2 : 1;
+}
+
+struct block_sum record_sum(const struct record *record, u32 i)
+{
+	const size_t at = (size_t)i * record_words(record);
+
+	return (struct block_sum){ le64_to_cpu(record->checksums[at]),
+				   record->csum_type };
+}
+
+struct block_sum record_strong_sum(const struct record *record, u32 i)
+{
+	if (record_words(record) == 1)
+		return record_sum(record, i);
+	return (struct block_sum){ le64_to_cpu(record->checksums[2 * i + 1]),
+				   CSUM_XXH3 };
+}
+
 struct record record_part(const struct record *record, u32 skip, u32 count)
 {
 	struct record part = *record;
@@ -15,7 +38,7 @@ struct record record_part(const struct record *record, u32 skip, u32 count)
 	part.count = count;
 	if (addr_is_data(part.addr)) {
 		part.addr += skip;
-		part.checksums += skip;
+		part.checksums += (size_t)skip * record_words(record);
 	}
 	return part;
 }
@@ -42,8 +65,7 @@ static u32 block_crc(const struct log_header *header, u32 seed)
 static size_t record_bytes(const struct record *record)
 {
 	return sizeof(struct log_record) +
-	       (addr_is_data(record->addr) ? record->count * sizeof(__le64) :
-					     0);
+	       sizeof(__le64) * record->count * record_words(record);
 }
 
 /* How many of @record's blocks can be described in @room bytes. */
@@ -53,7 +75,8 @@ static u32 blocks_that_fit(const struct record *record, size_t room)
 		return record->count;
 	if (room < sizeof(struct log_record))
 		return 0;
-	return (room - sizeof(struct log_record)) / sizeof(__le64);
+	return (room - sizeof(struct log_record)) / sizeof(__le64) /
+	       record_words(record);
 }
 
 static void put_record(struct log_record *raw, const struct record *record)
@@ -65,10 +88,11 @@ static void put_record(struct log_record *raw, const struct record *record)
 		.count = cpu_to_le32(record->count),
 		.type = record->type,
 		.order = record->order,
+		.csum_type = record->csum_type,
 	};
 	if (addr_is_data(record->addr))
 		memcpy(raw + 1, record->checksums,
-		       record->count * sizeof(__le64));
+		       record_bytes(record) - sizeof(*raw));
 }
 
 static void finish_block(u8 *block, u32 seed, struct log_stamp stamp, u32 bytes)
@@ -136,7 +160,8 @@ static bool record_valid(const struct record *record)
 	if (!record->layer || record->layer >= LAYER_LIMIT || !record->count ||
 	    record->count > RECORD_MAX_BLOCKS ||
 	    record->block > BLOCK_NUMBER_LIMIT - record->count ||
-	    record->order < URBD_MIN_ORDER || record->order > URBD_MAX_ORDER)
+	    record->order < URBD_MIN_ORDER || record->order > URBD_MAX_ORDER ||
+	    record->csum_type >= CSUM_TYPES)
 		return false;
 	if (addr_is_data(record->addr))
 		return record->type == RECORD_WRITE &&
@@ -163,6 +188,7 @@ int log_block_parse(const void *block,
 			.count = le32_to_cpu(raw->count),
 			.type = raw->type,
 			.order = raw->order,
+			.csum_type = raw->csum_type,
 			.checksums = (const __le64 *)(raw + 1),
 		};
 

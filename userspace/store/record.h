@@ -29,7 +29,7 @@ struct log_header {
 	__le32 reserved;
 };
 
-/* If @addr is data, @count checksums follow. */
+/* If @addr is data, record_words() words follow for each block. */
 struct log_record {
 	__le64 layer;
 	__le64 block;
@@ -37,7 +37,8 @@ struct log_record {
 	__le32 count;
 	u8 type;
 	u8 order;
-	__le16 reserved;
+	u8 csum_type;
+	u8 reserved;
 };
 
 struct record {
@@ -47,8 +48,20 @@ struct record {
 	u32 count;
 	u8 type;
 	u8 order; /* of the layer's objects, for its object map */
+	u8 csum_type;
 	const __le64 *checksums;
 };
+
+/*
+ * Replay tells a written block from a torn or stale one by its checksum alone,
+ * so a block with a short checksum has its XXH3 as a second word.
+ */
+#define RECORD_MAX_WORDS 2
+u32 record_words(const struct record *record);
+
+/* For the index, and for replay: the checksums of the record's block @i. */
+struct block_sum record_sum(const struct record *record, u32 i);
+struct block_sum record_strong_sum(const struct record *record, u32 i);
 
 /* @count blocks of @record, after its first @skip. */
 struct record record_part(const struct record *record, u32 skip, u32 count);

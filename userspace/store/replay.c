@@ -93,17 +93,17 @@ static int find_end(struct reader *reader)
 
 /* An unreadable block counts as written: EIO is better than older data. */
 static bool was_written(const struct reader *reader, u8 *data, u64 addr,
-			u64 checksum)
+			struct block_sum sum)
 {
 	bool readable = false;
 
-	if (block_checksum(data) == checksum)
+	if (block_matches(data, sum))
 		return true;
 	for (u32 try = 0; try < READ_TRIES; try++) {
 		if (dev_read(reader->replay->dev, data, BLOCK_BYTES,
 			     addr * BLOCK_BYTES))
 			continue;
-		if (block_checksum(data) == checksum)
+		if (block_matches(data, sum))
 			return true;
 		readable = true;
 	}
@@ -120,8 +120,7 @@ static int apply_written(const struct reader *reader,
 	for (u32 i = 0; i <= record->count && !err; i++) {
 		if (i < record->count &&
 		    was_written(reader, data + i * BLOCK_BYTES,
-				record->addr + i,
-				le64_to_cpu(record->checksums[i])))
+				record->addr + i, record_strong_sum(record, i)))
 			continue;
 		if (i > first) {
 			const struct record part =

@@ -68,6 +68,7 @@ bool request_map_data(struct request *request)
 		request->data = io->buf;
 		return false;
 	}
+	assert(!io->sums);
 	if (request->bounce_blocks < blocks) {
 		drop_bounce(request);
 		request->bounce = xalloc_blocks(blocks);
@@ -92,6 +93,7 @@ void request_call(struct request *request, enum io_op op, u64 start, u64 length,
 
 	request->child = (struct io){
 		.op = op,
+		.csum_type = request->io->csum_type,
 		.object = start >> order,
 		.offset = start & ((1ULL << order) - 1),
 		.length = length,

@@ -61,7 +61,7 @@ struct request {
 	u8 *bounce;
 	size_t bounce_blocks;
 	struct read_piece *pieces;
-	__u64 *checksums;
+	struct block_sum *checksums;
 	size_t read_room;
 };
 

@@ -105,7 +105,7 @@ static void log_step(struct request *request)
 		return;
 	request->state = ZERO_LOGGED;
 	space_unsettle(volume->store);
-	batch_add(batch, &volume->view, record, NULL);
+	batch_add(batch, &volume->view, record);
 }
 
 /*

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
 
-#include "base/checksum.h"
+#include "base/counter.h"
 #include "store/request.h"
 
 enum write_state {
@@ -43,9 +43,11 @@ static void merge(struct request *request)
 {
 	const struct io *io = request->io;
 
-	if (request->data != io->buf)
+	if (request->data != io->buf) {
 		memcpy(request->data + request->start % BLOCK_BYTES, io->buf,
 		       io->length);
+		count_up(COUNT_store_copied_bytes, io->length);
+	}
 	for (u32 i = 0; i < block_count(request); i++) {
 		if (block_is_zero(request->data + i * BLOCK_BYTES))
 			request->write.zeros[i / 64] |= 1ULL << i % 64;
@@ -99,6 +101,26 @@ static int claim_exactly(struct request *request)
 			    &request->waiter);
 }
 
+/* The request's blocks from @i on go to @run. */
+static void add_record(struct request *request, struct batch *batch, u32 i,
+		       struct run run)
+{
+	const struct view *view = &request->volume->view;
+	const struct block_sum *known = request->io->sums;
+	const struct record record = { .type = RECORD_WRITE,
+				       .csum_type = request->io->csum_type,
+				       .block = request->block + i,
+				       .addr = run.addr,
+				       .count = run.count };
+
+	if (addr_is_data(run.addr))
+		batch_add_data(batch, view, record,
+			       request->data + i * BLOCK_BYTES,
+			       known ? known + i : NULL);
+	else
+		batch_add(batch, view, record);
+}
+
 static void add_records(struct request *request, struct batch *batch)
 {
 	struct volume *volume = request->volume;
@@ -112,12 +134,7 @@ static void add_records(struct request *request, struct batch *batch)
 			end++;
 		run = zero ? (struct run){ blank_addr(volume), end - i } :
 			     alloc_take(&volume->store->alloc, end - i);
-		batch_add(batch, &volume->view,
-			  (struct record){ .type = RECORD_WRITE,
-					   .block = request->block + i,
-					   .addr = run.addr,
-					   .count = run.count },
-			  request->data + i * BLOCK_BYTES);
+		add_record(request, batch, i, run);
 		i += run.count;
 	}
 }

@@ -40,7 +40,8 @@ static void blocks_that_end_in_their_own_crc_are_told_apart(void **state)
 	seal_with_crc(new, 2);
 	assert_int_equal(crc32c(~0U, old, BLOCK_BYTES),
 			 crc32c(~0U, new, BLOCK_BYTES));
-	assert_int_not_equal(block_checksum(old), block_checksum(new));
+	assert_int_not_equal(block_checksum(CSUM_XXH3, old),
+			     block_checksum(CSUM_XXH3, new));
 }
 
 static void any_set_bit_makes_a_block_not_zero(void **state)

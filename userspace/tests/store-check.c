@@ -202,7 +202,8 @@ static struct entry entry_with(struct stand *stand, u8 value)
 
 	memset(block, value, sizeof(block));
 	assert_true(sim_dev_find(stand->dev, block, &offset));
-	return (struct entry){ offset / BLOCK_BYTES, block_checksum(block) };
+	return (struct entry){ offset / BLOCK_BYTES, CSUM_XXH3,
+			       block_checksum(CSUM_XXH3, block) };
 }
 
 static void flip_listed(struct stand *stand, u64 addr, u64 count)
@@ -319,7 +320,7 @@ static void impossible_address_reads_as_an_error_after_repair(void **state)
 
 	for (u32 i = 0; i < ARRAY_SIZE(addrs); i++) {
 		set_entry(stand, PLANE_BLOCKS, 0,
-			  (struct entry){ addrs[i], 1 });
+			  (struct entry){ addrs[i], CSUM_XXH3, 1 });
 		expect(stand, look, KIND(CHECK_ADDRESS) | KIND(CHECK_FREE_LIST),
 		       KIND(CHECK_ADDRESS) | KIND(CHECK_FREE_LIST));
 		assert_non_null(strstr(told, "'rbd/disk', object 0, byte 0"));
@@ -338,7 +339,8 @@ static void object_map_is_derived_from_the_index(void **state)
 	struct stand *stand = *state;
 
 	for (u32 i = 0; i < ARRAY_SIZE(states); i++) {
-		set_entry(stand, PLANE_MAP, 0, (struct entry){ states[i], 0 });
+		set_entry(stand, PLANE_MAP, 0,
+			  (struct entry){ .addr = states[i] });
 		assert_mended(stand, KIND(CHECK_OBJECT_MAP));
 	}
 	assert_usable(stand, 0);

@@ -37,6 +37,8 @@ static void check_merged(struct slice value, const struct page *older,
 			newer->mask >> slot & 1 ? newer : older;
 
 		assert(merged.entries[slot].addr == from->entries[slot].addr);
+		assert(merged.entries[slot].csum_type ==
+		       from->entries[slot].csum_type);
 		assert(merged.entries[slot].checksum ==
 		       from->entries[slot].checksum);
 	}
@@ -66,8 +68,9 @@ static struct slice make_page(struct slice input, u8 *out)
 
 	memcpy(page.entries, input.data, MIN(input.len, sizeof(page.entries)));
 	for (u32 slot = 0; slot < PAGE_SLOTS; slot++) {
-		page.mask |= (page.entries[slot].addr >> 63) << slot;
+		page.mask |= (page.entries[slot].checksum >> 63) << slot;
 		page.entries[slot].addr %= ADDR_LIMIT;
+		page.entries[slot].csum_type %= CSUM_TYPES;
 	}
 	page.merges = input.len;
 	return (struct slice){ out, page_encode(&page, out) };

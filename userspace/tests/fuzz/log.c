@@ -38,6 +38,10 @@ static u32 make_record(struct log_record *raw, const u8 *input)
 	const u64 addr = (u64)input[0] << input[1] % 10;
 	const u32 count =
 		addr_is_data(addr) ? input[2] % 8 + 1 : input[2] * 64 + 1;
+	const struct record kind = { .addr = addr,
+				     .csum_type = input[3] % CSUM_TYPES };
+	const u32 words = record_words(&kind);
+	const enum csum_type strong = words == 1 ? kind.csum_type : CSUM_XXH3;
 	__le64 *checksums = (__le64 *)(raw + 1);
 
 	*raw = (struct log_record){
@@ -48,13 +52,12 @@ static u32 make_record(struct log_record *raw, const u8 *input)
 		.type = addr_is_data(addr) || input[5] % 2 ? RECORD_WRITE :
 							     RECORD_ZERO,
 		.order = BLOCK_SHIFT + input[4] % 14,
+		.csum_type = kind.csum_type,
 	};
-	if (!addr_is_data(addr))
-		return sizeof(*raw);
-	for (u32 i = 0; i < count; i++)
-		checksums[i] = cpu_to_le64(block_checksum(zeros) ^
-					   (input[5] & 1 << i));
-	return sizeof(*raw) + count * sizeof(*checksums);
+	for (u32 i = 0; i < count * words; i++)
+		checksums[i] = cpu_to_le64(block_checksum(strong, zeros) ^
+					   (input[5] & 1 << i / words));
+	return sizeof(*raw) + sizeof(*checksums) * count * words;
 }
 
 /* Gives how much of the input it used. */
