@@ -8,7 +8,7 @@
 #include "main.h"
 #include "netlink.h"
 
-/* A device keeps its index until it is freed, so a dev_t is never shared. */
+/* A device keeps its index until it is freed, so a name is never shared. */
 static DEFINE_XARRAY_ALLOC(devices);
 
 static void free_device(struct kref *ref)
@@ -71,6 +71,29 @@ static void expire(struct work_struct *work)
 	urbd_unlock(state);
 }
 
+static bool set_name(char *name, const char *text)
+{
+	const bool changes = strcmp(name, text);
+
+	strscpy(name, text, URBD_MAX_NAME + 1);
+	return changes;
+}
+
+/* Gives true if any has changed. */
+static bool set_names(struct urbd_device *dev,
+		      const struct urbd_message *message)
+{
+	bool changed;
+
+	spin_lock(&dev->lock);
+	changed = set_name(dev->pool, message->pool);
+	changed |= set_name(dev->namespace, message->namespace);
+	changed |= set_name(dev->name, message->name);
+	changed |= set_name(dev->snap, message->snap);
+	spin_unlock(&dev->lock);
+	return changed;
+}
+
 static struct urbd_device *create_device(const struct urbd_message *message)
 {
 	struct urbd_device *dev = kvzalloc(sizeof(*dev), GFP_KERNEL);
@@ -82,16 +105,13 @@ static struct urbd_device *create_device(const struct urbd_message *message)
 	dev->identity = message->identity;
 	dev->timeout = message->timeout;
 	dev->size = message->size;
-	strscpy(dev->pool, message->pool, sizeof(dev->pool));
-	strscpy(dev->namespace, message->namespace, sizeof(dev->namespace));
-	strscpy(dev->name, message->name, sizeof(dev->name));
-	strscpy(dev->snap, message->snap, sizeof(dev->snap));
 	INIT_DELAYED_WORK(&dev->expiry, expire);
 	mutex_init(&dev->disk_mutex);
 	spin_lock_init(&dev->lock);
+	set_names(dev, message);
 	urbd_tracker_init(&dev->tracker, &dev->identity.layout);
 
-	err = xa_alloc(&devices, &dev->index, dev, XA_LIMIT(0, URBD_MAX_INDEX),
+	err = xa_alloc(&devices, &dev->index, dev, XA_LIMIT(0, MINORMASK),
 		       GFP_KERNEL);
 	if (err) {
 		kvfree(dev);
@@ -239,7 +259,13 @@ static void resize_work(struct work_struct *work)
 	end_deferred(reply, 0);
 }
 
-int urbd_device_resize(struct urbd_channel *channel,
+static void rename_work(struct work_struct *work)
+{
+	urbd_disk_announce(container_of(work, struct urbd_reply, work)->device);
+	resize_work(work);
+}
+
+int urbd_device_update(struct urbd_channel *channel,
 		       const struct urbd_message *message,
 		       struct urbd_reply *reply)
 {
@@ -250,7 +276,7 @@ int urbd_device_resize(struct urbd_channel *channel,
 		return urbd_refuse(reply->extack, -ENODEV, "no such device");
 	/* Work items may run in any order, so each applies the latest size. */
 	WRITE_ONCE(dev->size, message->size);
-	defer(dev, reply, resize_work);
+	defer(dev, reply, set_names(dev, message) ? rename_work : resize_work);
 	return 0;
 }
 

@@ -33,10 +33,6 @@ struct urbd_device {
 	u32 index;
 	struct urbd_identity identity;
 	u32 timeout;
-	char pool[URBD_MAX_NAME + 1];
-	char namespace[URBD_MAX_NAME + 1];
-	char name[URBD_MAX_NAME + 1];
-	char snap[URBD_MAX_NAME + 1];
 
 	/* Under urbd_lock(). */
 	u64 size;
@@ -56,6 +52,10 @@ struct urbd_device {
 	u32 held; /* blocks of the channel's area */
 	struct urbd_command close;
 	struct urbd_tracker tracker;
+	char pool[URBD_MAX_NAME + 1];
+	char namespace[URBD_MAX_NAME + 1];
+	char name[URBD_MAX_NAME + 1];
+	char snap[URBD_MAX_NAME + 1];
 };
 
 static inline struct urbd_channel *urbd_device_channel(struct urbd_device *dev)
@@ -74,7 +74,7 @@ int urbd_device_add(struct urbd_channel *channel,
 int urbd_device_attach(struct urbd_channel *channel,
 		       const struct urbd_message *message,
 		       struct urbd_reply *reply);
-int urbd_device_resize(struct urbd_channel *channel,
+int urbd_device_update(struct urbd_channel *channel,
 		       const struct urbd_message *message,
 		       struct urbd_reply *reply);
 int urbd_device_remove(const struct urbd_message *message,

@@ -5,7 +5,6 @@
 #include "compat.h"
 #include "disk.h"
 #include "io.h"
-#include "main.h"
 #include "sysfs.h"
 
 #define QUEUE_DEPTH 128
@@ -77,9 +76,10 @@ static struct gendisk *make_disk(struct urbd_device *dev)
 
 	if (IS_ERR(disk))
 		return disk;
-	disk->major = urbd_major;
-	disk->first_minor = dev->index * URBD_MINORS;
-	disk->minors = URBD_MINORS;
+	/*
+	 * With no major of its own it gets one of the block layer's numbers.
+	 * LVM refuses the disks of any driver that it has not heard of.
+	 */
 	disk->fops = &disk_ops;
 	disk->private_data = dev;
 	snprintf(disk->disk_name, sizeof(disk->disk_name), "urbd%u",
@@ -153,6 +153,14 @@ void urbd_disk_resize(struct urbd_device *dev)
 	mutex_lock(&dev->disk_mutex);
 	if (dev->disk)
 		announce_capacity(dev->disk, capacity(dev));
+	mutex_unlock(&dev->disk_mutex);
+}
+
+void urbd_disk_announce(struct urbd_device *dev)
+{
+	mutex_lock(&dev->disk_mutex);
+	if (dev->disk)
+		disk_uevent(dev->disk, KOBJ_CHANGE);
 	mutex_unlock(&dev->disk_mutex);
 }
 

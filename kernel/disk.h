@@ -5,14 +5,11 @@
 
 #include "device.h"
 
-/* Partitions beyond a disk's own minors get numbers from the block layer. */
-#define URBD_MINORS 16
-#define URBD_MAX_INDEX (MINORMASK / URBD_MINORS)
-
 int urbd_disk_add(struct urbd_device *dev);
 
 /* These do nothing if there is no disk. */
 void urbd_disk_resize(struct urbd_device *dev);
+void urbd_disk_announce(struct urbd_device *dev); /* with its partitions */
 void urbd_disk_remove(struct urbd_device *dev);
 
 #endif

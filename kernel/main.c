@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <linux/blkdev.h>
 #include <linux/module.h>
 #include <linux/sched/mm.h>
 
@@ -8,7 +7,6 @@
 #include "netlink.h"
 #include "power.h"
 
-int urbd_major;
 struct workqueue_struct *urbd_disk_queue;
 struct workqueue_struct *urbd_retry_queue;
 
@@ -37,14 +35,9 @@ static int __init urbd_init(void)
 		alloc_workqueue("urbd_retry", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
 	if (!urbd_retry_queue)
 		goto destroy_disk_queue;
-	urbd_major = register_blkdev(0, KBUILD_MODNAME);
-	if (urbd_major < 0) {
-		err = urbd_major;
-		goto destroy_retry_queue;
-	}
 	err = urbd_netlink_init();
 	if (err)
-		goto unregister_major;
+		goto destroy_retry_queue;
 	err = urbd_control_init();
 	if (err)
 		goto exit_netlink;
@@ -53,8 +46,6 @@ static int __init urbd_init(void)
 
 exit_netlink:
 	urbd_netlink_exit();
-unregister_major:
-	unregister_blkdev(urbd_major, KBUILD_MODNAME);
 destroy_retry_queue:
 	destroy_workqueue(urbd_retry_queue);
 destroy_disk_queue:
@@ -68,7 +59,6 @@ static void __exit urbd_exit(void)
 	urbd_power_exit();
 	urbd_control_exit();
 	urbd_netlink_exit();
-	unregister_blkdev(urbd_major, KBUILD_MODNAME);
 	destroy_workqueue(urbd_retry_queue);
 	destroy_workqueue(urbd_disk_queue);
 }
@@ -77,4 +67,7 @@ module_init(urbd_init);
 module_exit(urbd_exit);
 
 MODULE_DESCRIPTION("Block devices for the images of a urbd daemon");
+/* In /sys/module, this tells an upgrade whether its daemon will be understood.
+ */
+MODULE_VERSION(__stringify(URBD_PROTOCOL_VERSION));
 MODULE_LICENSE("GPL");

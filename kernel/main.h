@@ -6,8 +6,6 @@
 #include <linux/mutex.h>
 #include <linux/workqueue.h>
 
-extern int urbd_major;
-
 /* For work that may wait for I/O. */
 extern struct workqueue_struct *urbd_disk_queue;
 /* For work that I/O waits for. */

@@ -97,7 +97,7 @@ static int run_on_channel(struct urbd_channel *channel,
 		return urbd_device_add(channel, message, reply);
 	if (message->cmd == URBD_CMD_ATTACH)
 		return urbd_device_attach(channel, message, reply);
-	return urbd_device_resize(channel, message, reply);
+	return urbd_device_update(channel, message, reply);
 }
 
 static int handle_control(struct sk_buff *skb, const struct genl_info *info,
@@ -167,7 +167,7 @@ static const struct genl_small_ops ops[] = {
 	{ .cmd = URBD_CMD_CONNECT, .doit = handle_message },
 	{ .cmd = URBD_CMD_ADD, .doit = handle_message },
 	{ .cmd = URBD_CMD_ATTACH, .doit = handle_message },
-	{ .cmd = URBD_CMD_RESIZE, .doit = handle_message },
+	{ .cmd = URBD_CMD_UPDATE, .doit = handle_message },
 	{ .cmd = URBD_CMD_REMOVE, .doit = handle_message },
 };
 

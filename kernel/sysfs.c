@@ -4,17 +4,11 @@
 
 static const char *state_name(struct urbd_device *dev)
 {
-	const char *name;
-
-	spin_lock(&dev->lock);
 	if (dev->removed)
-		name = "removed";
-	else if (urbd_device_channel(dev))
-		name = "attached";
-	else
-		name = dev->mode == URBD_SERVING ? "waiting" : "failing";
-	spin_unlock(&dev->lock);
-	return name;
+		return "removed";
+	if (urbd_device_channel(dev))
+		return "attached";
+	return dev->mode == URBD_SERVING ? "waiting" : "failing";
 }
 
 /* clang-format off */
@@ -23,8 +17,12 @@ static ssize_t field##_show(struct device *device,			\
 			    struct device_attribute *attr, char *text)	\
 {									\
 	struct urbd_device *dev = dev_to_disk(device)->private_data;	\
+	ssize_t len;							\
 									\
-	return sysfs_emit(text, format "\n", value);			\
+	spin_lock(&dev->lock);						\
+	len = sysfs_emit(text, format "\n", value);			\
+	spin_unlock(&dev->lock);					\
+	return len;							\
 }									\
 static DEVICE_ATTR_RO(field)
 /* clang-format on */

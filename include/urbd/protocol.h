@@ -61,18 +61,18 @@
 /*
  * Attributes in [brackets] are optional, and any that is not listed is refused.
  * IDENTITY stands for STORE_UUID, IMAGE_UUID, ORDER, STRIPE_UNIT, STRIPE_COUNT
- * and [READ_ONLY].
+ * and [READ_ONLY]. NAMES stands for POOL, NAMESPACE, NAME and SNAP.
  *
- * CONNECT, ADD, ATTACH, RESIZE and REMOVE are answered with either an error, at
+ * CONNECT, ADD, ATTACH, UPDATE and REMOVE are answered with either an error, at
  * once, or DONE. Do not ask for an ack.
  */
 enum urbd_cmd {
 	/* CHANNEL. Makes the sender the channel's socket. */
 	URBD_CMD_CONNECT = 1,
 	/*
-	 * CHANNEL, ATTACHMENT, IDENTITY, SIZE, POOL, NAMESPACE, NAME, SNAP,
-	 * [TIMEOUT]. Makes a device. DONE waits for the partition scan, whose
-	 * reads the daemon has to serve.
+	 * CHANNEL, ATTACHMENT, IDENTITY, SIZE, NAMES, [TIMEOUT]. Makes a
+	 * device. DONE waits for the partition scan, whose reads the daemon has
+	 * to serve.
 	 */
 	URBD_CMD_ADD,
 	/*
@@ -80,8 +80,8 @@ enum urbd_cmd {
 	 * Gives EBUSY if it has a channel, and EXDEV if its identity differs.
 	 */
 	URBD_CMD_ATTACH,
-	/* CHANNEL, ATTACHMENT, SIZE. DONE follows the uevent. */
-	URBD_CMD_RESIZE,
+	/* CHANNEL, ATTACHMENT, SIZE, NAMES. DONE follows a change's uevents. */
+	URBD_CMD_UPDATE,
 	/*
 	 * INDEX, [FORCE]. Needs no channel. Gives EBUSY for an open device;
 	 * with FORCE, fails its I/O instead.

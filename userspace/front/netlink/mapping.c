@@ -10,7 +10,6 @@
 #include "front/netlink/mapping.h"
 
 #define RETRY_DELAY SEC
-#define UNKNOWN_SIZE UINT64_MAX
 
 enum mapping_state {
 	MAPPING_NEW, /* there is no device yet */
@@ -27,7 +26,8 @@ struct mapping {
 	struct opener opener; /* unused with no storage */
 	struct attachment attachment;
 	bool on_channel;
-	u64 size; /* as the module was last told */
+	u64 null_size; /* with no storage */
+	bool outdated; /* the module may have an old size or old names */
 
 	/* While it is @busy, with the lock or with one command. */
 	bool busy;
@@ -184,8 +184,8 @@ static void conclude(struct mapping *mapping, int result)
 		break;
 	case MAPPING_ATTACHED:
 		if (result < 0 && result != -ENODEV) {
-			mapping->size = UNKNOWN_SIZE;
-			retry_later(mapping, "resize");
+			mapping->outdated = true;
+			retry_later(mapping, "update");
 			return;
 		}
 		break;
@@ -204,24 +204,20 @@ static void command_done(struct module_command *command, int result)
 	advance(mapping);
 }
 
-static void put_size(struct nl_msg *message, struct mapping *mapping)
-{
-	if (has_storage(mapping))
-		mapping->size = image_info(&mapping->opener)->size;
-	nla_put_u64(message, URBD_ATTR_SIZE, mapping->size);
-}
-
-static void put_names(struct nl_msg *message, const struct mapping *mapping)
+static void put_description(struct nl_msg *message, struct mapping *mapping)
 {
 	const struct image_info none = {
 		.pool = "",
 		.namespace = "",
 		.name = mapping->request.spec,
 		.snap = "",
+		.size = mapping->null_size,
 	};
 	const struct image_info *info =
 		has_storage(mapping) ? image_info(&mapping->opener) : &none;
 
+	mapping->outdated = false;
+	nla_put_u64(message, URBD_ATTR_SIZE, info->size);
 	nla_put_string(message, URBD_ATTR_POOL, info->pool);
 	nla_put_string(message, URBD_ATTR_NAMESPACE, info->namespace);
 	nla_put_string(message, URBD_ATTR_NAME, info->name);
@@ -233,7 +229,7 @@ static struct nl_msg *build_command(struct mapping *mapping)
 	static const enum urbd_cmd commands[] = {
 		[MAPPING_NEW] = URBD_CMD_ADD,
 		[MAPPING_FOUND] = URBD_CMD_ATTACH,
-		[MAPPING_ATTACHED] = URBD_CMD_RESIZE,
+		[MAPPING_ATTACHED] = URBD_CMD_UPDATE,
 	};
 	struct nl_msg *message = module_channel_message(
 		mapping->mappings->channel, &mapping->attachment,
@@ -242,8 +238,7 @@ static struct nl_msg *build_command(struct mapping *mapping)
 	switch (mapping->state) {
 	case MAPPING_NEW:
 		module_put_identity(message, &mapping->identity);
-		put_size(message, mapping);
-		put_names(message, mapping);
+		put_description(message, mapping);
 		nla_put_u32(message, URBD_ATTR_TIMEOUT,
 			    mapping->request.timeout);
 		break;
@@ -252,7 +247,7 @@ static struct nl_msg *build_command(struct mapping *mapping)
 		nla_put_u32(message, URBD_ATTR_INDEX, mapping->index);
 		break;
 	case MAPPING_ATTACHED:
-		put_size(message, mapping);
+		put_description(message, mapping);
 		break;
 	}
 	return message;
@@ -303,8 +298,7 @@ static bool needs_command(const struct mapping *mapping)
 	if (mapping->attachment.closed || timer_is_set(&mapping->retry))
 		return false;
 	return mapping->state != MAPPING_ATTACHED ||
-	       (has_storage(mapping) &&
-		mapping->size != image_info(&mapping->opener)->size);
+	       (has_storage(mapping) && mapping->outdated);
 }
 
 /* Brings the device into line with the image, a command at a time. May free. */
@@ -336,6 +330,7 @@ static void resized(struct opener *opener, void (*done)(void *arg), void *arg)
 
 	mapping->resize_done = done;
 	mapping->resize_arg = arg;
+	mapping->outdated = true;
 	advance(mapping);
 }
 
@@ -413,7 +408,7 @@ static int open_null(struct mapping *mapping, const char *spec)
 {
 	const struct catalog *catalog = mapping->mappings->env->catalog;
 	const int err = parse_size(spec + strlen(NULL_PREFIX), MiB,
-				   &mapping->size, &mapping->error);
+				   &mapping->null_size, &mapping->error);
 
 	uuid_copy(mapping->identity.store, catalog_store_uuid(catalog));
 	mapping->identity.layout = (struct urbd_layout){
@@ -448,7 +443,7 @@ void mapping_adopt(struct mappings *mappings,
 
 	mapping->state = MAPPING_FOUND;
 	mapping->identity = *identity;
-	mapping->size = UNKNOWN_SIZE;
+	mapping->outdated = true;
 	set_index(mapping, device->index);
 	if (uuid_is_null(identity->image))
 		begin(mapping, 0);

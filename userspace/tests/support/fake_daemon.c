@@ -92,6 +92,15 @@ static struct nl_msg *target_message(struct fake *fake, enum urbd_cmd cmd,
 	return message;
 }
 
+static void put_description(struct nl_msg *message, u64 size)
+{
+	nla_put_u64(message, URBD_ATTR_SIZE, size);
+	nla_put_string(message, URBD_ATTR_POOL, "rbd");
+	nla_put_string(message, URBD_ATTR_NAMESPACE, "");
+	nla_put_string(message, URBD_ATTR_NAME, "fake");
+	nla_put_string(message, URBD_ATTR_SNAP, "");
+}
+
 struct nl_msg *fake_add_message(struct fake *fake, u32 attachment,
 				const struct module_identity *identity,
 				u64 size)
@@ -99,11 +108,7 @@ struct nl_msg *fake_add_message(struct fake *fake, u32 attachment,
 	struct nl_msg *message = target_message(fake, URBD_CMD_ADD, attachment);
 
 	module_put_identity(message, identity);
-	nla_put_u64(message, URBD_ATTR_SIZE, size);
-	nla_put_string(message, URBD_ATTR_POOL, "rbd");
-	nla_put_string(message, URBD_ATTR_NAMESPACE, "");
-	nla_put_string(message, URBD_ATTR_NAME, "fake");
-	nla_put_string(message, URBD_ATTR_SNAP, "");
+	put_description(message, size);
 	return message;
 }
 
@@ -122,9 +127,9 @@ struct nl_msg *fake_attach_message(struct fake *fake,
 struct nl_msg *fake_resize_message(struct fake *fake, u32 attachment, u64 size)
 {
 	struct nl_msg *message =
-		target_message(fake, URBD_CMD_RESIZE, attachment);
+		target_message(fake, URBD_CMD_UPDATE, attachment);
 
-	nla_put_u64(message, URBD_ATTR_SIZE, size);
+	put_description(message, size);
 	return message;
 }
 

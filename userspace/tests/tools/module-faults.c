@@ -228,7 +228,7 @@ static void in_handlers(void)
 	each_allocation("REMOVE", attempt_remove);
 	disk = fake_add(&fake, 0, &fake_identity, FAKE_SIZE);
 	check_serves();
-	each_allocation("RESIZE", attempt_resize);
+	each_allocation("UPDATE", attempt_resize);
 	each_allocation("submission", attempt_submit);
 	each_allocation("COMPLETE", attempt_complete);
 	each_allocation("ATTACH", attempt_attach);
