@@ -189,3 +189,18 @@ void guess_offer(struct guess *guess, const char *name)
 		guess->edits = edits;
 	}
 }
+
+bool guess_is_near(const struct guess *guess)
+{
+	return guess->best && guess->edits <= 2 + strlen(guess->best) / 12 &&
+	       guess->edits < strlen(guess->best);
+}
+
+bool setting_is(const char *name, const char *typed)
+{
+	for (; *name && *typed; name++, typed++) {
+		if (*name != (strchr(" -", *typed) ? '_' : tolower((u8)*typed)))
+			return false;
+	}
+	return *name == *typed;
+}

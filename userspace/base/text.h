@@ -38,6 +38,11 @@ struct guess {
 };
 
 void guess_offer(struct guess *guess, const char *name);
+/* Whether the best is so near that it was likely meant. */
+bool guess_is_near(const struct guess *guess);
+
+/* As in ceph.conf, @typed may have capitals, and spaces or dashes for '_'. */
+bool setting_is(const char *name, const char *typed);
 
 /* Formats into a new string to free(). */
 char *format_text(const char *format, ...) __printf(1, 2);

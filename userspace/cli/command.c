@@ -5,12 +5,15 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/ceph_flags.h"
 #include "cli/command.h"
 #include "cli/help.h"
+#include "cli/unknown.h"
 
 /* getopt_long() gives this plus the index for a flag's long form. */
 #define LONG_FLAG 256
 #define OPERAND 1
+#define ALL_FLAGS (MAX_FLAGS + CEPH_FLAGS)
 
 /* The command line, as read for one name of one command. */
 struct reading {
@@ -22,26 +25,43 @@ struct reading {
 	struct error error;
 };
 
+/* A command's own flags come first, and so win over those that all have. */
 struct grammar {
-	struct option options[MAX_FLAGS + 2];
-	char letters[2 * MAX_FLAGS + 4];
+	struct option options[ALL_FLAGS + 2];
+	char letters[2 * ALL_FLAGS + 4];
+	const struct flag *flags[ALL_FLAGS];
+	char **values[ALL_FLAGS];
+	int count;
 };
 
-static void make_grammar(const struct flag *flags, struct grammar *grammar)
+static void add_flags(struct grammar *grammar, const struct flag *flag,
+		      char **value)
 {
-	char *letter = stpcpy(grammar->letters, "-:h");
+	char *letter = strchr(grammar->letters, '\0');
 
-	grammar->options[0] = (struct option){ "help", .val = 'h' };
-	for (int i = 0; flags && flags[i].name; i++) {
-		assert(i < MAX_FLAGS);
+	for (; flag && flag->name; flag++, value++) {
+		const int i = grammar->count++;
+
+		assert(i < ALL_FLAGS);
+		grammar->flags[i] = flag;
+		grammar->values[i] = value;
 		grammar->options[i + 1] =
-			(struct option){ flags[i].name, !!flags[i].value,
+			(struct option){ flag->name, !!flag->value,
 					 .val = LONG_FLAG + i };
-		if (flags[i].letter)
-			*letter++ = flags[i].letter;
-		if (flags[i].letter && flags[i].value)
+		if (flag->letter)
+			*letter++ = flag->letter;
+		if (flag->letter && flag->value)
 			*letter++ = ':';
 	}
+}
+
+static void make_grammar(struct args *args, struct grammar *grammar)
+{
+	*grammar = (struct grammar){ .options[0] = { "help", .val = 'h' },
+				     .letters = "-:h" };
+	add_flags(grammar, args->command->flags, args->values);
+	assert(grammar->count <= MAX_FLAGS);
+	add_flags(grammar, ceph_flags, args->ceph);
 }
 
 static int take_operand(struct reading *reading, const char *word,
@@ -64,61 +84,122 @@ static int take_operand(struct reading *reading, const char *word,
 	return 0;
 }
 
-static int take_flag(struct args *args, int found, struct error *error)
+static int store_flag(const struct grammar *grammar, int index,
+		      const char *text, struct error *error)
 {
-	const struct flag *flag = args->command->flags;
-	char **value, *old;
+	const struct flag *flag = grammar->flags[index];
+	char *const old = *grammar->values[index];
 
-	if (found >= LONG_FLAG)
-		flag += found - LONG_FLAG;
-	while (found < LONG_FLAG && flag->letter != found)
-		flag++;
-	value = &args->values[flag - args->command->flags];
-	old = *value;
 	if (flag->unsupported)
-		return fail(error, -EOPNOTSUPP, "--%s is not supported",
-			    flag->name);
+		return fail(error, -EOPNOTSUPP, "--%s is not supported%s%s",
+			    flag->name, flag->help ? ": " : "",
+			    flag->help ?: "");
 	if (old && !flag->repeats)
 		return fail(error, -EUSAGE, "--%s is given more than once",
 			    flag->name);
-	*value = format_text("%s%s%s", old ?: "", old ? "," : "",
-			     flag->value ? optarg : "");
+	*grammar->values[index] = format_text(
+		"%s%s%s", old ?: "", old ? "," : "", flag->value ? text : "");
 	free(old);
 	return 0;
 }
 
-/* An abbreviation would change its meaning whenever a flag is added. */
-static bool abbreviated(const struct args *args, int found, const char *typed)
+/* Gives its index, or -1. An abbreviation would change as flags are added. */
+static int find_flag(const struct grammar *grammar, int found,
+		     const char *typed)
 {
-	return found >= LONG_FLAG &&
-	       strcspn(typed + 2, "=") !=
-		       strlen(args->command->flags[found - LONG_FLAG].name);
+	for (int i = 0; i < grammar->count; i++) {
+		const struct flag *flag = grammar->flags[i];
+
+		if (flag->letter == found ||
+		    (found == LONG_FLAG + i &&
+		     strcspn(typed + 2, "=") == strlen(flag->name)))
+			return i;
+	}
+	return -1;
 }
 
-static int take(struct reading *reading, int found, const char *typed,
-		struct error *error)
+static int unrecognised(const struct args *args, const struct grammar *grammar,
+			const char *name, struct error *error)
 {
+	struct guess guess = { .typed = name + strspn(name, "-") };
+
+	for (int i = 0; name[1] == '-' && i < grammar->count; i++)
+		guess_offer(&guess, grammar->flags[i]->name);
+	if (guess_is_near(&guess) && guess.edits)
+		return fail(error, -EUSAGE,
+			    "unrecognised option '%s': did you mean --%s?",
+			    name, guess.best);
+	return fail(error, -EUSAGE,
+		    "unrecognised option '%s': see 'urbd help %s'", name,
+		    args->command->name);
+}
+
+static int take_option(struct args *args, const char *name, const char *text,
+		       struct error *error)
+{
+	const int id = option_find(name, error);
+	u64 value;
+
+	if (id < 0)
+		return -EUSAGE;
+	if (!option_rules[id].for_commands)
+		return fail(
+			error, -EUSAGE,
+			"%s would do nothing as a flag: set it with 'urbd config'",
+			option_rules[id].name);
+	if (!text)
+		return fail(error, -EUSAGE, "--%s needs a value", name);
+	args->options[id] = text;
+	return option_parse(id, text, &value, error) ? -EUSAGE : 0;
+}
+
+/* Ceph's settings are flags too, with dashes and underscores alike. */
+static int take_other(struct args *args, const struct grammar *grammar,
+		      char **rest, struct error *error)
+{
+	const char *equals = strchr(*rest, '=');
+	char *name = format_text("%.*s", (int)strcspn(*rest, "="), *rest);
+	const bool is_option = !strncmp(name, "--rbd", strlen("--rbd"));
+	const char *value = equals ? equals + 1 : rest[1];
+	int err;
+
+	if (is_option)
+		err = take_option(args, name + 2, value, error);
+	else if (value && setting_is("__mon_host", name))
+		err = store_flag(grammar, find_flag(grammar, 'm', NULL), value,
+				 error);
+	else
+		err = unrecognised(args, grammar, name, error);
+	optind += (is_option || !err) && !equals && value;
+	free(name);
+	return err;
+}
+
+/* @rest starts with the word in which getopt_long() has @found something. */
+static int take(struct reading *reading, const struct grammar *grammar,
+		int found, char **rest, struct error *error)
+{
+	const int index = find_flag(grammar, found, *rest);
+
 	if (found == 'h') {
 		reading->help = true;
 		return 0;
 	}
 	if (found == OPERAND)
-		return take_operand(reading, typed, error);
+		return take_operand(reading, *rest, error);
 	if (found == ':')
-		return fail(error, -EUSAGE, "%s needs a value", typed);
-	if (found == '?' || abbreviated(&reading->args, found, typed))
-		return fail(error, -EUSAGE,
-			    "unrecognised option '%s': see 'urbd help %s'",
-			    typed, reading->args.command->name);
-	return take_flag(&reading->args, found, error);
+		return fail(error, -EUSAGE, "%s needs a value", *rest);
+	if (index < 0)
+		return take_other(&reading->args, grammar, rest, error);
+	return store_flag(grammar, index, optarg, error);
 }
 
 static void read_line(struct reading *reading, int argc, char **argv)
 {
-	struct grammar grammar = { 0 };
+	struct grammar grammar;
 	bool options = true;
 
-	make_grammar(reading->args.command->flags, &grammar);
+	make_grammar(&reading->args, &grammar);
 	optind = 0;
 	for (int at = 1; at < argc && !reading->mismatch;) {
 		const int found =
@@ -129,7 +210,7 @@ static void read_line(struct reading *reading, int argc, char **argv)
 		int err = 0;
 
 		if (found != -1)
-			err = take(reading, found, argv[at],
+			err = take(reading, &grammar, found, argv + at,
 				   reading->err ? &later : &reading->error);
 		reading->err = reading->err ?: err;
 		at = options ? optind : at + 1;
@@ -141,6 +222,8 @@ static void release(struct reading *reading)
 {
 	for (size_t i = 0; i < MAX_FLAGS; i++)
 		free(reading->args.values[i]);
+	for (size_t i = 0; i < CEPH_FLAGS; i++)
+		free(reading->args.ceph[i]);
 }
 
 /* Tries @command under each of its names. On success, release() @reading. */
@@ -188,10 +271,26 @@ static int run(struct reading *reading, bool help, struct error *error)
 	else if (reading->err)
 		err = fail(error, reading->err, "%s", reading->error.text);
 	else
-		err = check_format(args, error) ?:
-						  args->command->run(args, error);
+		err = check_format(args, error)		   ?:
+			      ceph_flags_take(args, error) ?:
+			      args->command->run(args, error);
 	release(reading);
 	return err;
+}
+
+static int check_not_lacking(int argc, char **argv, struct error *error)
+{
+	struct reading reading;
+
+	for (const struct command *c = lacking_commands; c->name; c++) {
+		if (recognise(c, argc, argv, &reading)) {
+			release(&reading);
+			return fail(error, -EOPNOTSUPP,
+				    "'%s' is not supported: %s", c->name,
+				    c->summary);
+		}
+	}
+	return 0;
 }
 
 static bool is_either(const char *word, const char *one, const char *other)
@@ -215,6 +314,8 @@ int command_run(const struct command *const *tables, int argc, char **argv,
 		puts("urbd " URBD_VERSION);
 		return 0;
 	}
+	if (check_not_lacking(argc, argv, error))
+		return -EOPNOTSUPP;
 	for (const struct command *const *table = tables; *table; table++) {
 		for (const struct command *c = *table; c->name; c++) {
 			if (recognise(c, argc, argv, &reading))
@@ -224,7 +325,5 @@ int command_run(const struct command *const *tables, int argc, char **argv,
 	help |= is_either(argv[argc - 1], "-h", "--help");
 	if (help && help_list(tables, argv[1]))
 		return 0;
-	return fail(error, -EUSAGE,
-		    "unknown command '%s%s%s': 'urbd --help' lists them",
-		    argv[1], argc > 2 ? " " : "", argc > 2 ? argv[2] : "");
+	return refuse_unknown(tables, argc, argv, error);
 }

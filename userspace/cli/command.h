@@ -4,6 +4,7 @@
 #define CLI_COMMAND_H
 
 #include "base/report.h"
+#include "image/options.h"
 
 /* rbd exits with 1 when it cannot make sense of the command line. */
 #define EUSAGE 1
@@ -18,6 +19,7 @@ struct flag {
 };
 
 #define MAX_FLAGS 40
+#define CEPH_FLAGS 9
 #define FLAGS(...) ((const struct flag[]){ __VA_ARGS__, { 0 } })
 
 /* clang-format off */
@@ -49,6 +51,8 @@ struct args {
 	const char *operands[MAX_OPERANDS]; /* NULL where none was given */
 	u32 nr_operands;
 	char *values[MAX_FLAGS]; /* private */
+	char *ceph[CEPH_FLAGS]; /* see cli/ceph_flags.h */
+	const char *options[OPTIONS]; /* see cli/defaults.h */
 };
 
 /* Tables of commands end with an empty entry. */
@@ -60,6 +64,7 @@ struct command {
 	const char *summary;
 	const char *example; /* a whole command line */
 	const struct flag *flags;
+	bool takes_ceph_flags; /* even if no spec says ceph: */
 	/*
 	 * Gives 0, or a negative errno whose number is the exit code. The text
 	 * of @error, if there is one, is printed.
@@ -80,6 +85,8 @@ extern const struct command transfer_commands[];
 extern const struct command device_commands[];
 extern const struct command bench_commands[];
 extern const struct command store_commands[];
+extern const struct command metadata_commands[];
+extern const struct command config_commands[];
 extern const struct command daemon_commands[];
 
 /* Runs the command line against a NULL-terminated list of tables. */

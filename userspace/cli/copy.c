@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdlib.h>
 
+#include "cli/metadata.h"
 #include "cli/origin.h"
 #include "cli/draft.h"
 #include "cli/output.h"
@@ -65,6 +66,18 @@ static int check_parent(struct copy *copy)
 	return err;
 }
 
+static int copy_metadata(struct copy *copy)
+{
+	const struct origin *origin = &copy->origin;
+	json_object *pairs = NULL;
+	int err = metadata_fetch(origin->points[origin->nr_points - 1].spec,
+				 &pairs, copy->error);
+
+	err = err ?: metadata_carry(&copy->draft, pairs);
+	json_object_put(pairs);
+	return err;
+}
+
 static int fill(struct copy *copy, const char *dest)
 {
 	char *parent = parent_to_keep(copy);
@@ -78,7 +91,7 @@ static int fill(struct copy *copy, const char *dest)
 	if (!err && parent)
 		err = check_parent(copy);
 	free(parent);
-	return err;
+	return err ?: copy_metadata(copy);
 }
 
 static int copy_image(const struct args *args, bool deep, struct error *error)

@@ -5,14 +5,20 @@
 
 static int create(const struct args *args, struct error *error)
 {
-	struct shape shape = default_shape();
+	struct shape shape = { 0 };
 	json_object *params;
-	int err = args_shape(args, &shape, error);
+	int err = args_image_size(args, &shape.size, error);
 
-	err = err ?: args_image_size(args, &shape.size, error);
 	err = err ?: spec_params(args, &params, error);
 	if (err)
 		return err;
+	err = default_shape(args, json_get_string(params, "spec"), &shape,
+			    error);
+	err = err ?: args_shape(args, &shape, error);
+	if (err) {
+		json_object_put(params);
+		return err;
+	}
 	shape_params(params, &shape);
 	return client_call("urbd.image.Create", params, NULL, error);
 }

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/metadata.h"
 #include "cli/origin.h"
 #include "cli/outfile.h"
 #include "cli/shape.h"
@@ -92,6 +93,30 @@ static int send_diff(struct export *export)
 	return send_point(export, 0, query);
 }
 
+static int write_header(struct export *export,
+			const struct image_header *header)
+{
+	const struct origin *origin = &export->origin;
+	const char **texts, **at;
+	json_object *pairs;
+	int err = metadata_fetch(origin->points[origin->nr_points - 1].spec,
+				 &pairs, export->error);
+
+	if (err)
+		return err;
+	texts = at = xzalloc((2 * json_object_object_length(pairs) + 1) *
+			     sizeof(*texts));
+	json_object_object_foreach(pairs, key, value) {
+		*at++ = key;
+		*at++ = json_object_get_string(value);
+	}
+	export->writer.metadata = texts;
+	err = write_image(&export->writer, header);
+	free((void *)texts);
+	json_object_put(pairs);
+	return err;
+}
+
 static int send_history(struct export *export)
 {
 	const struct origin *origin = &export->origin;
@@ -104,7 +129,7 @@ static int send_history(struct export *export)
 		.diffs = origin->nr_points,
 	};
 	struct diff_query query = { 0 };
-	int err = write_image(&export->writer, &header);
+	int err = write_header(export, &header);
 
 	for (size_t i = 0; i < origin->nr_points && !err; i++) {
 		origin_since_previous(origin, i, &query);

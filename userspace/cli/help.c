@@ -70,7 +70,7 @@ void help_command(const struct command *command)
 	print_aliases(command);
 	puts(command->flags ? "\n\nOptions:" : "");
 	for (const struct flag *f = command->flags; f && f->name; f++) {
-		if (f->help)
+		if (f->help && !f->unsupported)
 			print_flag(f);
 	}
 	if (command->example)

@@ -6,9 +6,11 @@
 #include "cli/drift.h"
 #include "cli/infile.h"
 #include "cli/draft.h"
+#include "cli/metadata.h"
 #include "cli/output.h"
 #include "cli/transfer.h"
 #include "image/features.h"
+#include "image/note.h"
 #include "image/spec.h"
 #include "stream/parser.h"
 
@@ -16,7 +18,6 @@
 #define FIRST_GUESS GiB
 /* Bits that only tell of Ceph's own bookkeeping: operations and later. */
 #define FEATURES_INTERNAL (~0ULL << 8)
-#define METADATA_SHOWN 200
 
 struct import {
 	const struct args *args;
@@ -27,6 +28,8 @@ struct import {
 	struct parser parser;
 	struct draft draft;
 	struct drift drift;
+	json_object *metadata;
+	u64 metadata_bytes;
 };
 
 /* From a pipe, only the place in the image tells how far a diff has come. */
@@ -118,9 +121,11 @@ static int refuse_stream(struct import *import)
 
 static int import_bytes(struct import *import, bool chosen)
 {
-	struct shape shape = default_shape();
-	int err = args_shape(import->args, &shape, import->error);
+	struct shape shape = { 0 };
+	int err = default_shape(import->args, import->spec, &shape,
+				import->error);
 
+	err = err ?: args_shape(import->args, &shape, import->error);
 	if (!err && !chosen)
 		err = refuse_stream(import);
 	shape.size = import->in.sized ? import->in.size : FIRST_GUESS;
@@ -174,19 +179,11 @@ static int start_diff(struct import *import)
 			     name_check(to, "end snapshot", import->error);
 }
 
-static void warn_of_metadata(void *arg, struct slice key, struct slice value)
+static void keep_metadata(void *arg, struct slice key, struct slice value)
 {
-	char *pair = format_text(
-		"%.*s=%.*s%s", (int)MIN(key.len, METADATA_SHOWN),
-		(const char *)key.data, (int)MIN(value.len, METADATA_SHOWN),
-		(const char *)value.data,
-		value.len > METADATA_SHOWN ? "..." : "");
-	char *shown = escape_text(pair);
+	struct import *import = arg;
 
-	report(REPORT_WARNING,
-	       "images have no metadata, so this is left out: %s", shown);
-	free(shown);
-	free(pair);
+	metadata_gather(import->metadata, &import->metadata_bytes, key, value);
 }
 
 /* No feature changes what an image holds. */
@@ -206,14 +203,21 @@ static u64 usable_features(u64 features)
 
 static int read_shape(struct import *import, struct shape *shape, u64 *diffs)
 {
-	const struct shape usual = default_shape();
-	struct image_header header = { .order = usual.order,
-				       .features = usual.features };
-	const int err =
-		parse_image(&import->parser, &header, warn_of_metadata, NULL);
+	int err =
+		default_shape(import->args, import->spec, shape, import->error);
+	struct image_header header = { .order = shape->order,
+				       .features = shape->features };
 
+	err = err   ?:
+		      parse_image(&import->parser, &header, keep_metadata,
+				  import);
 	if (err)
 		return err;
+	if (import->metadata_bytes > NOTES_MAX_BYTES)
+		return fail(import->error, -EDQUOT,
+			    "%s has more than %s of metadata",
+			    import->in.source.name,
+			    size_text(NOTES_MAX_BYTES).text);
 	if (header.order < URBD_MIN_ORDER || header.order > URBD_MAX_ORDER)
 		return fail(import->error, -EBADMSG,
 			    "%s is damaged: the order %llu is out of range",
@@ -231,10 +235,12 @@ static int read_shape(struct import *import, struct shape *shape, u64 *diffs)
 static int import_history(struct import *import)
 {
 	const struct diff_header *diff = &import->parser.diff;
-	struct shape shape;
+	struct shape shape = { 0 };
 	u64 diffs = 0;
-	int err = read_shape(import, &shape, &diffs);
+	int err;
 
+	import->metadata = json_object_new_object();
+	err = read_shape(import, &shape, &diffs);
 	err = err ?: draft_create(&import->draft, import->spec, &shape, NULL);
 	for (; diffs && !err; diffs--) {
 		err = start_diff(import) ?: apply_extents(import);
@@ -242,7 +248,10 @@ static int import_history(struct import *import)
 			err = draft_snapshot(&import->draft, diff->to,
 					     diff->protected);
 	}
-	return err ?: parse_end(&import->parser);
+	err = err ?: parse_end(&import->parser);
+	err = err ?: metadata_carry(&import->draft, import->metadata);
+	json_object_put(import->metadata);
+	return err;
 }
 
 static void prepare(struct import *import, const struct args *args,

@@ -8,11 +8,23 @@
 #include "cli/command.h"
 
 static const struct command *const tables[] = {
-	create_commands,   info_commands,   image_commands,
-	snap_commands,	   clone_commands,  diff_commands,
-	usage_commands,	   map_commands,    feature_commands,
-	transfer_commands, device_commands, bench_commands,
-	store_commands,	   daemon_commands, NULL,
+	create_commands,
+	info_commands,
+	image_commands,
+	snap_commands,
+	clone_commands,
+	diff_commands,
+	usage_commands,
+	map_commands,
+	feature_commands,
+	transfer_commands,
+	device_commands,
+	bench_commands,
+	store_commands,
+	metadata_commands,
+	config_commands,
+	daemon_commands,
+	NULL,
 };
 
 int main(int argc, char **argv)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/output.h"
@@ -24,23 +25,51 @@ bool wants_json(const struct args *args)
 	return !strcasecmp(args_value(args, "format") ?: "", "json");
 }
 
+/* rbd indents by four spaces, and keeps what is empty on one line. */
+static void print_indented(const char *text)
+{
+	for (; *text; text++) {
+		const char *next = text + 1 + strspn(text + 1, "\n\t");
+
+		if (*text == '\t')
+			fputs("    ", stdout);
+		else
+			putchar(*text);
+		if (strchr("[{", *text) && *next && strchr("]}", *next))
+			text = next - 1;
+	}
+	putchar('\n');
+}
+
 bool print_json(const struct args *args, json_object *value)
 {
-	int style = JSON_C_TO_STRING_NOSLASHESCAPE;
+	const int style = JSON_C_TO_STRING_NOSLASHESCAPE;
 
 	if (!wants_json(args))
 		return false;
 	if (args_value(args, "pretty-format"))
-		style |= JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED;
-	puts(json_object_to_json_string_ext(value, style));
+		print_indented(json_object_to_json_string_ext(
+			value, style | JSON_C_TO_STRING_PRETTY |
+				       JSON_C_TO_STRING_PRETTY_TAB |
+				       JSON_C_TO_STRING_SPACED));
+	else
+		puts(json_object_to_json_string_ext(value, style));
 	return true;
+}
+
+void print_text(const char *text)
+{
+	char *shown = isatty(STDOUT_FILENO) ? escape_text(text) : NULL;
+
+	puts(shown ?: text);
+	free(shown);
 }
 
 static char *cell_text(const struct column *column, json_object *row)
 {
 	if (column->size)
 		return xstrdup(size_text(json_get_u64(row, column->key)).text);
-	return xstrdup(json_get_string(row, column->key) ?: "");
+	return escape_text(json_get_string(row, column->key) ?: "");
 }
 
 /* As in rbd, a title stays on the left of a column that is set to the right. */
@@ -58,7 +87,9 @@ static void add_column(struct libscols_table *table,
 		free(text);
 	}
 	text = format_text("%-*s", (int)width, column->title);
-	scols_table_new_column(table, text, 0, right ? SCOLS_FL_RIGHT : 0);
+	scols_table_new_column(table, text, 0,
+			       right || column->title_right ? SCOLS_FL_RIGHT :
+							      0);
 	free(text);
 }
 
@@ -78,7 +109,7 @@ void print_table(const struct column *columns, json_object *rows)
 
 	scols_table_set_column_separator(table, "  ");
 	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
-	/* Names are printable UTF-8, whatever the locale. */
+	/* Cells are printable UTF-8, whatever the locale. */
 	scols_table_enable_noencoding(table, true);
 	for (const struct column *c = columns; c->title; c++)
 		add_column(table, c, rows);

@@ -11,6 +11,10 @@ bool wants_json(const struct args *args);
 /* Prints @value and gives true if JSON was asked for. */
 bool print_json(const struct args *args, json_object *value);
 
+/* A line of a user's text. Only on a terminal are control characters escaped.
+ */
+void print_text(const char *text);
+
 /* Adds seconds since 1970 as the local time, in rbd's form. */
 void json_set_time(json_object *object, const char *key, u64 seconds);
 
@@ -20,6 +24,7 @@ struct column {
 	const char *key; /* in each row */
 	bool size; /* bytes, shown as "4 MiB" and set to the right */
 	bool number; /* set to the right */
+	bool title_right; /* set to the right, with its title */
 };
 
 /* Prints an array of objects as a table. An empty one prints nothing. */

@@ -4,15 +4,26 @@
 #include <urbd/stripe.h>
 
 #include "base/text.h"
+#include "cli/defaults.h"
 #include "cli/shape.h"
 #include "image/features.h"
 
-struct shape default_shape(void)
+int default_shape(const struct args *args, const char *spec,
+		  struct shape *shape, struct error *error)
 {
-	return (struct shape){ .order = 22,
-			       .stripe_unit = 4 * MiB,
-			       .stripe_count = 1,
-			       .features = FEATURES_DEFAULT };
+	json_object *defaults;
+	const int err = defaults_fetch(args, spec, &defaults, error);
+
+	if (err)
+		return err;
+	shape->order = default_number(defaults, OPTION_ORDER);
+	shape->stripe_unit = default_number(defaults, OPTION_STRIPE_UNIT) ?:
+				     1ULL << shape->order;
+	shape->stripe_count =
+		default_number(defaults, OPTION_STRIPE_COUNT) ?: 1;
+	shape->features = default_number(defaults, OPTION_FEATURES);
+	json_object_put(defaults);
+	return 0;
 }
 
 struct shape shape_of(json_object *image)

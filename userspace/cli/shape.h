@@ -34,7 +34,9 @@ struct shape {
 	UNSUPPORTED("thick-provision", NULL)
 /* clang-format on */
 
-struct shape default_shape(void);
+/* As the options have it for a new image called @spec. */
+int default_shape(const struct args *args, const char *spec,
+		  struct shape *shape, struct error *error);
 /* From the result of urbd.image.Get. */
 struct shape shape_of(json_object *image);
 

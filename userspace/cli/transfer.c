@@ -30,6 +30,16 @@ int take_spec(struct operands *operands, char **spec)
 	return args_spec(&moved, spec, operands->error);
 }
 
+int take_image(struct operands *operands, char **spec)
+{
+	const int err = take_spec(operands, spec);
+
+	if (err || !strchr(*spec, '@'))
+		return err;
+	return fail(operands->error, -EINVAL,
+		    "this command takes an image, not a snapshot");
+}
+
 /* An import has no other image, so it takes the plain flags as well. */
 static const char *dest_flag(const struct args *args, const char *flag,
 			     const char *plain)

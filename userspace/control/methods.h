@@ -21,6 +21,7 @@ struct served {
 	u64 cleared_retries;
 };
 
+extern const struct method config_methods[];
 extern const struct method diff_methods[];
 extern const struct method image_methods[];
 extern const struct method map_methods[];

@@ -184,16 +184,6 @@ void settings_describe(FILE *out)
 			*table[i].initial ? table[i].initial : "none");
 }
 
-/* As in ceph.conf, spaces and dashes may stand for underscores. */
-static bool names_match(const char *name, const char *typed)
-{
-	for (; *name && *typed; name++, typed++) {
-		if (*name != (strchr(" -", *typed) ? '_' : tolower((u8)*typed)))
-			return false;
-	}
-	return *name == *typed;
-}
-
 /* Cuts off spaces, then a pair of quotes. */
 static char *unwrap(char *text)
 {
@@ -217,7 +207,7 @@ static int set(struct settings *settings, const char *key, char *value,
 	struct guess guess = { .typed = key };
 
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
-		if (names_match(table[i].name, key))
+		if (setting_is(table[i].name, key))
 			return apply(settings, &table[i], unwrap(value), source,
 				     error);
 		guess_offer(&guess, table[i].name);
@@ -304,8 +294,8 @@ static int take_pair(void *arg, const char *section, const char *key,
 	char *source = format_text("%s:%d", loader->path, loader->line);
 	char *copy = xstrdup(value);
 
-	if (*section && !names_match("global", section) &&
-	    !names_match("urbdd", section))
+	if (*section && !setting_is("global", section) &&
+	    !setting_is("urbdd", section))
 		loader->failed = fail(
 			&loader->why, -EINVAL,
 			"unknown section [%s]: use [global] or none", section);

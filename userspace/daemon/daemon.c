@@ -11,13 +11,15 @@
 #include "daemon/rundir.h"
 #include "device/file.h"
 #include "front/front.h"
+#include "image/traffic.h"
 
 /* Devices come first: they take back their locks before any new client can. */
 static const struct front *const fronts[] = { &netlink_front, &nbd_front };
 
 static const struct method *const own_methods[] = {
-	diff_methods,  image_methods, map_methods,   perf_methods,
-	scrub_methods, snap_methods,  stage_methods, store_methods,
+	config_methods, diff_methods,  image_methods,
+	map_methods,	perf_methods,  scrub_methods,
+	snap_methods,	stage_methods, store_methods,
 };
 
 struct daemon {
@@ -65,6 +67,7 @@ static int serve_calls(struct daemon *daemon, struct error *error)
 	       daemon->env.run_dir);
 	while (!daemon->stopping)
 		loop_turn(loop);
+	traffic_lift_limits(daemon->served.catalog);
 	while (!server_stop(server))
 		loop_turn(loop);
 	return 0;

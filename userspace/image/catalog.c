@@ -190,6 +190,7 @@ static void free_image(struct image *image)
 {
 	face_close_volume(&image->head);
 	free_layers(&image->layers);
+	traffic_free(&image->traffic);
 	free(image->future_name);
 	free(image->spec);
 	free(image);

@@ -89,6 +89,12 @@ void change_set_note(struct change *change, struct txn *txn, struct shelf shelf,
 /* Removes all notes of the owner of @shelf, whatever their kind. */
 void change_clear_notes(struct change *change, struct txn *txn,
 			struct shelf shelf);
+/* Whether a copy of the metadata of @image would fit. */
+int metadata_check_room(const struct catalog *catalog,
+			const struct image *image, struct error *error);
+/* Adds that copy to @txn, for the change's image. */
+void metadata_copy(struct change *change, struct txn *txn,
+		   const struct image *from);
 void change_end_notes(struct change *change, bool saved);
 
 /* Begins a transaction that saves @record. */

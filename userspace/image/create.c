@@ -73,6 +73,9 @@ static int check(const struct creation *creation, struct face **parent)
 	err = err   ?:
 		      check_room(change->catalog, creation->options.uuid,
 				 change->error);
+	if (!err && *parent)
+		err = metadata_check_room(change->catalog, (*parent)->image,
+					  change->error);
 	return err ?: image_options_check(&creation->options, change->error);
 }
 
@@ -122,6 +125,8 @@ static void start(struct change *change)
 	change->image = image;
 	record = image_record(image);
 	txn = change_save(change, &record);
+	if (parent && !record.stage)
+		metadata_copy(change, txn, parent->image);
 	txn_grows(txn);
 	change_commit(change, txn, created);
 }

@@ -30,6 +30,7 @@ void image_open_info(const struct image_info *info, struct opener *opener)
 	struct face *face = face_of(info);
 
 	face_volume(face);
+	image_configure(face->image);
 	opener->face = face;
 	opener->image = face->image;
 	opener->read_only |= !!face->snap;
@@ -165,6 +166,9 @@ void image_io_end(struct image_io *io, int err)
 {
 	struct face *face = io->opener->face;
 
+	if (!err)
+		traffic_count(&face->image->traffic, io,
+			      sched_now(face->image->catalog->sched));
 	if (!--face->in_flight[io->epoch] && io->epoch != face->epoch) {
 		sched_defer(face->image->catalog->sched, face->drained);
 		face->drained = NULL;
@@ -217,12 +221,7 @@ static void deliver_refusal(struct task *task)
 	io->done(io, io->err);
 }
 
-static void resubmit(struct task *task)
-{
-	struct image_io *io = container_of(task, struct image_io, task);
-
-	image_submit(io->opener, io);
-}
+static void resubmit(struct task *task);
 
 /* Gives -EAGAIN if the request has been put off. */
 static int admit(struct opener *opener, struct image_io *io)
@@ -246,11 +245,11 @@ static int admit(struct opener *opener, struct image_io *io)
 	return err == -EBUSY ? -EPERM : err;
 }
 
-void image_submit(struct opener *opener, struct image_io *io)
+static void start(struct image_io *io)
 {
+	struct opener *opener = io->opener;
 	struct face *face = opener->face;
 
-	io->opener = opener;
 	io->err = admit(opener, io);
 	if (!io->err) {
 		issue(face, io, face->translated && io->io.op != IO_FLUSH);
@@ -258,4 +257,20 @@ void image_submit(struct opener *opener, struct image_io *io)
 		io->task = (struct task){ .run = deliver_refusal };
 		sched_defer(face->image->catalog->sched, &io->task);
 	}
+}
+
+static void resubmit(struct task *task)
+{
+	start(container_of(task, struct image_io, task));
+}
+
+/* What waits for a limit is not in flight, so it holds up no snapshot. */
+void image_submit(struct opener *opener, struct image_io *io)
+{
+	struct image *image = opener->image;
+
+	io->opener = opener;
+	io->submitted = sched_now(image->catalog->sched);
+	if (!image->traffic.throttle || !traffic_hold(image, io, resubmit))
+		start(io);
 }

@@ -118,10 +118,12 @@ int image_ask_to_write(struct opener *opener, struct task *retry);
 struct image_io {
 	struct io io; /* but for io.done, which is the image's */
 	void (*done)(struct image_io *io, int err);
+	bool follows; /* another piece of the same request of a client's */
 
 	/* Private to the image. */
 	struct opener *opener;
 	struct task task;
+	u64 submitted; /* when */
 	int err;
 	u8 epoch;
 	/* For a clone whose layout is not that of its layers. */
@@ -137,6 +139,9 @@ struct image_io {
  * lock.
  */
 void image_submit(struct opener *opener, struct image_io *io);
+
+/* Whether requests are waiting for the image's limits. */
+bool image_is_throttled(const struct opener *opener);
 
 /*
  * Visits the spec of every image and snapshot, in order, starting after @after

@@ -20,6 +20,7 @@
 #include "image/record.h"
 #include "image/roster.h"
 #include "image/spec.h"
+#include "image/traffic.h"
 
 /* An image's snapshots share so many bytes of its UUID. */
 #define UUID_STEM 8
@@ -48,6 +49,7 @@ struct catalog {
 	/* A commit failed, so memory and the store may disagree. */
 	int failure;
 	bool stopping;
+	bool limits_lifted;
 	u32 flatten_steps; /* in flight */
 	u64 scrub_due; /* all scrubs share one pace */
 
@@ -109,6 +111,8 @@ struct image {
 	bool hidden; /* being created or removed */
 	bool changing;
 	bool reaping;
+	bool configured; /* it has been opened, and so follows its options */
+	struct traffic traffic;
 
 	struct list parked; /* requests that wait for the pause to end */
 	struct list waiters; /* tasks to run when an opener or a clone goes */
@@ -181,6 +185,13 @@ int catalog_lookup(const struct catalog *catalog, const char *text,
 int no_such_image(const struct spec *spec, struct error *error);
 int find_snapshot(const struct image *image, const char *name,
 		  struct face **out, struct error *error);
+
+/* config.c */
+
+/* Applies its options, now and from now on. */
+void image_configure(struct image *image);
+/* For when they may have changed. */
+void image_follow_config(struct image *image);
 
 /* family.c */
 

@@ -38,17 +38,34 @@ static int put_number(struct writer *writer, u8 tag, u64 value)
 	return put_tag(writer, tag, sizeof(value)) ?: put_u64(writer, value);
 }
 
+static int put_string(struct writer *writer, const char *text)
+{
+	const __le32 wire = cpu_to_le32(strlen(text));
+
+	return put(writer, &wire, sizeof(wire)) ?: put_text(writer, text);
+}
+
 static int put_name(struct writer *writer, u8 tag, const char *name)
 {
-	const size_t len = strlen(name);
-	const __le32 wire = cpu_to_le32(len);
-	int err;
-
-	if (!len)
+	if (!*name)
 		return 0;
-	err = put_tag(writer, tag, sizeof(wire) + len);
-	err = err ?: put(writer, &wire, sizeof(wire));
-	return err ?: put(writer, name, len);
+	return put_tag(writer, tag, sizeof(u32) + strlen(name)) ?:
+		       put_string(writer, name);
+}
+
+static int put_metadata(struct writer *writer)
+{
+	int err = 0;
+
+	for (const char *const *pair = writer->metadata; pair && *pair && !err;
+	     pair += 2) {
+		err = put_tag(writer, TAG_METADATA,
+			      2 * sizeof(u32) + strlen(pair[0]) +
+				      strlen(pair[1]));
+		err = err ?: put_string(writer, pair[0]);
+		err = err ?: put_string(writer, pair[1]);
+	}
+	return err;
 }
 
 int write_image(struct writer *writer, const struct image_header *header)
@@ -60,6 +77,7 @@ int write_image(struct writer *writer, const struct image_header *header)
 	err = err ?: put_number(writer, TAG_FEATURES, header->features);
 	err = err ?: put_number(writer, TAG_STRIPE_UNIT, header->stripe_unit);
 	err = err ?: put_number(writer, TAG_STRIPE_COUNT, header->stripe_count);
+	err = err ?: put_metadata(writer);
 	err = err ?: put_u8(writer, TAG_IMAGE_END);
 	err = err ?: put_text(writer, BANNER_IMAGE_DIFFS);
 	return err ?: put_u64(writer, header->diffs);

@@ -8,6 +8,8 @@
 struct writer {
 	struct stream_sink *sink;
 	struct error *error;
+	/* For write_image(): a key, its value and so on until NULL; or NULL. */
+	const char *const *metadata;
 	bool version2; /* write_image() sets it */
 };
 

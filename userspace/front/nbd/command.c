@@ -99,6 +99,7 @@ static void run_piece(struct nbd_command *command, struct piece *piece)
 {
 	aim_at_next(command, piece);
 	command->nr_pieces++;
+	piece->io.follows = true;
 	submit(command, piece, piece_done);
 }
 
@@ -144,6 +145,7 @@ static void start_pieces(struct nbd_command *command)
 	};
 	command->err = 0;
 	command->nr_pieces = 1;
+	command->piece.io.follows = false;
 	aim_at_next(command, &command->piece);
 	/* Many pieces share one barrier after the last. */
 	command->needs_flush = fua && has_more(command);

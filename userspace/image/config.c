@@ -1,0 +1,319 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "image/change.h"
+#include "image/config.h"
+
+const char *const config_sections[CONFIG_SECTIONS] = { "global", "client",
+						       "client.admin" };
+
+struct config_place config_of_pool(u64 pool)
+{
+	return (struct config_place){ .level = LEVEL_POOL, .pool = pool };
+}
+
+struct config_place config_of_image(const struct image_info *info)
+{
+	return (struct config_place){ .level = LEVEL_IMAGE,
+				      .pool = face_of(info)->image->pool,
+				      .uuid = info->uuid };
+}
+
+int config_of_section(const char *name, struct config_place *place,
+		      struct error *error)
+{
+	for (u32 i = 0; i < CONFIG_SECTIONS; i++) {
+		*place = (struct config_place){ LEVEL_GLOBAL, .section = i };
+		if (!strcmp(name, config_sections[i]))
+			return 0;
+	}
+	return fail(
+		error, -EINVAL,
+		"options for '%s' would do nothing: use global, client or client.admin",
+		name);
+}
+
+int config_of_pool_named(const struct catalog *catalog, const char *name,
+			 struct config_place *place, struct error *error)
+{
+	const struct pool *pool;
+	const int err = catalog_pool(catalog, name, "", &pool, error);
+
+	if (!err)
+		*place = config_of_pool(pool->id);
+	return err;
+}
+
+struct slot {
+	struct shelf shelf;
+	char key[96];
+};
+
+static struct slot slot_of(struct config_place place, enum option_id id)
+{
+	const char *name = option_rules[id].name;
+	struct slot slot;
+
+	if (place.level == LEVEL_IMAGE) {
+		slot.shelf = image_shelf(place.uuid, NOTE_METADATA);
+		snprintf(slot.key, sizeof(slot.key), CONFIG_PREFIX "%s", name);
+	} else if (place.level == LEVEL_POOL) {
+		slot.shelf = pool_shelf(place.pool, NOTE_CONFIG);
+		snprintf(slot.key, sizeof(slot.key), "%s", name);
+	} else {
+		slot.shelf = catalog_shelf(NOTE_CONFIG);
+		snprintf(slot.key, sizeof(slot.key), "%s/%s",
+			 config_sections[place.section], name);
+	}
+	return slot;
+}
+
+static struct config_place farther(struct config_place place)
+{
+	if (place.level == LEVEL_GLOBAL && place.section) {
+		place.section--;
+	} else {
+		place.level--;
+		place.section = CONFIG_SECTIONS - 1;
+	}
+	return place;
+}
+
+/* A text that is not valid came with an import, and is passed over. */
+struct config_value config_get(const struct catalog *catalog,
+			       struct config_place place, enum option_id id)
+{
+	const struct option_rule *rule = &option_rules[id];
+	struct config_value value;
+	struct error error;
+
+	for (; place.level != LEVEL_DEFAULT; place = farther(place)) {
+		const struct slot slot = slot_of(place, id);
+
+		value = (struct config_value){
+			.text = note_find(catalog, slot.shelf, slot.key),
+			.level = place.level,
+			.section = place.section,
+		};
+		if (value.text && place.level <= rule->nearest &&
+		    !option_parse(id, value.text, &value.number, &error))
+			return value;
+	}
+	value = (struct config_value){ .text = rule->initial };
+	option_parse(id, value.text, &value.number, &error);
+	return value;
+}
+
+/* Gives the option's id, if it can be set at @level; to @text, unless NULL. */
+static int check_option(enum config_level level, const char *name,
+			const char *text, struct error *error)
+{
+	const int id = option_find(name, error);
+	u64 value;
+
+	if (id < 0)
+		return id;
+	if (level > option_rules[id].nearest)
+		return fail(error, -EINVAL,
+			    "%s is not for one %s: use 'urbd config %s'", name,
+			    level == LEVEL_POOL ? "pool" : "image",
+			    option_rules[id].nearest == LEVEL_POOL ? "pool" :
+								     "global");
+	return text && option_parse(id, text, &value, error) ? -EINVAL : id;
+}
+
+static bool is_option(const char *key)
+{
+	return !strncmp(key, CONFIG_PREFIX, strlen(CONFIG_PREFIX));
+}
+
+int metadata_check_option(const char *key, const char *value,
+			  struct error *error)
+{
+	const char *name;
+	int id;
+
+	if (!is_option(key))
+		return 0;
+	name = key + strlen(CONFIG_PREFIX);
+	id = check_option(LEVEL_IMAGE, name, value, error);
+	if (id >= 0 && strcmp(name, option_rules[id].name) != 0)
+		return fail(error, -EINVAL, "write '%s' as " CONFIG_PREFIX "%s",
+			    key, option_rules[id].name);
+	return MIN(id, 0);
+}
+
+struct edit {
+	struct change change;
+	struct shelf shelf;
+	const char *value;
+	char key[];
+};
+
+static void edited(struct change *change, int err)
+{
+	const struct edit *edit = container_of(change, struct edit, change);
+	const struct roster *all = &change->catalog->by_uuid;
+
+	if (change->image && is_option(edit->key))
+		image_follow_config(change->image);
+	for (size_t i = 0; !change->image && i < all->count; i++)
+		image_follow_config(all->items[i]);
+	change_finish(change, err);
+}
+
+static void commit_edit(struct edit *edit, int err)
+{
+	struct change *change = &edit->change;
+	struct txn *txn;
+
+	if (!err && edit->value)
+		err = note_check(change->catalog, edit->key, edit->value,
+				 change->error);
+	else if (!err && !note_find(change->catalog, edit->shelf, edit->key))
+		err = fail(change->error, -ENOENT, "'%s' is not set",
+			   edit->key);
+	if (change_held_up(change, NULL, err))
+		return;
+	txn = txn_begin();
+	change_set_note(change, txn, edit->shelf, edit->key, edit->value);
+	if (edit->value)
+		txn_grows(txn);
+	change_commit(change, txn, edited);
+}
+
+static struct edit *edit_new(void (*start)(struct change *change),
+			     const char *key, const char *value,
+			     struct error *error, store_done_fn *done,
+			     void *arg)
+{
+	const size_t key_size = strlen(key) + 1;
+	const size_t value_size = value ? strlen(value) + 1 : 0;
+	struct edit *edit = change_new(sizeof(*edit) + key_size + value_size,
+				       start, error, done, arg);
+	char *const end = mempcpy(edit->key, key, key_size);
+
+	edit->value = value ? memcpy(end, value, value_size) : NULL;
+	return edit;
+}
+
+static void start_shared(struct change *change)
+{
+	commit_edit(container_of(change, struct edit, change), 0);
+}
+
+void config_set(struct catalog *catalog, struct config_place place,
+		const char *name, const char *text, struct error *error,
+		store_done_fn *done, void *arg)
+{
+	const int id = check_option(place.level, name, text, error);
+	const struct slot slot = slot_of(place, MAX(id, 0));
+	/* Ceph's monitors rewrite what they keep, and librbd does not. */
+	char *normal = id >= 0 && text && place.level == LEVEL_GLOBAL ?
+			       option_normal(id, text) :
+			       NULL;
+	struct edit *edit = edit_new(start_shared, slot.key, normal ?: text,
+				     error, done, arg);
+
+	free(normal);
+	edit->shelf = slot.shelf;
+	edit->change.refusal = MIN(id, 0);
+	change_submit_shared(catalog, &edit->change);
+}
+
+static int check_metadata(const struct edit *edit)
+{
+	struct error *error = edit->change.error;
+
+	if (!*edit->key)
+		return fail(error, -EINVAL, "the key is empty");
+	if (!edit->value)
+		return 0;
+	if (strlen(edit->value) > METADATA_MAX_VALUE)
+		return fail(error, -EFBIG, "a value holds at most %s",
+			    size_text(METADATA_MAX_VALUE).text);
+	if (edit->change.image->is_stage)
+		return 0;
+	return metadata_check_option(edit->key, edit->value, error);
+}
+
+static void start_on_image(struct change *change)
+{
+	struct edit *edit = container_of(change, struct edit, change);
+	const int err = change_check_image(change);
+
+	if (!err)
+		edit->shelf = image_shelf(change->image->head.info.uuid,
+					  NOTE_METADATA);
+	commit_edit(edit, err ?: check_metadata(edit));
+}
+
+void metadata_set(struct catalog *catalog, const char *spec, const char *key,
+		  const char *value, struct error *error, store_done_fn *done,
+		  void *arg)
+{
+	struct edit *edit =
+		edit_new(start_on_image, key, value, error, done, arg);
+
+	change_submit(catalog, spec, &edit->change);
+}
+
+int metadata_check_room(const struct catalog *catalog,
+			const struct image *image, struct error *error)
+{
+	const struct note *note;
+	u64 bytes = catalog->notes.bytes;
+
+	for_each_note(note, catalog,
+		      image_shelf(image->head.info.uuid, NOTE_METADATA))
+		bytes += note_bytes(container_of(note, struct kept_note, note));
+	if (bytes == catalog->notes.bytes || bytes <= NOTES_MAX_BYTES)
+		return 0;
+	return fail(
+		error, -EDQUOT,
+		"with a copy of the metadata of '%s', there would be more than %s in all: remove some",
+		image->spec, size_text(NOTES_MAX_BYTES).text);
+}
+
+void metadata_copy(struct change *change, struct txn *txn,
+		   const struct image *from)
+{
+	const struct shelf to =
+		image_shelf(change->image->head.info.uuid, NOTE_METADATA);
+	const struct note *note;
+
+	for_each_note(note, change->catalog,
+		      image_shelf(from->head.info.uuid, NOTE_METADATA))
+		change_set_note(change, txn, to, note->key, note->value);
+}
+
+static void apply(struct image *image)
+{
+	const struct config_place place = config_of_image(&image->head.info);
+	struct limits limits;
+
+	for (u32 measure = 0; measure < QOS_MEASURES; measure++) {
+		for (u32 part = 0; part < QOS_PARTS; part++)
+			limits.values[measure][part] =
+				config_get(image->catalog, place,
+					   QOS_OPTION(measure, part))
+					.number;
+	}
+	traffic_limit(image, &limits);
+}
+
+void image_configure(struct image *image)
+{
+	if (!image->configured)
+		apply(image);
+	image->configured = true;
+}
+
+void image_follow_config(struct image *image)
+{
+	if (image->configured)
+		apply(image);
+}
