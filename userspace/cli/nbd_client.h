@@ -4,7 +4,7 @@
 #define CLI_NBD_CLIENT_H
 
 #include "base/report.h"
-#include "cli/lazy_libnbd.h"
+#include "remote/lazy_libnbd.h"
 
 /* Release *@out with nbd_close(). */
 int nbd_client_open(const char *spec, struct nbd_handle **out,

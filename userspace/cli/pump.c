@@ -6,7 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "cli/lazy_libnbd.h"
+#include "remote/lazy_libnbd.h"
 #include "cli/nbd_client.h"
 #include "cli/pump.h"
 

@@ -43,6 +43,8 @@ struct catalog *catalog_new(void)
 	list_init(&catalog->pools);
 	list_init(&catalog->unowned);
 	list_init(&catalog->changes);
+	list_init(&catalog->proxies);
+	list_init(&catalog->migrations);
 	list_init(&catalog->sharers);
 	list_init(&catalog->mergeable);
 	catalog->by_spec.key = spec_of;
@@ -82,8 +84,6 @@ static void init_head(struct image *image, const struct image_record *record)
 	memcpy(head->info.store_uuid, image->catalog->store_uuid, 16);
 	memcpy(head->info.uuid, options->uuid, 16);
 	head->image = image;
-	head->translated = memcmp(&head->info.layout, &head->info.storage,
-				  sizeof(struct urbd_layout)) != 0;
 	list_init(&head->openers);
 	face_set_size(head, options->size);
 	head->layer = layer_new(record->layer);
@@ -137,7 +137,7 @@ struct image_record image_record(const struct image *image)
 	};
 
 	memcpy(record.options.uuid, info->uuid, 16);
-	if (image->head.translated) {
+	if (!same_layout(&info->layout, &info->storage)) {
 		record.storage_order = info->storage.order;
 		record.storage_unit = info->storage.stripe_unit;
 		record.storage_count = info->storage.stripe_count;

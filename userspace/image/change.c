@@ -165,6 +165,9 @@ int change_snapshot(const struct change *change, struct face **face)
 
 int change_check_unstaged(const struct change *change)
 {
+	if (change->image->pinned)
+		return image_check_not_migrating(&change->image->head.info,
+						 change->error);
 	if (!change->image->stage)
 		return 0;
 	return fail(change->error, -EBUSY,

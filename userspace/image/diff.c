@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "image/comparison.h"
+#include "image/detour.h"
 #include "image/unstripe.h"
 
 /* After so many pieces, other work gets its turn. */
@@ -138,6 +139,10 @@ static void advance(struct differ *differ)
 
 	if (diff->proceed && !diff->proceed(diff)) {
 		finish(differ, interrupted(diff->error));
+		return;
+	}
+	if (image_check_whole(differ->comparison.to, diff->error)) {
+		finish(differ, -EBUSY);
 		return;
 	}
 	switch (differ->state) {

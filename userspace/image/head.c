@@ -68,6 +68,8 @@ int head_check_freeze(const struct change *change, const char *name,
 	const struct face *face;
 	u64 count = 0;
 
+	if (image_check_whole(&image->head.info, change->error))
+		return -EBUSY;
 	list_for_each_entry(face, &image->snapshots, link) {
 		if (!face->info.removed && !strcmp(face->snap, name))
 			return fail(change->error, -EEXIST,

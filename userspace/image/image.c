@@ -32,6 +32,7 @@ void image_open_info(const struct image_info *info, struct opener *opener)
 	face_volume(face);
 	image_configure(face->image);
 	opener->face = face;
+	opener->layout = info->layout;
 	opener->image = face->image;
 	opener->read_only |= !!face->snap;
 	list_add_tail(&face->openers, &opener->link);
@@ -123,9 +124,10 @@ void image_resume(struct image *image)
 		sched_defer(image->catalog->sched, task);
 }
 
-static bool within_image(const struct face *face, const struct io *io)
+static bool within_image(const struct opener *opener, const struct io *io)
 {
-	const struct urbd_layout *layout = &face->info.layout;
+	const struct urbd_layout *layout = &opener->layout;
+	const struct face *face = opener->face;
 	const u64 size = face->info.size;
 	u64 end, last;
 
@@ -135,7 +137,8 @@ static bool within_image(const struct face *face, const struct io *io)
 		return false;
 	end = io->offset + io->length - 1;
 	last = io->object + (end >> layout->order);
-	if (last < face->whole_objects)
+	if (last < face->whole_objects &&
+	    same_layout(layout, &face->info.layout))
 		return true;
 	if (last > io->object &&
 	    object_bytes(layout, size, last - 1) < object_size(layout))
@@ -143,18 +146,18 @@ static bool within_image(const struct face *face, const struct io *io)
 	return end % object_size(layout) < object_bytes(layout, size, last);
 }
 
-static bool well_formed(const struct face *face, const struct io *io)
+static bool well_formed(const struct opener *opener, const struct io *io)
 {
 	switch (io->op) {
 	case IO_READ:
 	case IO_WRITE:
 		return io->length <= IO_MAX_BYTES &&
 		       io->offset + io->length <=
-			       object_size(&face->info.layout) &&
-		       within_image(face, io);
+			       object_size(&opener->layout) &&
+		       within_image(opener, io);
 	case IO_ZERO:
 	case IO_EXTENT:
-		return within_image(face, io);
+		return within_image(opener, io);
 	case IO_FLUSH:
 		return true;
 	default:
@@ -189,7 +192,7 @@ static void issue(struct face *face, struct image_io *io, bool translated)
 	if (translated)
 		translate_submit(io);
 	else
-		array_submit(face->volume, &io->io);
+		face_submit(face, &io->io);
 }
 
 static void park(struct image_io *io, void (*retry)(struct task *task))
@@ -232,12 +235,16 @@ static int admit(struct opener *opener, struct image_io *io)
 		park(io, resubmit);
 		return -EAGAIN;
 	}
-	if (!well_formed(opener->face, &io->io))
+	if (!well_formed(opener, &io->io))
 		return -EINVAL;
 	if (io->io.op != IO_WRITE && io->io.op != IO_ZERO)
 		return 0;
 	if (opener->read_only)
 		return -EROFS;
+	if (opener->image->writes_held) {
+		park(io, resubmit);
+		return -EAGAIN;
+	}
 	if (opener->image->holder == opener)
 		return 0;
 	io->task = (struct task){ .run = resubmit };
@@ -252,7 +259,10 @@ static void start(struct image_io *io)
 
 	io->err = admit(opener, io);
 	if (!io->err) {
-		issue(face, io, face->translated && io->io.op != IO_FLUSH);
+		issue(face, io,
+		      io->io.op != IO_FLUSH &&
+			      !same_layout(&opener->layout,
+					   &face->info.storage));
 	} else if (io->err != -EAGAIN) {
 		io->task = (struct task){ .run = deliver_refusal };
 		sched_defer(face->image->catalog->sched, &io->task);

@@ -73,6 +73,11 @@ struct opener {
 	u64 client;
 	pid_t pid; /* to show; 0 if there is none */
 	char name[32]; /* to show, such as "/dev/urbd0" */
+	/*
+	 * Of its requests. Opening sets it to the image's, which a migration
+	 * may change later. While nothing is in flight it may be set to any.
+	 */
+	struct urbd_layout layout;
 
 	/* Private to the image. */
 	struct image *image;
@@ -96,6 +101,8 @@ int image_open_uuid(struct catalog *catalog, const u8 store_uuid[16],
 void image_close(struct opener *opener);
 
 const struct image_info *image_info(const struct opener *opener);
+/* Whether its requests may have to wait for another machine. */
+bool image_is_remote(const struct opener *opener);
 
 /*
  * With the exclusive-lock feature an image has one writer: the client that
@@ -126,7 +133,7 @@ struct image_io {
 	u64 submitted; /* when */
 	int err;
 	u8 epoch;
-	/* For a clone whose layout is not that of its layers. */
+	/* For an opener whose layout is not that of the layers. */
 	struct io piece;
 	struct urbd_span_walk walk;
 	u64 translated;

@@ -15,6 +15,7 @@
 #ifndef IMAGE_PRIVATE_H
 #define IMAGE_PRIVATE_H
 
+#include "image/detour.h"
 #include "image/family.h"
 #include "image/notebook.h"
 #include "image/record.h"
@@ -44,6 +45,8 @@ struct catalog {
 	struct list unowned; /* layers that have been read but not linked */
 	struct notebook notes;
 	struct list changes;
+	struct list proxies;
+	struct list migrations;
 	struct change *sharer; /* has the turn of change_submit_shared() */
 	struct list sharers; /* wait for it */
 	/* A commit failed, so memory and the store may disagree. */
@@ -87,7 +90,7 @@ struct face {
 	struct array_volume *volume;
 	/* The objects before this one are wholly within the image. */
 	u64 whole_objects;
-	bool translated; /* its layout is not that of its layers */
+	struct detour *detour; /* only a head may have one */
 	bool paused;
 	/* Requests by their epoch, so that a drain need not stop new ones. */
 	u8 epoch;
@@ -135,6 +138,11 @@ struct image {
 	struct flatten *flatten;
 	int flatten_err;
 	bool flatten_ending; /* its last change is queued or running */
+
+	struct proxy *proxy; /* see image/proxy.h */
+	struct migration *migration; /* see migration/migration.h */
+	bool pinned; /* by that: only writes may change what the head holds */
+	bool writes_held; /* they are parked, as by a pause */
 
 	bool is_stage;
 	bool doomed; /* a stage that has been dropped */
@@ -243,6 +251,11 @@ void image_resume(struct image *image);
 /* For the daemon's own reads: unchecked, and in the layout of the layers. */
 void image_read_stored(struct opener *opener, struct image_io *io);
 void image_io_end(struct image_io *io, int err);
+
+/* detour.c */
+
+/* To its detour or its volume, in the layout of its layers. */
+void face_submit(struct face *face, struct io *io);
 
 /* translate.c */
 

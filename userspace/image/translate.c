@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Requests to an image whose layout is not that of its layers. They go by way
+ * Requests of an opener whose layout is not that of the layers. They go by way
  * of offsets in the image, one piece after another. A position counts bytes
  * through a layout's objects laid end to end; at the edge of an object set it
  * equals the offset in the image.
@@ -26,14 +26,14 @@ static const struct image_info *info_of(const struct image_io *io)
 
 static u64 position_of(const struct image_io *io)
 {
-	return (io->io.object << info_of(io)->layout.order) + io->io.offset +
+	return (io->io.object << io->opener->layout.order) + io->io.offset +
 	       io->translated;
 }
 
 /* The next part of the request that is one range of the image. */
 static struct urbd_span_walk next_range(const struct image_io *io, bool ordered)
 {
-	const struct urbd_layout *layout = &info_of(io)->layout;
+	const struct urbd_layout *layout = &io->opener->layout;
 	const u64 position = position_of(io), unit = urbd_stripe_unit(layout);
 	const u64 left = io->io.length - io->translated;
 	u64 offset = position, length = ROUND_DOWN(left, period(layout));
@@ -70,7 +70,7 @@ static void submit_piece(struct image_io *io, struct urbd_extent extent,
 		.buf = has_data ? (u8 *)io->io.buf + io->translated : NULL,
 		.done = done,
 	};
-	array_submit(io->opener->face->volume, &io->piece);
+	face_submit(io->opener->face, &io->piece);
 }
 
 /* The first piece that is in the request's order in the layers too. */
@@ -137,7 +137,7 @@ static void surveyed(struct io *piece, int err)
 	const u64 hole = !err && piece->run.hole ? piece->run.length : 0;
 	const u64 end = ROUND_DOWN(
 		ROUND_DOWN(io->walk.offset + hole, period(&info->storage)),
-		period(&info->layout));
+		period(&io->opener->layout));
 
 	if (end <= position_of(io)) {
 		submit_piece(io, ordered_piece(io), probed);
@@ -150,7 +150,7 @@ static void surveyed(struct io *piece, int err)
 
 static void survey(struct image_io *io)
 {
-	const u64 outer = period(&info_of(io)->layout);
+	const u64 outer = period(&io->opener->layout);
 	const u64 inner = period(&info_of(io)->storage);
 	const u64 end = ROUND_UP(position_of(io) + io->io.length, outer);
 

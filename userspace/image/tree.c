@@ -148,7 +148,6 @@ static void inherit(struct face *face)
 	info->storage = head->info.storage;
 	info->placement = head->info.placement;
 	info->features = head->info.features;
-	face->translated = head->translated;
 }
 
 void snapshot_adopt(struct face *face)

@@ -27,7 +27,7 @@ void spare_pieces_init(struct spare_pieces *spares)
 
 static const struct urbd_layout *layout_of(const struct nbd_command *command)
 {
-	return &image_info(command->opener)->layout;
+	return &command->opener->layout;
 }
 
 static void aim(struct piece *piece, enum io_op op,

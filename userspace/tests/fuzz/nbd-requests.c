@@ -245,8 +245,11 @@ static void serve(int fd, u8 session)
 	static struct task task = { .run = advance };
 	static struct channel channel;
 	static struct account account;
+	static struct opener opener;
 
+	opener.layout = server.info.layout;
 	transmission = (struct transmission){
+		.opener = &opener,
 		.channel = &channel,
 		.account = &account,
 		.spares = &server.spares,
