@@ -147,5 +147,8 @@ void batch_submit(struct batch *batch, struct dev *dev,
 	}
 	batch->in_flight = batch->nr_ios;
 	for (u32 i = 0; i < batch->nr_ios; i++)
-		dev_submit(dev, &batch->ios[i].io);
+		dev_submit(batch->ios[i].err == &batch->log_err ?
+				   super_home_dev(super, dev) :
+				   dev,
+			   &batch->ios[i].io);
 }

@@ -4,6 +4,7 @@
 #include "store/check_pass.h"
 #include "store/fold.h"
 #include "store/replay.h"
+#include "store/side.h"
 #include "store/space.h"
 #include "store/used.h"
 
@@ -193,8 +194,10 @@ static int survey(struct pass *pass, struct error *error)
 {
 	struct check *check = pass->check;
 	bool degraded;
-	int err = super_read(check->dev, &check->super, &degraded, error);
+	int err;
 
+	sides_close(&check->super);
+	err = sides_open(check->dev, &check->super, &degraded, error);
 	if (err && err != -EUCLEAN)
 		return err;
 	if (!err && degraded)
@@ -268,10 +271,9 @@ static int mend(struct pass *pass, struct error *error)
 {
 	const struct pass *first = pass->survey;
 	struct check *check = pass->check;
-	int err = dev_barrier(check->dev);
+	int err = sides_stamp(check->dev, &check->super,
+			      first->faults[CHECK_SUPER_COPY]);
 
-	if (!err && first->faults[CHECK_SUPER_COPY])
-		err = super_write(check->dev, &check->super);
 	if (!err && !first->blind) {
 		err = open_database(pass, error);
 		if (err)
@@ -350,6 +352,7 @@ int store_check(struct dev *dev, struct check_catalog *catalog,
 	if (!err && options->repair && total(result->found))
 		err = repair(&check, &first, result->left, error);
 	alloc_destroy(&first.taken);
+	sides_close(&check.super);
 	if (err)
 		return err;
 	check.passes_done = check.passes - 1;

@@ -80,12 +80,15 @@ static int release_runs(struct store *store, const struct runs *runs)
 static void thaw(struct store *store)
 {
 	struct checkpoint *checkpoint = &store->checkpoint;
+	const struct lifetime more = fold_lifetime(store->index.frozen);
 	const int err =
 		release_runs(store, &checkpoint->freed) ?:
 			release_runs(store, &store->index.frozen->orphans);
 
 	if (err)
 		store_fail(store, err, "freeing blocks");
+	for (u32 i = 0; i < LIFETIME_FIGURES; i++)
+		checkpoint->lifetime.figures[i] += more.figures[i];
 	index_thaw(&store->index);
 	space_thaw(store);
 	checkpoint->seq = checkpoint->position.seq;

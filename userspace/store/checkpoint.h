@@ -14,6 +14,7 @@ struct store;
 struct checkpoint {
 	u64 seq; /* the saved position in the log */
 	u64 count;
+	struct lifetime lifetime; /* as saved */
 	/* The most that a generation of changes may hold. */
 	u64 page_limit, cost_limit;
 	/* The first failed write of the frozen and the active generation. */

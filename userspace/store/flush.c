@@ -21,25 +21,33 @@ static bool may_block(const struct store *store)
 static void start_barrier(struct task *task)
 {
 	struct store *store = container_of(task, struct store, flush.start);
+	struct dev *log_dev = super_home_dev(&store->super, store->dev);
 	struct flush *flush = &store->flush;
 
 	if (flush->running)
 		return;
-	flush->running = true;
+	flush->running = 1;
+	flush->err = 0;
 	flush->covers = store->log.applied; /* rule 3 */
 	flush->unflushed = 0;
 	list_take(&flush->covered, &flush->waiting);
 	flush->started = sched_now(store->sched);
 	flush->barrier.may_block = may_block(store);
 	dev_submit(store->dev, &flush->barrier);
+	if (log_dev == store->dev)
+		return;
+	flush->running++;
+	flush->log_barrier.may_block = flush->barrier.may_block;
+	dev_submit(log_dev, &flush->log_barrier);
 }
 
-static void barrier_done(struct dev_io *io, int err)
+static void barrier_done(struct store *store, int err)
 {
-	struct store *store = container_of(io, struct store, flush.barrier);
 	struct flush *flush = &store->flush;
 
-	flush->running = false;
+	flush->err = err = flush->err ?: err;
+	if (--flush->running)
+		return;
 	flush->took = sched_now(store->sched) - flush->started;
 	if (err)
 		store_fail(store, err, "flushing the device");
@@ -50,6 +58,16 @@ static void barrier_done(struct dev_io *io, int err)
 		sched_defer(store->sched, &flush->start);
 	if (!timer_is_set(&flush->watermark) && !store->stopping)
 		sched_timer(store->sched, &flush->watermark, WATERMARK_DELAY);
+}
+
+static void data_barrier_done(struct dev_io *io, int err)
+{
+	barrier_done(container_of(io, struct store, flush.barrier), err);
+}
+
+static void log_barrier_done(struct dev_io *io, int err)
+{
+	barrier_done(container_of(io, struct store, flush.log_barrier), err);
 }
 
 static void watermark_due(struct timer *timer)
@@ -104,7 +122,9 @@ void flush_init(struct store *store)
 	struct flush *flush = &store->flush;
 
 	flush->barrier.op = DEV_BARRIER;
-	flush->barrier.done = barrier_done;
+	flush->barrier.done = data_barrier_done;
+	flush->log_barrier.op = DEV_BARRIER;
+	flush->log_barrier.done = log_barrier_done;
 	flush->start.run = start_barrier;
 	flush->watermark.fire = watermark_due;
 	list_init(&flush->covered);

@@ -18,7 +18,9 @@ struct flush {
 	u32 habit; /* flushes in a row that each followed a single batch */
 
 	struct dev_io barrier;
-	bool running;
+	struct dev_io log_barrier; /* if the log has a device of its own */
+	u32 running; /* of those two, which count as one */
+	int err;
 	u64 started, took; /* times of the last one */
 	u64 covers;
 	struct list covered; /* by the running barrier */

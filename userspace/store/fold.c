@@ -92,6 +92,14 @@ u64 fold_cost_limit(struct kv *kv, u64 blocks)
 	return limit - MIN(keys, limit / 2);
 }
 
+struct lifetime fold_lifetime(const struct changes *changes)
+{
+	return (struct lifetime){ {
+		[LIFETIME_BYTES_WRITTEN] = changes->written * BLOCK_BYTES,
+		[LIFETIME_PAGES_CHANGED] = changes->table.count,
+	} };
+}
+
 int fold_changes(struct kv *kv, const struct changes *changes, u64 cost_limit,
 		 struct log_position position, struct runs *freed)
 {
@@ -106,5 +114,7 @@ int fold_changes(struct kv *kv, const struct changes *changes, u64 cost_limit,
 				 &spare);
 	free(pages);
 	state_put_position(edit->batch, position);
+	if (count)
+		state_add_lifetime(edit->batch, fold_lifetime(changes));
 	return edit_end(edit, err);
 }

@@ -9,6 +9,9 @@
 /* The highest cost of changes that a batch can save, in a store of @blocks. */
 u64 fold_cost_limit(struct kv *kv, u64 blocks);
 
+/* What saving @changes adds to the store's statistics. */
+struct lifetime fold_lifetime(const struct changes *changes);
+
 /* Saves @changes, whose data must be durable, as the checkpoint @position. */
 int fold_changes(struct kv *kv, const struct changes *changes, u64 cost_limit,
 		 struct log_position position, struct runs *freed);

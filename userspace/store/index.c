@@ -257,6 +257,27 @@ static void overlay_changes(struct page *page, const struct changes *changes,
 	}
 }
 
+static void evict(struct index *index)
+{
+	struct page *page =
+		container_of(list_shift(&index->lru), struct page, link);
+
+	page_table_remove(&index->cache, page);
+	list_add_tail(&index->spare, &page->link);
+}
+
+void index_resize(struct index *index, u64 cache_limit)
+{
+	struct page *page;
+
+	index->cache_limit = cache_limit;
+	while (index->cache.count > cache_limit)
+		evict(index);
+	for (; (page = list_pop(&index->spare, struct page, link));
+	     index->nr_pages--)
+		free(page);
+}
+
 void index_admit(struct index *index, const struct view *view, enum plane plane,
 		 const struct page *saved)
 {
@@ -264,11 +285,8 @@ void index_admit(struct index *index, const struct view *view, enum plane plane,
 
 	if (index_cached(index, view, plane, saved->number))
 		return;
-	if (index->cache.count >= index->cache_limit) {
-		page = container_of(list_shift(&index->lru), struct page, link);
-		page_table_remove(&index->cache, page);
-		list_add_tail(&index->spare, &page->link);
-	}
+	if (index->cache.count >= index->cache_limit)
+		evict(index);
 	page = new_page(index, page_owner(view->id, plane), saved->number);
 	page->mask = saved->mask;
 	page->top = view->layers[0];

@@ -57,6 +57,8 @@ struct index {
 void index_init(struct index *index, struct sched *sched, struct kv *kv,
 		u64 changes_limit, u64 cache_limit);
 void index_destroy(struct index *index);
+/* Also frees the pages that are spare. */
+void index_resize(struct index *index, u64 cache_limit);
 
 /* Enters a completed write. @view is NULL while nothing can be cached. */
 void index_apply(struct index *index, const struct view *view,

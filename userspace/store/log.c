@@ -185,6 +185,19 @@ void log_write_watermark(struct store *store)
 		sched_defer(store->sched, &store->log.seal);
 }
 
+/* A barrier after the first write to a fallocated extent is a slow one. */
+int log_prewrite(struct dev *dev, const struct super *super)
+{
+	u8 *zeros = memset(xalloc_blocks(MiB / BLOCK_BYTES), 0, MiB);
+	int err = 0;
+
+	for (u64 done = 0; done < super->log_size && !err; done += MiB)
+		err = dev_write(dev, zeros, MIN(MiB, super->log_size - done),
+				super->log_offset + done);
+	free(zeros);
+	return err;
+}
+
 void log_init(struct store *store)
 {
 	struct log *log = &store->log;

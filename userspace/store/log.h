@@ -24,6 +24,9 @@ struct log {
 	struct task seal;
 };
 
+/* Zeroes the ring on @dev. Blocks. */
+int log_prewrite(struct dev *dev, const struct super *super);
+
 void log_init(struct store *store);
 void log_destroy(struct store *store);
 

@@ -65,6 +65,9 @@ int store_recover(struct store *store, struct error *error)
 	};
 	int err = state_read_position(store->kv, &replay.position);
 
+	err = err   ?:
+		      state_read_lifetime(store->kv,
+					  &store->checkpoint.lifetime);
 	err = err ?: state_scan_dropped(store->kv, resume_drop, store);
 	err = err ?: load_free_list(store);
 	if (err)

@@ -9,6 +9,7 @@
 
 struct reader {
 	struct replay *replay;
+	struct dev *log_dev;
 	u32 seed;
 	u8 *ring;
 	u64 ring_blocks;
@@ -46,8 +47,8 @@ static int reread_block(struct reader *reader, u64 seq)
 	int result = -EIO;
 
 	for (u32 try = 0; try < READ_TRIES; try++) {
-		if (dev_read(replay->dev, ring_block(reader, seq), BLOCK_BYTES,
-			     log_offset(replay->super, seq)))
+		if (dev_read(reader->log_dev, ring_block(reader, seq),
+			     BLOCK_BYTES, log_offset(replay->super, seq)))
 			continue;
 		if (check_block(reader, seq))
 			return 1;
@@ -64,7 +65,7 @@ static void read_ring(struct reader *reader)
 		const size_t len = MIN(MiB, super->log_size - done);
 
 		/* What matters is read again, block by block. */
-		if (dev_read(reader->replay->dev, reader->ring + done, len,
+		if (dev_read(reader->log_dev, reader->ring + done, len,
 			     super->log_offset + done))
 			memset(reader->ring + done, 0, len);
 	}
@@ -214,6 +215,7 @@ int log_replay(struct replay *replay, struct error *error)
 	static_assert(WINDOW_BLOCKS >= BLOCK_BYTES / sizeof(__le64),
 		      "any record must fit the window");
 	reader->replay = replay;
+	reader->log_dev = super_home_dev(replay->super, replay->dev);
 	reader->seed = log_seed(replay->super);
 	reader->ring_blocks = replay->super->log_size / BLOCK_BYTES;
 	reader->ring = xalloc_blocks(reader->ring_blocks);
@@ -223,7 +225,8 @@ int log_replay(struct replay *replay, struct error *error)
 	if (err && !replay->salvage) {
 		fail(error, err,
 		     "%s: the log is %s at byte %llu, and completed writes follow; `urbd store check` shows the choices",
-		     replay->dev->name, err == -EIO ? "unreadable" : "damaged",
+		     reader->log_dev->name,
+		     err == -EIO ? "unreadable" : "damaged",
 		     log_offset(replay->super, reader->end));
 	} else {
 		err = apply_blocks(reader);

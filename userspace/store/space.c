@@ -66,19 +66,38 @@ static u64 offer_runs(struct store *store, const struct kv_space *kv, u64 least,
 	return wanted - left;
 }
 
+/* Offers up to @most blocks, the longest runs first. Gives how many. */
+static u64 offer(struct store *store, const struct kv_space *kv, u64 most)
+{
+	const u64 spare = store->alloc.free -
+			  MIN(store->alloc.free, store->space.reserve);
+	const u64 wanted = ROUND_DOWN(MIN(spare, most), UNIT_BLOCKS);
+	u64 got = 0;
+
+	for (u64 least = CHUNK_BLOCKS; least >= UNIT_BLOCKS; least /= 2)
+		got += offer_runs(store, kv, least, wanted - got);
+	return got;
+}
+
+bool space_offer_all(struct store *store, u64 bytes)
+{
+	const struct kv_space kv = kv_space(store->kv);
+	const u64 blocks = DIV_ROUND_UP(bytes, UNIT_BYTES) * UNIT_BLOCKS;
+
+	if (offer(store, &kv, blocks) < blocks)
+		store->space.offered.count = 0;
+	return store->space.offered.count;
+}
+
 bool space_offer_chunks(struct store *store)
 {
 	const struct kv_space kv = kv_space(store->kv);
 	struct space *space = &store->space;
-	const u64 spare =
-		store->alloc.free - MIN(store->alloc.free, space->reserve);
-	u64 wanted = ROUND_DOWN(MIN(spare, CHUNK_BLOCKS), UNIT_BLOCKS);
 
 	space->metadata_full = kv.full; /* the catalog may have filled it */
 	if (space->offered.count || space->searched || !kv.wants_chunk)
 		return space->offered.count;
-	for (u64 least = CHUNK_BLOCKS; least >= UNIT_BLOCKS; least /= 2)
-		wanted -= offer_runs(store, &kv, least, wanted);
+	offer(store, &kv, CHUNK_BLOCKS);
 	space->searched = !space->offered.count;
 	return space->offered.count;
 }

@@ -10,6 +10,7 @@
 #define STORE_SPACE_H
 
 #include "store/runs.h"
+#include "store/super.h"
 #include "store/waiter.h"
 
 struct store;
@@ -38,11 +39,7 @@ struct claim {
 	u64 settled; /* once it starves: the checkpoint that decides */
 };
 
-/*
- * The last blocks of a store of @size bytes, which stay unused: RAID and GPT
- * labels sit at a device's end, and an image's own must never be found there.
- */
-#define GUARD_BYTES MiB
+/* The last blocks of a store of @size bytes, which stay unused. */
 static inline struct run space_guard(u64 size)
 {
 	return (struct run){ (size - GUARD_BYTES) / BLOCK_BYTES,
@@ -79,5 +76,7 @@ void space_thaw(struct store *store);
 
 /* Sets chunks aside if RocksDB needs room. Gives whether any are offered. */
 bool space_offer_chunks(struct store *store);
+/* Offers it at least @bytes, or else nothing. Only just before closing. */
+bool space_offer_all(struct store *store, u64 bytes);
 
 #endif

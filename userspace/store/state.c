@@ -15,13 +15,69 @@ struct dropped_key {
 	__be64 layer;
 } __packed;
 
+struct saved_lifetime {
+	__le64 figures[LIFETIME_FIGURES];
+};
+
 static const struct slice position_key = { "c", 1 };
+static const struct slice lifetime_key = { "s", 1 };
+
+static int add_figures(void *arg, size_t i, struct slice value)
+{
+	struct lifetime *lifetime = arg;
+	struct saved_lifetime saved;
+
+	if (value.len != sizeof(saved))
+		return -EUCLEAN;
+	memcpy(&saved, value.data, sizeof(saved));
+	for (u32 figure = 0; figure < LIFETIME_FIGURES; figure++)
+		lifetime->figures[figure] += le64_to_cpu(saved.figures[figure]);
+	return 0;
+}
+
+static struct saved_lifetime encode_lifetime(const struct lifetime *lifetime)
+{
+	struct saved_lifetime saved;
+
+	for (u32 figure = 0; figure < LIFETIME_FIGURES; figure++)
+		saved.figures[figure] = cpu_to_le64(lifetime->figures[figure]);
+	return saved;
+}
+
+static int lifetime_merge(u8 *value, size_t len, struct slice operand)
+{
+	struct lifetime sum = { 0 };
+	struct saved_lifetime saved;
+
+	if ((len && add_figures(&sum, 0, (struct slice){ value, len })) ||
+	    add_figures(&sum, 0, operand))
+		return -EUCLEAN;
+	saved = encode_lifetime(&sum);
+	memcpy(value, &saved, sizeof(saved));
+	return sizeof(saved);
+}
+
+int state_read_lifetime(struct kv *kv, struct lifetime *lifetime)
+{
+	*lifetime = (struct lifetime){ 0 };
+	return kv_get(kv, KV_STATE, &lifetime_key, 1, add_figures, lifetime);
+}
+
+void state_add_lifetime(struct kv_batch *batch, struct lifetime more)
+{
+	const struct saved_lifetime saved = encode_lifetime(&more);
+
+	kv_merge(batch, KV_STATE, lifetime_key,
+		 (struct slice){ &saved, sizeof(saved) });
+}
 
 struct kv_config state_kv_config(u64 memory, bool single_threaded)
 {
 	return (struct kv_config){
 		.memory = memory,
-		.merge = { [KV_INDEX] = page_merge, [KV_USED] = used_merge },
+		.merge = { [KV_STATE] = lifetime_merge,
+			   [KV_INDEX] = page_merge,
+			   [KV_USED] = used_merge },
 		.single_threaded = single_threaded,
 	};
 }

@@ -3,10 +3,27 @@
 #include <string.h>
 
 #include "store/request.h"
+#include "store/side.h"
 
 #define FORMAT_MEMORY (8 * MiB)
 /* Recovery saves up to two generations of changes, so this bounds its time. */
 #define MAX_CHANGED_PAGES 32768
+
+struct shares {
+	u64 kv_bytes;
+	u64 changed_pages; /* in each of the two generations */
+	u64 cached_pages;
+};
+
+/* RocksDB gets a quarter; the index's changes and cache share the rest. */
+static struct shares share_out(u64 memory)
+{
+	const u64 page_bytes = sizeof(struct page) + 4 * sizeof(void *);
+	const u64 pages = memory / 4 * 3 / page_bytes;
+	const u64 changed = MIN(pages / 6, MAX_CHANGED_PAGES);
+
+	return (struct shares){ memory / 4, changed, pages - 2 * changed };
+}
 
 static int fill_database(struct kv *kv, const struct catalog_record *records,
 			 size_t count)
@@ -17,19 +34,6 @@ static int fill_database(struct kv *kv, const struct catalog_record *records,
 	for (size_t i = 0; i < count; i++)
 		kv_put(batch, KV_CATALOG, records[i].key, records[i].value);
 	return kv_commit(batch);
-}
-
-/* A barrier after the first write to a fallocated extent is a slow one. */
-static int prewrite_log(struct dev *dev, const struct super *super)
-{
-	u8 *zeros = memset(xalloc_blocks(MiB / BLOCK_BYTES), 0, MiB);
-	int err = 0;
-
-	for (u64 done = 0; done < super->log_size && !err; done += MiB)
-		err = dev_write(dev, zeros, MIN(MiB, super->log_size - done),
-				super->log_offset + done);
-	free(zeros);
-	return err;
 }
 
 int store_format(struct dev *dev, u64 size,
@@ -47,7 +51,7 @@ int store_format(struct dev *dev, u64 size,
 	err = fill_database(kv, records, count);
 	kv_close(kv);
 	/* The superblock goes last: until then, this is not a store. */
-	err = err ?: prewrite_log(dev, &super);
+	err = err ?: log_prewrite(dev, &super);
 	err = err ?: dev_barrier(dev);
 	err = err ?: super_write(dev, &super);
 	if (err)
@@ -59,25 +63,27 @@ int store_format(struct dev *dev, u64 size,
 static int open_database(struct store *store, const struct store_config *config,
 			 struct error *error)
 {
-	const struct kv_config kv_config =
-		state_kv_config(config->memory / 4, config->single_threaded);
+	struct kv_config kv_config = state_kv_config(
+		share_out(config->memory).kv_bytes, config->single_threaded);
 	struct dev *dev = store->dev;
 	bool degraded;
-	int err = super_read(dev, &store->super, &degraded, error);
+	int err = sides_open(dev, &store->super, &degraded, error);
 
 	if (err)
 		return err;
-	/* What a killed daemon left in the device's cache must not vanish. */
-	err = dev_barrier(dev);
-	if (!err && degraded) {
+	if (degraded)
 		report(REPORT_WARNING,
 		       "%s: rewriting a damaged or outdated copy of the superblock",
 		       dev->name);
-		err = super_write(dev, &store->super);
-	}
+	/* What a killed daemon left in the devices' caches must not vanish. */
+	err = sides_stamp(dev, &store->super, degraded);
 	if (err)
-		return fail(error, err, "cannot write to %s: %s", dev->name,
+		return fail(error, err, "cannot write to %s%s: %s", dev->name,
+			    super_home(&store->super) == PLACE_MAIN ?
+				    "" :
+				    " or its other devices",
 			    strerror(-err));
+	kv_config.annex = config->rocksdb_annex;
 	return kv_open(dev, &store->super, &kv_config, &store->kv, error);
 }
 
@@ -90,24 +96,34 @@ static void destroy(struct store *store)
 	index_destroy(&store->index);
 	alloc_destroy(&store->alloc);
 	kv_close(store->kv);
+	/* If this fails, the old stamp is as good. */
+	if (!store->failed && super_home(&store->super) != PLACE_MAIN)
+		sides_stamp(store->dev, &store->super, false);
+	sides_close(&store->super);
 	free(store);
 }
 
-/* RocksDB gets a quarter of the memory; changes and the cache share the rest.
- */
 static void init_parts(struct store *store, u64 memory)
 {
-	const u64 page_bytes = sizeof(struct page) + 4 * sizeof(void *);
-	const u64 pages = memory / 4 * 3 / page_bytes;
-	const u64 changed = MIN(pages / 6, MAX_CHANGED_PAGES);
+	const struct shares shares = share_out(memory);
 
 	list_init(&store->stalled);
 	list_init(&store->spare_requests);
-	index_init(&store->index, store->sched, store->kv, changed,
-		   pages - 2 * changed);
+	index_init(&store->index, store->sched, store->kv, shares.changed_pages,
+		   shares.cached_pages);
 	log_init(store);
 	flush_init(store);
-	checkpoint_init(store, changed);
+	checkpoint_init(store, shares.changed_pages);
+}
+
+void store_set_memory(struct store *store, u64 memory)
+{
+	const struct shares shares = share_out(MAX(memory, STORE_MIN_MEMORY));
+
+	store->checkpoint.page_limit = shares.changed_pages;
+	index_resize(&store->index, shares.cached_pages);
+	kv_set_memory(store->kv, shares.kv_bytes);
+	checkpoint_consider(store);
 }
 
 int store_open(struct dev *dev, struct sched *sched,
@@ -122,6 +138,7 @@ int store_open(struct dev *dev, struct sched *sched,
 	store->sched = sched;
 	err = open_database(store, config, error);
 	if (err) {
+		sides_close(&store->super);
 		free(store);
 		return err;
 	}
@@ -183,13 +200,13 @@ u64 store_new_layer(struct store *store)
 
 void store_stats(struct store *store, struct store_stats *stats)
 {
-	const struct kv_space kv = kv_space(store->kv);
+	const struct kv_stats kv = kv_stats(store->kv);
 	const u64 unused =
 		(store->alloc.free + store->space.borrowed) * BLOCK_BYTES;
 	const u64 avail = space_avail(store) * BLOCK_BYTES;
-	const u64 metadata =
-		MIN(store->super.data_offset + GUARD_BYTES + kv.total,
-		    store->super.size - unused);
+	const u64 metadata = MIN(store->super.data_offset + GUARD_BYTES +
+					 kv.places[PLACE_MAIN].total,
+				 store->super.size - unused);
 
 	*stats = (struct store_stats){
 		.total = store->super.size,
@@ -197,16 +214,22 @@ void store_stats(struct store *store, struct store_stats *stats)
 		.metadata = metadata,
 		.reserve = unused - avail,
 		.avail = avail,
-		.metadata_used = store->super.data_offset + kv.used,
-		.metadata_full = kv.full,
+		.metadata_used =
+			store->super.data_offset + kv.places[PLACE_MAIN].used,
+		.metadata_full = kv_space(store->kv).full,
 		.reclaiming = reclaim_pending(store),
 		.read_retries = store->read_retries,
 		.bad_reads = store->bad_reads,
 		.checkpoints = store->checkpoint.count,
 		.index_bytes = store->index.nr_pages * sizeof(struct page),
-		.kv = kv_stats(store->kv),
+		.kv = kv,
+		.lifetime = store->checkpoint.lifetime,
 		.failure = store->failed ? store->failure.text : NULL,
 	};
+	for_each_side(place)
+		if (store->super.sides[place].dev)
+			stats->side_paths[place] =
+				store->super.sides[place].dev->name;
 	memcpy(stats->uuid, store->super.uuid, sizeof(stats->uuid));
 }
 

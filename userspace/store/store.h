@@ -13,6 +13,7 @@
 #include "store/io.h"
 #include "store/txn.h"
 #include "store/kv/stats.h"
+#include "store/lifetime.h"
 
 struct store;
 struct volume;
@@ -22,6 +23,7 @@ struct volume;
 struct store_config {
 	u64 memory; /* for the index's cache and changes, and for RocksDB */
 	bool single_threaded; /* see struct kv_config */
+	const char *rocksdb_annex; /* see store/kv/annex.h; may be NULL */
 };
 
 struct catalog_record {
@@ -35,7 +37,10 @@ int store_format(struct dev *dev, u64 size,
 		 const struct catalog_record *records, size_t count,
 		 struct error *error);
 
-/* Opens and recovers the store on @dev, which stays the caller's. Blocks. */
+/*
+ * Opens and recovers the store on @dev, which stays the caller's. It opens its
+ * side devices itself. Blocks.
+ */
 int store_open(struct dev *dev, struct sched *sched,
 	       const struct store_config *config, struct store **out,
 	       struct error *error);
@@ -64,11 +69,16 @@ struct store_stats {
 	u64 checkpoints;
 	u64 index_bytes; /* memory in the index's cache and changes */
 	struct kv_stats kv;
+	struct lifetime lifetime; /* as of the last checkpoint */
+	const char *side_paths[PLACES]; /* NULL for none; the store owns them */
 	/* Why the store refuses all writes, or NULL. The store owns it. */
 	const char *failure;
 };
 
 void store_stats(struct store *store, struct store_stats *stats);
+
+/* Resizes the caches for a new figure, which is at most the one at open. */
+void store_set_memory(struct store *store, u64 memory);
 
 typedef void store_done_fn(void *arg, int err);
 
@@ -78,6 +88,9 @@ typedef void store_done_fn(void *arg, int err);
  */
 void store_settle(struct store *store, bool reclaim, store_done_fn *done,
 		  void *arg);
+
+/* Calls @done once a compaction has begun: see struct kv_stats for its end. */
+void store_compact(struct store *store, store_done_fn *done, void *arg);
 
 /* Grows to @size bytes; with 0, to the device's size. @error must last. */
 void store_grow(struct store *store, u64 size, struct error *error,

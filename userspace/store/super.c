@@ -22,6 +22,12 @@
 
 #define READ_ATTEMPTS 3
 
+struct disk_side {
+	__le32 id;
+	__le32 mebibytes;
+	char path[SIDE_PATH_BYTES];
+};
+
 /*
  * One sector, so that a power cut cannot tear it; the rest of its block is
  * zero. Every version keeps the magic, the crc and the version where they are.
@@ -40,7 +46,11 @@ struct disk_super {
 	__le64 log_offset;
 	__le64 log_size;
 	__le64 data_offset;
-	u8 zeros[400];
+	__le64 stamp;
+	__le64 next_stamp;
+	__le32 place;
+	__le32 layout;
+	struct disk_side sides[PLACES - PLACE_DB];
 };
 
 static_assert(sizeof(struct disk_super) == 512, "one sector");
@@ -83,7 +93,18 @@ static void encode(const struct super *super, struct disk_super *disk)
 		.log_offset = cpu_to_le64(super->log_offset),
 		.log_size = cpu_to_le64(super->log_size),
 		.data_offset = cpu_to_le64(super->data_offset),
+		.stamp = cpu_to_le64(super->stamp),
+		.next_stamp = cpu_to_le64(super->next_stamp),
+		.place = cpu_to_le32(super->place),
+		.layout = cpu_to_le32(super->layout),
 	};
+	for_each_side(place) {
+		struct disk_side *side = &disk->sides[place - PLACE_DB];
+
+		side->id = cpu_to_le32(super->sides[place].id);
+		side->mebibytes = cpu_to_le32(super->sides[place].size / MiB);
+		memcpy(side->path, super->sides[place].path, SIDE_PATH_BYTES);
+	}
 	memcpy(disk->uuid, super->uuid, sizeof(disk->uuid));
 	disk->crc = cpu_to_le32(super_crc(disk));
 }
@@ -99,13 +120,34 @@ static void decode(const struct disk_super *disk, struct super *super)
 		.log_offset = le64_to_cpu(disk->log_offset),
 		.log_size = le64_to_cpu(disk->log_size),
 		.data_offset = le64_to_cpu(disk->data_offset),
+		.stamp = le64_to_cpu(disk->stamp),
+		.next_stamp = le64_to_cpu(disk->next_stamp),
+		.place = le32_to_cpu(disk->place),
+		.layout = le32_to_cpu(disk->layout),
 	};
+	for_each_side(place) {
+		const struct disk_side *side = &disk->sides[place - PLACE_DB];
+
+		super->sides[place].id = le32_to_cpu(side->id);
+		super->sides[place].size = le32_to_cpu(side->mebibytes) * MiB;
+		memcpy(super->sides[place].path, side->path, SIDE_PATH_BYTES);
+	}
 	memcpy(super->uuid, disk->uuid, sizeof(super->uuid));
 }
 
 static bool within(u64 value, u64 min, u64 max, u64 unit)
 {
 	return value >= min && value <= max && !(value % unit);
+}
+
+static bool side_is_sound(const struct super *s, enum place place)
+{
+	const struct side *side = &s->sides[place];
+
+	if (!side->id)
+		return !side->size && s->place != place;
+	return within(side->size, super_least_side(s), STORE_MAX_SIZE, MiB) &&
+	       side->path[0] && !side->path[SIDE_PATH_BYTES - 1];
 }
 
 /* Each test bounds what the next ones add, so that nothing overflows. */
@@ -123,7 +165,9 @@ static bool is_sound(const struct super *s)
 	       within(s->log_size, MIN_LOG_BYTES, LOG_BYTES_LIMIT,
 		      BLOCK_BYTES) &&
 	       within(s->data_offset, s->log_offset + s->log_size, s->size / 2,
-		      MiB);
+		      MiB) &&
+	       s->place < PLACES && side_is_sound(s, PLACE_DB) &&
+	       side_is_sound(s, PLACE_WAL);
 }
 
 static enum copy_state parse(const struct disk_super *disk, struct copy *copy)
@@ -203,7 +247,7 @@ static int check_usable(const struct dev *dev, const struct copy *copy,
 	case COPY_VALID:
 		break;
 	}
-	if (copy->super.size <= dev->size)
+	if (copy->super.place != PLACE_MAIN || copy->super.size <= dev->size)
 		return 0;
 	return fail(
 		error, -EUCLEAN,
@@ -211,8 +255,8 @@ static int check_usable(const struct dev *dev, const struct copy *copy,
 		dev->name, (u64)dev->size, copy->super.size);
 }
 
-int super_read(struct dev *dev, struct super *super, bool *degraded,
-	       struct error *error)
+int super_read_label(struct dev *dev, struct super *super, bool *degraded,
+		     struct error *error)
 {
 	const struct copy first = read_copy(dev, 0), second = read_copy(dev, 1);
 	const struct copy *best = is_better(&second, &first) ? &second : &first;
@@ -230,6 +274,19 @@ int super_read(struct dev *dev, struct super *super, bool *degraded,
 	*degraded = first.state != second.state ||
 		    first.super.generation != second.super.generation;
 	return 0;
+}
+
+int super_read(struct dev *dev, struct super *super, bool *degraded,
+	       struct error *error)
+{
+	const int err = super_read_label(dev, super, degraded, error);
+
+	if (err || super->place == PLACE_MAIN)
+		return err;
+	return fail(
+		error, -EMEDIUMTYPE,
+		"%s is only the %s device of a store; name its main device, which finds this one",
+		dev->name, place_name(super->place));
 }
 
 int super_write(struct dev *dev, struct super *super)

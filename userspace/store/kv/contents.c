@@ -57,6 +57,25 @@ static u64 locate(struct fs *fs, const struct fs_file *file, u64 index,
 	return offset;
 }
 
+/* These take what locate() gave. */
+static int read_at(struct fs *fs, u64 at, struct file_block *blocks, u64 count)
+{
+	fs->bytes_read += count * BLOCK_BYTES;
+	return dev_read(fs_dev(fs, place_at(at)), blocks, count * BLOCK_BYTES,
+			at % STORE_MAX_SIZE);
+}
+
+static int write_at(struct fs *fs, u64 at, const struct file_block *blocks,
+		    u64 count)
+{
+	const int err = dev_write(fs_dev(fs, place_at(at)), blocks,
+				  count * BLOCK_BYTES, at % STORE_MAX_SIZE);
+
+	fs->written |= 1U << place_at(at);
+	fs->bytes_written += count * BLOCK_BYTES;
+	return fs_fail(fs, err);
+}
+
 static bool block_is_sound(const struct fs_file *file, struct file_end end,
 			   u64 index, const struct file_block *block)
 {
@@ -79,8 +98,7 @@ static int read_blocks(struct fs *fs, const struct fs_file *file,
 	for (int tries = 0; tries < FS_READ_TRIES; tries++) {
 		u32 sound = 0;
 
-		err = dev_read(fs->dev, blocks, count * BLOCK_BYTES, offset);
-		fs->bytes_read += count * BLOCK_BYTES;
+		err = read_at(fs, offset, blocks, count);
 		while (!err && sound < count &&
 		       block_is_sound(file, end, index + sound, &blocks[sound]))
 			sound++;
@@ -158,7 +176,7 @@ void fs_writer_close(struct fs_writer *writer)
 }
 
 /* Takes ahead, so that files written side by side still get long runs. */
-static bool take_units(struct fs_writer *writer, u64 needed)
+static bool take_units(struct fs_writer *writer, u64 needed, bool may_spill)
 {
 	const u32 want = MIN(MAX(needed, writer->units / 2), CHUNK_UNITS);
 	struct region *const region = &writer->fs->table.region;
@@ -170,7 +188,8 @@ static bool take_units(struct fs_writer *writer, u64 needed)
 		got = region_extend(region, &file->runs[file->nr_runs - 1],
 				    want);
 	if (!got) {
-		const struct unit_run run = region_take(region, want);
+		const struct unit_run run =
+			fs_take_units(writer->fs, file, want, may_spill);
 
 		got = run.count;
 		if (got)
@@ -187,12 +206,12 @@ static int reserve(struct fs_writer *writer)
 		const u64 needed = file_units(writer->size) - writer->units;
 		int err;
 
-		if (take_units(writer, needed))
+		if (take_units(writer, needed, false))
 			continue;
 		err = fs_sync(writer->fs); /* frees what was removed */
 		if (err)
 			return err;
-		if (!take_units(writer, needed))
+		if (!take_units(writer, needed, true))
 			return -ENOSPC;
 	}
 	return 0;
@@ -215,9 +234,7 @@ static int write_buffer(struct fs_writer *writer)
 		const u64 offset =
 			locate(fs, writer->file, writer->base + done, &count);
 
-		err = fs_fail(fs, dev_write(fs->dev, &writer->buffer[done],
-					    count * BLOCK_BYTES, offset));
-		fs->bytes_written += count * BLOCK_BYTES;
+		err = write_at(fs, offset, &writer->buffer[done], count);
 		done += count;
 	}
 	memmove(writer->buffer, &writer->buffer[full], tail);

@@ -8,11 +8,14 @@
 #include "store/kv/fs.h"
 #include "store/kv/kv.h"
 
+#define MIN_REGION (32 * MiB)
+
 /* More than any threshold. */
 #define KV_CHURN_UNKNOWN STORE_MAX_SIZE
 
 struct kv {
 	struct kv_config config;
+	char *annex; /* as RocksDB spells it */
 	struct fs *fs;
 	struct work_queue *flushes;
 	struct work_queue *compactions;

@@ -26,19 +26,25 @@ static u64 copy_offset(const struct fs *fs, u32 copy)
 	return fs->super.table_offset + copy * fs->super.table_size;
 }
 
+static struct dev *table_dev(const struct fs *fs)
+{
+	return super_home_dev(&fs->super, fs->dev);
+}
+
 static int write_copies(struct fs *fs, const void *image, size_t bytes)
 {
-	int err;
+	const u32 places =
+		atomic_exchange(&fs->written, 0) | 1U << super_home(&fs->super);
+	int err = 0;
 
 	if (bytes > fs->super.table_size)
 		return -ENOSPC;
-	err = dev_barrier(fs->dev); /* F1 */
-	for (u32 i = 0; i < 2 && !err; i++) { /* F2 */
-		err = dev_write(fs->dev, image, ROUND_UP(bytes, BLOCK_BYTES),
-				copy_offset(fs, i ^ fs->first_copy));
-		if (!err)
-			err = dev_barrier(fs->dev);
-	}
+	for (enum place place = 0; place < PLACES && !err; place++)
+		if (places >> place & 1)
+			err = dev_barrier(fs_dev(fs, place)); /* F1 */
+	for (u32 i = 0; i < (fs->draft ? 1 : 2) && !err; i++) /* F2 */
+		err = dev_write(table_dev(fs), image, ROUND_UP(bytes, BLOCK_BYTES), copy_offset(fs, i ^ fs->first_copy)) ?:
+			      dev_barrier(table_dev(fs));
 	return err;
 }
 
@@ -94,6 +100,16 @@ static struct fs *fs_new(struct dev *dev, const struct super *super)
 	return fs;
 }
 
+struct fs *fs_draft(const struct fs *fs, const struct super *next)
+{
+	struct fs *const draft = fs_new(fs->dev, next);
+
+	draft->draft = true;
+	draft->dirty = true;
+	draft->table.generation = fs->table.generation;
+	return draft;
+}
+
 void fs_close(struct fs *fs)
 {
 	unref_all(fs, &fs->removed);
@@ -112,7 +128,7 @@ static int start_writing(struct fs *fs, struct error *error)
 	err = fs_sync(fs);
 	if (err)
 		return fail(error, err, "cannot write the file table of %s: %s",
-			    fs->dev->name, strerror(-err));
+			    table_dev(fs)->name, strerror(-err));
 	return 0;
 }
 
@@ -135,7 +151,7 @@ static int read_copy_once(struct fs *fs, u32 copy, struct file_table *table)
 {
 	const u64 offset = copy_offset(fs, copy);
 	void *image = xalloc_blocks(1);
-	int err = dev_read(fs->dev, image, BLOCK_BYTES, offset);
+	int err = dev_read(table_dev(fs), image, BLOCK_BYTES, offset);
 	const size_t bytes = err ? 0 : file_table_peek(image, &fs->super);
 
 	if (bytes > BLOCK_BYTES) {
@@ -143,7 +159,8 @@ static int read_copy_once(struct fs *fs, u32 copy, struct file_table *table)
 
 		free(image);
 		image = xalloc_blocks(blocks);
-		err = dev_read(fs->dev, image, blocks * BLOCK_BYTES, offset);
+		err = dev_read(table_dev(fs), image, blocks * BLOCK_BYTES,
+			       offset);
 	}
 	if (!err && (!bytes || file_table_peek(image, &fs->super) != bytes))
 		err = -EUCLEAN;
@@ -177,12 +194,12 @@ static int load_table(struct fs *fs, struct error *error)
 	if (errs[0] == -EUCLEAN && errs[1] == -EUCLEAN)
 		return fail(error, -EUCLEAN,
 			    "both copies of the file table of %s are damaged",
-			    fs->dev->name);
+			    table_dev(fs)->name);
 	if (errs[0] && errs[1]) {
 		const int err = errs[errs[0] == -EUCLEAN];
 
 		return fail(error, err, "cannot read the file table of %s: %s",
-			    fs->dev->name, strerror(-err));
+			    table_dev(fs)->name, strerror(-err));
 	}
 	best = errs[0] || copies[1].generation > copies[0].generation;
 	fs->first_copy = !best;
@@ -223,7 +240,7 @@ int fs_add_chunks(struct fs *fs, const struct runs *runs)
 		region_add(region, runs->items[i].addr * BLOCK_BYTES,
 			   runs->items[i].count / UNIT_BLOCKS);
 	/* The store may have grown since the superblock was copied. */
-	valid = region_fits(region, fs->super.data_offset, fs->dev->size);
+	valid = region_fits(region, &fs->super, fs->dev->size);
 	if (valid)
 		fs->dirty = true;
 	else
@@ -237,21 +254,10 @@ void fs_for_each_chunk(struct fs *fs,
 {
 	pthread_mutex_lock(&fs->lock);
 	for (u32 i = 0; i < fs->table.region.count; i++)
-		visit(arg, fs->table.region.chunks[i].offset,
-		      fs->table.region.chunks[i].units * UNIT_BYTES);
+		if (place_at(fs->table.region.chunks[i].offset) == PLACE_MAIN)
+			visit(arg, fs->table.region.chunks[i].offset,
+			      fs->table.region.chunks[i].units * UNIT_BYTES);
 	pthread_mutex_unlock(&fs->lock);
-}
-
-struct fs_usage fs_usage(struct fs *fs)
-{
-	struct fs_usage usage;
-
-	pthread_mutex_lock(&fs->lock);
-	usage.total = fs->table.region.total;
-	usage.chunks = fs->table.region.count;
-	usage.used = fs->table.region.used;
-	pthread_mutex_unlock(&fs->lock);
-	return usage;
 }
 
 bool fs_table_crowded(struct fs *fs)

@@ -16,10 +16,12 @@ static void inspect_file(struct fs *fs, struct fs_file *file,
 
 	step->name = file->name;
 	step->err = 0;
-	for (u64 at = 0; at < file->size && !step->err; at += STEP_BYTES) {
+	for (u64 at = 0; (!at || at < file->size) && !step->err;
+	     at += STEP_BYTES) {
 		size_t len = STEP_BYTES;
 
 		step->err = fs_file_read(fs, file, at, buf, &len);
+		step->data = (struct slice){ buf, len };
 		step->done = before + at + len;
 		visit(arg, step);
 	}
@@ -37,7 +39,8 @@ int kv_inspect(struct dev *dev, const struct super *super, kv_inspect_fn *visit,
 	if (err)
 		return err;
 	step.err = fs->degraded ? -EUCLEAN : 0;
-	step.total = fs_usage(fs).used;
+	list_for_each_entry(file, &fs->table.files, link)
+		step.total += file->size;
 	visit(arg, &step);
 	list_for_each_entry(file, &fs->table.files, link)
 		inspect_file(fs, file, &step, visit, arg);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The store's metadata: RocksDB, with its files on the store's own device.
+ * The store's metadata: RocksDB, with its files on the store's own devices.
  * Calls block and may come from any thread, but for those marked otherwise.
  * Errors are negative errnos; damage is -EUCLEAN.
  */
@@ -15,7 +15,7 @@ struct kv;
 struct kv_batch;
 
 enum kv_table {
-	KV_STATE, /* the checkpoint, and layers that wait to be reclaimed */
+	KV_STATE, /* the checkpoint, statistics, and layers to be reclaimed */
 	KV_CATALOG,
 	KV_INDEX,
 	KV_USED, /* which blocks the index references */
@@ -34,6 +34,8 @@ typedef int kv_merge_fn(u8 *value, size_t len, struct slice operand);
 struct kv_config {
 	u64 memory; /* for caches and write buffers together */
 	kv_merge_fn *merge[KV_TABLES];
+	const char
+		*annex; /* see annex.h; may be NULL; read only while opening */
 	/*
 	 * Start no threads: flushes and compactions run inside kv_commit(), so
 	 * the same calls give the same I/O.
@@ -53,6 +55,8 @@ int kv_open(struct dev *dev, const struct super *super,
 	    const struct kv_config *config, struct kv **out,
 	    struct error *error);
 void kv_close(struct kv *kv);
+/* Resizes the cache for a new config.memory. Does not block. */
+void kv_set_memory(struct kv *kv, u64 memory);
 
 /* A visitor's non-zero result ends the walk and is returned. */
 typedef int kv_found_fn(void *arg, size_t i, struct slice value);
@@ -83,7 +87,7 @@ void kv_batch_free(struct kv_batch *batch);
 int kv_commit(struct kv_batch *batch);
 
 struct kv_space {
-	u64 total; /* bytes in the database's chunks */
+	u64 total; /* bytes that its tables may take, on any device */
 	u64 used;
 	/* The bytes of keys and values that @full allows for in one batch. */
 	u64 batch_limit; /* fixed while open, and never lower than before */
@@ -99,10 +103,27 @@ struct kv_space {
 struct kv_space kv_space(struct kv *kv);
 struct kv_stats kv_stats(struct kv *kv);
 
+/* The least total with which the contents would not be full. */
+u64 kv_total_needed(struct kv *kv);
+/* The bytes that a side device offers to files. */
+u64 kv_side_room(const struct super *super, enum place place);
+
+/* Starts to rewrite all files, without what is dead. See struct kv_stats. */
+int kv_compact(struct kv *kv);
+
+/*
+ * Readies a database that is not open for the side devices of @next, and leaves
+ * it usable with those of @old. Once @next is in force, end the move.
+ */
+int kv_move(struct dev *dev, const struct super *old, const struct super *next,
+	    void (*progress)(void *arg, u32 percent), void *arg,
+	    struct error *error);
+int kv_end_move(struct dev *dev, const struct super *next, struct error *error);
+
 /* Durably adds unused blocks, all at once. Each run is of whole units. */
 int kv_add_chunks(struct kv *kv, const struct runs *runs);
 
-/* Visits the database's device ranges. @visit must not call back. */
+/* Visits its ranges of the main device. @visit must not call back. */
 void kv_for_each_range(struct kv *kv,
 		       void (*visit)(void *arg, u64 offset, u64 len),
 		       void *arg);
@@ -110,6 +131,7 @@ void kv_for_each_range(struct kv *kv,
 struct kv_inspection {
 	const char *name; /* of a file; NULL for a copy of the file table */
 	int err; /* given once for each that is damaged or unreadable */
+	struct slice data; /* the file's next bytes, unless @err */
 	u64 done, total; /* bytes */
 };
 

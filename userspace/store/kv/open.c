@@ -3,9 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "store/kv/annex.h"
 #include "store/kv/db.h"
-
-#define MIN_REGION (32 * MiB)
 
 /* Enough for the index of a store that is full of large writes. */
 static u32 first_chunks(u64 store_size)
@@ -98,7 +97,8 @@ static int start(struct fs *fs, const struct kv_config *config, bool create,
 	kv->reading = rocksdb_readoptions_create();
 	kv->writing = rocksdb_writeoptions_create();
 	rocksdb_writeoptions_set_sync(kv->writing, true);
-	err = start_database(kv, create, error);
+	err = annex_parse(config->annex ?: "", &kv->annex, error) ?:
+		      start_database(kv, create, error);
 	if (err)
 		kv_close(kv);
 	else
@@ -157,6 +157,7 @@ void kv_close(struct kv *kv)
 	pthread_mutex_destroy(&kv->estimate_lock);
 	pthread_mutex_destroy(&kv->commit_lock);
 	fs_close(kv->fs);
+	free(kv->annex);
 	free(kv);
 }
 

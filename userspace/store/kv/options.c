@@ -110,15 +110,26 @@ static rocksdb_options_t *shared_options(const struct kv *kv, enum db_mode mode,
 }
 
 /* The write buffers take up to twice the bytes of their WAL. */
+static u64 cache_bytes(const struct kv *kv, u64 memory)
+{
+	const u64 buffers = 2 * (kv->wal_limit + kv->batch_limit);
+
+	return MAX(memory, buffers + MIN_CACHE) - buffers;
+}
+
+void kv_set_memory(struct kv *kv, u64 memory)
+{
+	rocksdb_cache_set_capacity(kv->cache, cache_bytes(kv, memory));
+}
+
 static rocksdb_cache_t *create_cache(const struct kv *kv)
 {
 	rocksdb_lru_cache_options_t *const options =
 		rocksdb_lru_cache_options_create();
-	const u64 buffers = 2 * (kv->wal_limit + kv->batch_limit);
-	const u64 bytes = MAX(kv->config.memory, buffers + MIN_CACHE) - buffers;
 	rocksdb_cache_t *cache;
 
-	rocksdb_lru_cache_options_set_capacity(options, bytes);
+	rocksdb_lru_cache_options_set_capacity(
+		options, cache_bytes(kv, kv->config.memory));
 	/* Keys are spread over shards at random. */
 	rocksdb_lru_cache_options_set_num_shard_bits(
 		options, kv->config.single_threaded ? 0 : 2);
@@ -151,6 +162,20 @@ static void set_file_format(rocksdb_options_t *options, rocksdb_cache_t *cache,
 	rocksdb_block_based_options_destroy(format);
 }
 
+/* Frees @base. */
+static rocksdb_options_t *with_annex(const struct kv *kv,
+				     rocksdb_options_t *base, char **problem)
+{
+	rocksdb_options_t *options;
+
+	if (!*kv->annex || *problem)
+		return base;
+	options = rocksdb_options_create();
+	rocksdb_get_options_from_string(base, kv->annex, options, problem);
+	rocksdb_options_destroy(base);
+	return options;
+}
+
 static rocksdb_options_t *family_options(struct kv *kv, enum kv_table table,
 					 rocksdb_options_t *shared)
 {
@@ -178,7 +203,8 @@ void db_open(struct kv *kv, enum db_mode mode, char **problem)
 
 	kv->cache = kv->cache ?: create_cache(kv);
 	for (int i = 0; i < KV_TABLES; i++)
-		options[i] = family_options(kv, i, shared);
+		options[i] =
+			with_annex(kv, family_options(kv, i, shared), problem);
 	if (!*problem && kv->config.read_only)
 		kv->db = rocksdb_open_for_read_only_column_families(
 			shared, ENV_FOLDER, KV_TABLES, db_family_names, each,

@@ -9,6 +9,11 @@ void region_destroy(struct region *region)
 	free(region->chunks);
 }
 
+static struct region_usage *usage_of(struct region *region, u32 chunk)
+{
+	return &region->at[place_at(region->chunks[chunk].offset)];
+}
+
 void region_add(struct region *region, u64 offset, u64 units)
 {
 	for (u64 done = 0; done < units; done += CHUNK_UNITS) {
@@ -25,14 +30,15 @@ void region_add(struct region *region, u64 offset, u64 units)
 			.free = count,
 		};
 	}
-	region->total += units * UNIT_BYTES;
+	region->at[place_at(offset)].total += units * UNIT_BYTES;
 }
 
 void region_truncate(struct region *region, u32 count)
 {
-	while (region->count > count)
-		region->total -=
-			region->chunks[--region->count].units * UNIT_BYTES;
+	for (u32 i = count; i < region->count; i++)
+		usage_of(region, i)->total -=
+			region->chunks[i].units * UNIT_BYTES;
+	region->count = count;
 }
 
 static int by_offset(const void *a, const void *b)
@@ -42,19 +48,34 @@ static int by_offset(const void *a, const void *b)
 	return (x->offset > y->offset) - (x->offset < y->offset);
 }
 
-bool region_fits(const struct region *region, u64 start, u64 end)
+static bool on_its_device(const struct region_chunk *chunk,
+			  const struct super *super, u64 size)
 {
-	const size_t size = sizeof(*region->chunks);
+	const enum place place = place_at(chunk->offset);
+	const u64 start = chunk->offset - offset_at(place, 0);
+
+	return start >= super->data_offset &&
+	       start + chunk->units * UNIT_BYTES <=
+		       (place == PLACE_MAIN ? size : super->sides[place].size);
+}
+
+bool region_fits(const struct region *region, const struct super *super,
+		 u64 size)
+{
+	const size_t each = sizeof(*region->chunks);
 	struct region_chunk *const sorted =
-		xreallocarray(NULL, region->count, size);
+		xreallocarray(NULL, region->count, each);
+	u64 start = 0;
 	u32 i;
 
-	memcpy(sorted, region->chunks, region->count * size);
-	qsort(sorted, region->count, size, by_offset);
-	for (i = 0; i < region->count && sorted[i].offset >= start; i++)
+	memcpy(sorted, region->chunks, region->count * each);
+	qsort(sorted, region->count, each, by_offset);
+	for (i = 0; i < region->count && sorted[i].offset >= start &&
+		    on_its_device(&sorted[i], super, size);
+	     i++)
 		start = sorted[i].offset + sorted[i].units * UNIT_BYTES;
 	free(sorted);
-	return i == region->count && start <= end;
+	return i == region->count;
 }
 
 /* How many units are free from @first on, counting no further than @most. */
@@ -74,7 +95,8 @@ static void mark_taken(struct region *region, struct unit_run run)
 		setbit(region->chunks[run.chunk].taken, run.first + i);
 		region->chunks[run.chunk].free--;
 	}
-	region->used += run.count * UNIT_BYTES;
+	if (run.count)
+		usage_of(region, run.chunk)->used += run.count * UNIT_BYTES;
 }
 
 bool region_claim(struct region *region, struct unit_run run)
@@ -89,7 +111,7 @@ bool region_claim(struct region *region, struct unit_run run)
 }
 
 /* The first run that is long enough, or else the longest. */
-struct unit_run region_take(struct region *region, u32 want)
+struct unit_run region_take(struct region *region, enum place place, u32 want)
 {
 	struct unit_run best = { 0 };
 
@@ -97,7 +119,8 @@ struct unit_run region_take(struct region *region, u32 want)
 	for (u32 i = 0; i < region->count && best.count < want; i++) {
 		const struct region_chunk *const chunk = &region->chunks[i];
 
-		if (chunk->free <= best.count)
+		if (chunk->free <= best.count ||
+		    place_at(chunk->offset) != place)
 			continue;
 		for (u32 at = 0; at < chunk->units && best.count < want; at++) {
 			const u32 count = free_from(chunk, at, want);
@@ -128,5 +151,5 @@ void region_release(struct region *region, struct unit_run run)
 	for (u32 i = 0; i < run.count; i++)
 		clrbit(chunk->taken, run.first + i);
 	chunk->free += run.count;
-	region->used -= run.count * UNIT_BYTES;
+	usage_of(region, run.chunk)->used -= run.count * UNIT_BYTES;
 }

@@ -24,8 +24,6 @@
 #define MAX_BATCH (4 * MiB) /* replaying the WAL delays a restart */
 #define MIN_WAL (64 * KiB)
 #define MAX_STEP (256 * MiB) /* of a squeeze */
-/* The file table is not crowded even if each chunk holds a run of some file. */
-#define TABLE_BYTES_PER_CHUNK 56
 /* More than a table file spends on a record, besides its key and value. */
 #define RECORD_OVERHEAD 24
 
@@ -99,23 +97,33 @@ struct kv_space kv_space(struct kv *kv)
 	const u64 stored = kv->stored;
 	const bool overfull = stored > ceiling(usage.total);
 	const u64 live = overfull ? stored : kv->live;
-	const u32 max_chunks = kv->fs->super.table_size / TABLE_BYTES_PER_CHUNK;
 
 	return (struct kv_space){
 		.total = usage.total,
 		.used = usage.used,
 		.batch_limit = kv->batch_limit,
 		.chunks = usage.chunks,
-		.max_chunks = max_chunks,
+		.max_chunks = file_table_max_chunks(&kv->fs->super),
 		.wants_chunk = live > line / 4 * 3 && !kv->crowded,
 		.full = live > line || kv->crowded,
 		.overfull = overfull,
 	};
 }
 
+u64 kv_total_needed(struct kv *kv)
+{
+	u64 total = MIN_REGION;
+
+	while (full_line(total) < contents(kv))
+		total += CHUNK_BYTES;
+	return total;
+}
+
 struct kv_stats kv_stats(struct kv *kv)
 {
-	return (struct kv_stats){
+	struct kv_stats stats = {
+		.compacting = kv->squeezes,
+		.stopped = kv->fs->error != 0,
 		.cache_bytes = rocksdb_cache_get_usage(kv->cache),
 		.memtable_bytes = kv->memtable_bytes,
 		.reader_bytes = kv->reader_bytes,
@@ -127,6 +135,9 @@ struct kv_stats kv_stats(struct kv *kv)
 		.bytes_read = kv->fs->bytes_read,
 		.bytes_written = kv->fs->bytes_written,
 	};
+
+	fs_places(kv->fs, stats.places);
+	return stats;
 }
 
 void db_settle(struct kv *kv)
@@ -251,6 +262,17 @@ void room_squeeze(struct kv *kv)
 {
 	start_squeeze(kv);
 	settle(kv);
+}
+
+int kv_compact(struct kv *kv)
+{
+	pthread_mutex_lock(&kv->commit_lock);
+	if (!kv->fs->error)
+		start_squeeze(kv);
+	if (kv->config.single_threaded)
+		settle(kv);
+	pthread_mutex_unlock(&kv->commit_lock);
+	return kv->fs->error;
 }
 
 static void squeeze_if_due(struct kv *kv)

@@ -4,6 +4,13 @@
 #define STORE_KV_STATS_H
 
 #include "base/base.h"
+#include "store/place.h"
+
+/* Bytes of RocksDB's files on one device. */
+struct kv_place {
+	u64 total, used;
+	u64 spilled; /* those that belong here, and lie on a slower one */
+};
 
 struct kv_stats {
 	/* Memory, in bytes. The last two are as of the last commit or flush. */
@@ -13,6 +20,9 @@ struct kv_stats {
 
 	u64 table_bytes; /* on the devices */
 	u64 live_bytes; /* RocksDB's estimate of the part that is needed */
+	struct kv_place places[PLACES];
+	u64 compacting; /* full compactions that run or wait */
+	u64 stopped; /* 1 if nothing more can be written */
 
 	/* Since the store was opened. */
 	u64 commits;

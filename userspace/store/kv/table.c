@@ -162,6 +162,7 @@ void *file_table_encode(const struct file_table *table,
 	}
 	memcpy(head->magic, FILE_TABLE_MAGIC, sizeof(head->magic));
 	memcpy(head->uuid, super->uuid, sizeof(head->uuid));
+	head->layout = cpu_to_le32(super->layout);
 	head->bytes = cpu_to_le32(bytes);
 	head->generation = cpu_to_le64(table->generation);
 	head->chunks = cpu_to_le32(table->region.count);
@@ -176,7 +177,8 @@ size_t file_table_peek(const void *block, const struct super *super)
 	const u32 bytes = le32_to_cpu(head->bytes);
 
 	if (memcmp(head->magic, FILE_TABLE_MAGIC, sizeof(head->magic)) != 0 ||
-	    memcmp(head->uuid, super->uuid, sizeof(head->uuid)) != 0)
+	    memcmp(head->uuid, super->uuid, sizeof(head->uuid)) != 0 ||
+	    le32_to_cpu(head->layout) != super->layout)
 		return 0;
 	return bytes >= sizeof(*head) && bytes <= super->table_size ? bytes : 0;
 }
@@ -193,12 +195,12 @@ static bool decode_chunks(struct file_table *table, struct slice *rest,
 		addr = (u64)le16_to_cpu(disk.addr_high) << 32 |
 		       le32_to_cpu(disk.addr_low);
 		units = le16_to_cpu(disk.units);
-		if (!units || units > CHUNK_UNITS)
+		if (!units || units > CHUNK_UNITS ||
+		    place_at(addr * BLOCK_BYTES) >= PLACES)
 			return false;
 		region_add(&table->region, addr * BLOCK_BYTES, units);
 	}
-	return count &&
-	       region_fits(&table->region, super->data_offset, super->size);
+	return count && region_fits(&table->region, super, super->size);
 }
 
 static bool decode_runs(struct file_table *table, struct slice *rest,

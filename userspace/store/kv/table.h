@@ -24,6 +24,7 @@ struct disk_file_table {
 	__le64 generation;
 	__le32 chunks;
 	__le32 files;
+	__le32 layout; /* the superblock's */
 } __packed;
 
 struct disk_chunk {
@@ -67,6 +68,12 @@ struct file_table {
 static inline u64 file_units(u64 size)
 {
 	return DIV_ROUND_UP(size, UNIT_BLOCKS * FILE_BLOCK_PAYLOAD);
+}
+
+/* The table is not crowded even if each chunk holds a run of some file. */
+static inline u32 file_table_max_chunks(const struct super *super)
+{
+	return super->table_size / 56;
 }
 
 void file_table_init(struct file_table *table);

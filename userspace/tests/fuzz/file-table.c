@@ -21,7 +21,7 @@ static void build(struct file_table *table, const u8 *data, size_t len)
 	for (size_t i = 0; i < len; i++) {
 		const char name[] = { (char)('a' + data[i] % 8), 0 };
 		const struct unit_run run =
-			region_take(&table->region, data[i] / 8);
+			region_take(&table->region, PLACE_MAIN, data[i] / 8);
 		struct fs_file *file = file_table_find(table, name);
 
 		if (!file)
@@ -56,15 +56,17 @@ static void check_sound(const struct file_table *table, size_t bytes)
 
 	list_for_each_entry(file, &table->files, link)
 		units += file_units(file->size);
-	if (units * UNIT_BYTES != table->region.used ||
-	    table->region.used > table->region.total ||
+	if (units * UNIT_BYTES != table->region.at[PLACE_MAIN].used ||
+	    table->region.at[PLACE_MAIN].used >
+		    table->region.at[PLACE_MAIN].total ||
 	    file_table_bytes(table) != bytes)
 		abort();
 	copy = file_table_encode(table, &super);
 	file_table_init(&again);
 	if (file_table_peek(copy, &super) != bytes ||
 	    file_table_decode(&again, copy, &super) ||
-	    again.region.used != table->region.used)
+	    again.region.at[PLACE_MAIN].used !=
+		    table->region.at[PLACE_MAIN].used)
 		abort();
 	file_table_destroy(&again);
 	free(copy);

@@ -14,7 +14,7 @@
 
 #define CRC_OFFSET 16
 #define CRC_END 20
-#define FIELD_BYTES 112UL
+#define FIELD_BYTES 152UL
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
