@@ -29,7 +29,7 @@ warnings := -Wall -Wextra -Wshadow -Wformat=2 -Wno-unused-parameter \
 	$(if $(WERROR),-Werror)
 c_flags := -std=gnu11 $(warnings) -Wmissing-prototypes $(includes)
 cxx_flags := -std=gnu++17 $(warnings) $(includes)
-libs := -Wl,--as-needed $(shell pkg-config --libs $(packages)) -lrocksdb \
+libs := -Wl,--as-needed $(shell pkg-config --libs $(packages)) -laio -lrocksdb \
 	-lstdc++ -lm -pthread
 
 sources = $(wildcard $(foreach d,$(1),userspace/$(d)/*.c userspace/$(d)/*.cc))

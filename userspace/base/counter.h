@@ -17,6 +17,7 @@
 	X(image, zero_bytes, "Bytes discarded or zeroed in images") \
 	X(image, errors, "Object requests that failed") \
 	X(image, slow_requests, "Object requests that were logged as slow") \
+	X(nbd, copied_bytes, "Bytes of writes that were copied after they were received") \
 	X(store, read_retries, "Reads repeated after a wrong checksum or an error") \
 	X(store, bad_reads, "Blocks that stayed bad after their retries") \
 	X(store, copied_bytes, "Bytes copied for requests that are not in whole blocks") \
@@ -26,7 +27,12 @@
 	X(store, xxhash64_blocks, "Blocks of data hashed with xxHash64") \
 	X(device, read_bytes, "Bytes read from devices") \
 	X(device, write_bytes, "Bytes written to devices") \
-	X(device, errors, "Device requests that failed")
+	X(device, errors, "Device requests that failed") \
+	X(device, queue_full, "Requests that waited because of bdev_aio_max_queue_depth") \
+	X(device, submit_retries, "Pauses after libaio gave EAGAIN") \
+	X(device, nvme_commands, "Reads and writes passed straight to an NVMe namespace") \
+	X(device, nvme_failures, "Passed commands that failed, and went through the block device") \
+	X(device, discard_bytes, "Bytes of freed space discarded on devices")
 
 /* Likewise, with TIME_layer_name. */
 #define LATENCIES(X) \

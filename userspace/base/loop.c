@@ -1,23 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/engine.h"
 #include "base/helpers.h"
 #include "base/loop.h"
 #include "base/mailbox.h"
 
-#define RING_ENTRIES 1024
-#define MAX_PINNED 64
 /* The longest run of waits that go straight to sleep after spins in vain. */
 #define MAX_SPIN_PAUSE 64
 #define SPIN_PER_WORK 4
 #define MAX_SPIN (2 * MSEC)
 
 struct loop {
-	struct io_uring ring;
+	struct engine *engine;
+	bool has_ring;
 	struct sched sched;
 	struct list blocking; /* tasks */
 
@@ -36,9 +37,11 @@ struct loop {
 	u32 spin_pause;
 	u32 spin_skips;
 
-	struct iovec pinned[MAX_PINNED];
+	struct iovec pinned[ENGINE_PINS];
 	u32 nr_pinned; /* no slot from here on is in use */
 };
+
+static atomic_bool ring_forbidden;
 
 static u64 loop_now(struct sched *sched)
 {
@@ -66,21 +69,10 @@ static void seal_sqe(struct loop *loop)
 	loop->open_sqe = NULL;
 }
 
-/* What the kernel did not take stays in the ring for the next call. */
-static void check_enter(int result)
-{
-	if (result >= 0 || result == -EINTR || result == -ETIME ||
-	    result == -EAGAIN || result == -EBUSY || result == -ENOMEM)
-		return;
-	report(REPORT_ERROR, "io_uring failed: %s", strerror(-result));
-	abort();
-}
-
 struct io_uring_sqe *loop_sqe(struct loop *loop, struct loop_op *op)
 {
 	seal_sqe(loop);
-	while (!(loop->open_sqe = io_uring_get_sqe(&loop->ring)))
-		check_enter(io_uring_submit(&loop->ring));
+	loop->open_sqe = loop->engine->ops->next_sqe(loop->engine);
 	loop->open_op = op;
 	return loop->open_sqe;
 }
@@ -105,30 +97,46 @@ static void jobs_done(struct loop_op *op, int result)
 	helpers_finish(loop->helpers);
 }
 
+void loop_forbid_ring(void)
+{
+	ring_forbidden = true;
+}
+
+bool loop_has_ring(const struct loop *loop)
+{
+	return loop->has_ring;
+}
+
+static int start_engine(struct loop *loop, struct error *error)
+{
+	int err;
+
+	if (!ring_forbidden) {
+		err = ring_engine_create(&loop->engine);
+		loop->has_ring = !err;
+		if (!err)
+			return 0;
+		report(REPORT_WARNING,
+		       "cannot use io_uring (%s), so using libaio and epoll; allow it (see the sysctl kernel.io_uring_disabled, and a container's seccomp profile), or set bdev_ioring = false",
+		       strerror(-err));
+		loop_forbid_ring();
+	}
+	err = epoll_engine_create(&loop->engine);
+	return err ? fail(error, err, "cannot use epoll: %s", strerror(-err)) :
+		     0;
+}
+
 int loop_create(u64 spin, struct loop **out, struct error *error)
 {
 	struct loop *loop = xzalloc(sizeof(*loop));
-	struct io_uring_params params = {
-		.flags = IORING_SETUP_SUBMIT_ALL | IORING_SETUP_SINGLE_ISSUER |
-			 IORING_SETUP_DEFER_TASKRUN |
-			 IORING_SETUP_TASKRUN_FLAG | IORING_SETUP_CQSIZE,
-		.cq_entries = 4 * RING_ENTRIES,
-	};
 	cpu_set_t cpus;
-	int err;
+	int err = start_engine(loop, error);
 
-	err = io_uring_queue_init_params(RING_ENTRIES, &loop->ring, &params);
-	if (err) {
-		fail(error, err,
-		     "cannot use io_uring: %s. urbd needs Linux 6.1 or later, with io_uring allowed (see the sysctl kernel.io_uring_disabled, and a container's seccomp profile)",
-		     strerror(-err));
+	if (err)
 		goto free_loop;
-	}
 	err = helpers_create(&loop->helpers, error);
 	if (err)
-		goto exit_ring;
-	/* Without the table, loop_pin() fails and I/O goes unpinned. */
-	io_uring_register_buffers_sparse(&loop->ring, MAX_PINNED);
+		goto destroy_engine;
 
 	/* On one CPU a spin only keeps the client from running. */
 	if (sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > 1)
@@ -147,8 +155,8 @@ int loop_create(u64 spin, struct loop **out, struct error *error)
 		*out = loop;
 	return err;
 
-exit_ring:
-	io_uring_queue_exit(&loop->ring);
+destroy_engine:
+	loop->engine->ops->destroy(loop->engine);
 free_loop:
 	free(loop);
 	return err;
@@ -156,7 +164,7 @@ free_loop:
 
 void loop_destroy(struct loop *loop)
 {
-	io_uring_queue_exit(&loop->ring);
+	loop->engine->ops->destroy(loop->engine);
 	helpers_destroy(loop->helpers);
 	if (loop->mailbox)
 		mailbox_destroy(loop->mailbox);
@@ -168,14 +176,9 @@ struct sched *loop_sched(struct loop *loop)
 	return &loop->sched;
 }
 
-/* Also has the kernel post the events that it was holding. */
-static bool has_events(struct loop *loop)
+static bool has_events(struct loop *loop, bool submit)
 {
-	const u32 flags = IO_URING_READ_ONCE(*loop->ring.sq.kflags);
-
-	if (flags & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW))
-		check_enter(io_uring_get_events(&loop->ring));
-	return io_uring_cq_ready(&loop->ring);
+	return loop->engine->ops->has_events(loop->engine, submit);
 }
 
 /*
@@ -187,6 +190,7 @@ static bool has_events(struct loop *loop)
 static bool spin(struct loop *loop)
 {
 	u64 now, until;
+	bool ready;
 
 	if (!loop->spin)
 		return false;
@@ -194,13 +198,12 @@ static bool spin(struct loop *loop)
 		loop->spin_skips--;
 		return false;
 	}
-	if (io_uring_sq_ready(&loop->ring))
-		check_enter(io_uring_submit_and_get_events(&loop->ring));
+	ready = has_events(loop, true);
 	now = loop_now(&loop->sched);
 	loop->work = (7 * loop->work + MIN(now - loop->woke, MAX_SPIN)) / 8;
 	until = now +
 		MAX(loop->spin, MIN(SPIN_PER_WORK * loop->work, MAX_SPIN));
-	while (!has_events(loop)) {
+	for (; !ready; ready = has_events(loop, false)) {
 		/* The scheduler likes to wake a client on this very CPU. */
 		sched_yield();
 		if (loop_now(&loop->sched) < until)
@@ -217,35 +220,14 @@ static bool spin(struct loop *loop)
 static void sleep_for_event(struct loop *loop)
 {
 	const u64 due = sched_next_due(&loop->sched);
-	struct __kernel_timespec timeout;
-	struct io_uring_cqe *cqe;
-	u64 left;
+	u64 timeout = ENGINE_FOREVER;
 
-	if (due == UINT64_MAX) {
-		check_enter(io_uring_submit_and_wait(&loop->ring, 1));
-		return;
+	if (due != UINT64_MAX) {
+		const u64 now = loop_now(&loop->sched);
+
+		timeout = due - MIN(due, now);
 	}
-	left = loop_now(&loop->sched);
-	left = due > left ? due - left : 0;
-	timeout.tv_sec = (s64)(left / SEC);
-	timeout.tv_nsec = (s64)(left % SEC);
-	check_enter(io_uring_submit_and_wait_timeout(&loop->ring, &cqe, 1,
-						     &timeout, NULL));
-}
-
-static void dispatch(struct loop *loop)
-{
-	for (u32 left = io_uring_cq_ready(&loop->ring); left; left--) {
-		const struct io_uring_cq *cq = &loop->ring.cq;
-		const struct io_uring_cqe *cqe =
-			&cq->cqes[*cq->khead & cq->ring_mask];
-		struct loop_op *op = io_uring_cqe_get_data(cqe);
-		const int result = cqe->res;
-
-		io_uring_cq_advance(&loop->ring, 1);
-		if (op)
-			op->done(op, result);
-	}
+	loop->engine->ops->wait(loop->engine, timeout);
 }
 
 static void await_events(struct loop *loop)
@@ -254,10 +236,10 @@ static void await_events(struct loop *loop)
 
 	seal_sqe(loop);
 	if (task || !list_empty(&loop->sched.tasks)) {
-		check_enter(io_uring_submit(&loop->ring));
+		loop->engine->ops->submit(loop->engine);
 		if (task)
 			task->run(task);
-		has_events(loop);
+		has_events(loop, false);
 	} else if (!spin(loop)) {
 		sleep_for_event(loop);
 	}
@@ -267,7 +249,7 @@ void loop_turn(struct loop *loop)
 {
 	await_events(loop);
 	loop->woke = loop_now(&loop->sched);
-	dispatch(loop);
+	loop->engine->ops->dispatch(loop->engine);
 	sched_run_timers(&loop->sched, loop->woke);
 	sched_run_tasks(&loop->sched);
 }
@@ -284,10 +266,7 @@ void loop_block(struct loop *loop, struct task *task)
 
 static void set_pinned(struct loop *loop, u32 slot, struct iovec range)
 {
-	const __u64 tag = 0;
-
-	if (io_uring_register_buffers_update_tag(&loop->ring, slot, &range,
-						 &tag, 1) != 1)
+	if (!loop->engine->ops->pin(loop->engine, slot, range))
 		range = (struct iovec){ 0 };
 	loop->pinned[slot] = range;
 	loop->nr_pinned = MAX(loop->nr_pinned, slot + 1);
@@ -295,7 +274,7 @@ static void set_pinned(struct loop *loop, u32 slot, struct iovec range)
 
 void loop_pin(struct loop *loop, void *memory, size_t len)
 {
-	for (u32 slot = 0; slot < MAX_PINNED; slot++) {
+	for (u32 slot = 0; slot < ENGINE_PINS; slot++) {
 		if (!loop->pinned[slot].iov_base) {
 			set_pinned(loop, slot, (struct iovec){ memory, len });
 			return;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The I/O thread's event loop: one io_uring for sockets and devices, so that
- * one system call carries both. Only the thread that created it may call.
+ * one system call carries both. Where io_uring is forbidden, epoll stands in.
+ * Only the thread that created it may call.
  */
 #ifndef BASE_LOOP_H
 #define BASE_LOOP_H
@@ -23,6 +24,10 @@ int loop_create(u64 spin, struct loop **out, struct error *error);
 /* No operation or job may be in flight. */
 void loop_destroy(struct loop *loop);
 
+/* Has all later loops use epoll, with no call of io_uring. Any thread. */
+void loop_forbid_ring(void);
+bool loop_has_ring(const struct loop *loop);
+
 struct sched *loop_sched(struct loop *loop);
 
 /* Submits, waits for an event unless tasks are queued, and handles both. */
@@ -30,7 +35,9 @@ void loop_turn(struct loop *loop);
 
 /*
  * Gives an entry to fill with an io_uring_prep_*() call; it goes to the kernel
- * with all others at the end of this turn. Leave its user_data alone.
+ * with all others at the end of this turn. Leave its user_data alone. Without a
+ * ring only nop, poll_add, accept, recv, recvmsg, send and read work, and not
+ * on files. A descriptor must stay open until its operations have ended.
  */
 struct io_uring_sqe *loop_sqe(struct loop *loop, struct loop_op *op);
 

@@ -82,6 +82,31 @@ int parse_size(const char *text, u64 unit, u64 *out, struct error *error)
 	return 0;
 }
 
+int parse_choice(const char *const *choices, const char *text, u64 *value,
+		 struct error *error)
+{
+	char all[256] = "";
+	size_t len = 0;
+
+	for (*value = 0; choices[*value]; ++*value) {
+		if (!strcasecmp(text, choices[*value]))
+			return 0;
+		len += snprintf(all + len, sizeof(all) - len, "%s%s",
+				len ? ", " : "", choices[*value]);
+	}
+	return fail(error, -EINVAL, "'%s' is not one of %s", text, all);
+}
+
+int parse_bool(const char *text, u64 *value, struct error *error)
+{
+	static const char *const words[] = { "false", "true", "no", "yes",
+					     "0",     "1",    NULL };
+	const int err = parse_choice(words, text, value, error);
+
+	*value %= 2;
+	return err;
+}
+
 struct size_text size_text(u64 bytes)
 {
 	struct size_text out;

@@ -14,6 +14,12 @@ int parse_number(const char *text, u64 *out, struct error *error);
  */
 int parse_size(const char *text, u64 unit, u64 *out, struct error *error);
 
+/* Gives the place of @text among @choices, which end with NULL, in any case. */
+int parse_choice(const char *const *choices, const char *text, u64 *value,
+		 struct error *error);
+/* Gives 0 or 1. */
+int parse_bool(const char *text, u64 *value, struct error *error);
+
 struct size_text {
 	char text[24];
 };

@@ -49,6 +49,17 @@ static int set_number(const struct setting *setting, const char *text,
 	return 0;
 }
 
+static int set_switch(const struct setting *setting, const char *text,
+		      void *field, struct error *error)
+{
+	u64 value;
+
+	if (parse_bool(text, &value, error))
+		return -EINVAL;
+	*(bool *)field = value;
+	return 0;
+}
+
 static int set_group(const struct setting *setting, const char *text,
 		     void *field, struct error *error)
 {
@@ -82,6 +93,44 @@ static int add_path(const struct setting *setting, const char *text,
 	.name = #member, .offset = offsetof(struct settings, member)
 
 static const struct setting table[] = {
+	{
+		FIELD(bdev_aio_max_queue_depth),
+		.parse = set_number,
+		.initial = "1024",
+		.least = 1,
+		.most = 32768,
+		.help = "reads and writes in flight on one device",
+	},
+	{
+		FIELD(bdev_enable_discard),
+		.parse = set_switch,
+		.initial = "false",
+		.help = "discard freed space in the background",
+	},
+	{
+		FIELD(bdev_ioring),
+		.parse = set_switch,
+		.initial = "true",
+		.help = "use io_uring where it is allowed, not libaio",
+	},
+	{
+		FIELD(bdev_ioring_hipri),
+		.parse = set_switch,
+		.initial = "false",
+		.help = "poll the device for completions (IOPOLL)",
+	},
+	{
+		FIELD(bdev_ioring_sqthread_poll),
+		.parse = set_switch,
+		.initial = "false",
+		.help = "submit through a kernel thread (SQPOLL)",
+	},
+	{
+		FIELD(bdev_write_hints),
+		.parse = set_switch,
+		.initial = "true",
+		.help = "tell devices how long their contents live",
+	},
 	{
 		FIELD(memory_target),
 		.parse = set_size,
@@ -179,7 +228,7 @@ void settings_for_each(const struct settings *settings,
 void settings_describe(FILE *out)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
-		fprintf(out, "  %-15s %s (default: %s)\n", table[i].name,
+		fprintf(out, "  %-25s %s (default: %s)\n", table[i].name,
 			table[i].help,
 			*table[i].initial ? table[i].initial : "none");
 }

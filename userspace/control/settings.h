@@ -25,6 +25,12 @@ struct path_list {
 struct settings {
 	struct setting_origin *origins; /* private */
 	struct path_list store;
+	bool bdev_ioring;
+	bool bdev_ioring_hipri;
+	bool bdev_ioring_sqthread_poll;
+	bool bdev_enable_discard;
+	bool bdev_write_hints;
+	u64 bdev_aio_max_queue_depth;
 	u64 memory_target;
 	u64 spin_us;
 	u64 scrub_rate; /* bytes a second */

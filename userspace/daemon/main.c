@@ -5,9 +5,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/loop.h"
 #include "base/text.h"
 #include "daemon/daemon.h"
 #include "daemon/process.h"
+#include "device/config.h"
 
 enum choice {
 	STORE,
@@ -126,6 +128,19 @@ static int no_store(struct error *error)
 		"; 'urbd store create PATH --size 20G' makes one");
 }
 
+static void configure_io(const struct settings *settings)
+{
+	if (!settings->bdev_ioring)
+		loop_forbid_ring();
+	dev_config = (struct dev_config){
+		.depth = settings->bdev_aio_max_queue_depth,
+		.sqpoll = settings->bdev_ioring_sqthread_poll,
+		.iopoll = settings->bdev_ioring_hipri,
+		.discard = settings->bdev_enable_discard,
+		.write_hints = settings->bdev_write_hints,
+	};
+}
+
 static int serve_stores(const struct request *request,
 			const struct settings *settings, struct error *error)
 {
@@ -154,6 +169,7 @@ static int serve(const struct request *request, struct error *error)
 		for (u32 i = 0; i < settings.store.count; i++)
 			puts(settings.store.paths[i]);
 	} else if (!err) {
+		configure_io(&settings);
 		err = serve_stores(request, &settings, error);
 	}
 	settings_destroy(&settings);

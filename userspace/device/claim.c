@@ -15,6 +15,7 @@
 
 #include "device/claim.h"
 #include "device/holder.h"
+#include "device/nvme.h"
 
 #define RETRY_PAUSE (5 * MSEC)
 /* udev locks a block device for a moment whenever it probes it. */
@@ -75,7 +76,7 @@ static int check_place(const char *path, const struct stat *st,
 
 static int check_disk(int fd, const char *path, struct error *error)
 {
-	int sector = 0, read_only = 0;
+	int sector = 0, read_only = 0, skew = 0;
 
 	if (!ioctl(fd, BLKROGET, &read_only) && read_only)
 		return fail(
@@ -87,6 +88,10 @@ static int check_disk(int fd, const char *path, struct error *error)
 			error, -EINVAL,
 			"%s has sectors of %d bytes; use a device with at most 4096",
 			path, sector);
+	if (!ioctl(fd, BLKALIGNOFF, &skew) && skew % (int)BLOCK_BYTES)
+		report(REPORT_WARNING,
+		       "%s does not start on a physical sector, so writes are slow and a power cut can damage their neighbours; start the partition at a multiple of 1 MiB",
+		       path);
 	return 0;
 }
 
@@ -178,9 +183,16 @@ static int wait_and_claim(const char *path, bool disk, struct error *error)
 
 int claim_path(const char *path, struct error *error)
 {
+	char node[PATH_MAX];
 	struct stat st;
 	int fd, err;
 
+	if (nvme_is_generic(path)) {
+		err = nvme_block_node(path, node, error);
+		if (err)
+			return err;
+		path = node;
+	}
 	if (stat(path, &st))
 		return cannot_open(path, -errno, error);
 	err = check_place(path, &st, error);

@@ -7,7 +7,8 @@
 
 /*
  * Gives a locked descriptor for direct I/O, or a negative errno: -EBUSY if
- * @path is in use. Blocks while a dead holder's last writes land.
+ * @path is in use. Blocks while a dead holder's last writes land. For an
+ * NVMe namespace's generic node, the descriptor is of its block device.
  */
 int claim_path(const char *path, struct error *error);
 

@@ -19,6 +19,14 @@ enum dev_op {
 		      */
 };
 
+/* How soon what is written to a device will be replaced. */
+enum dev_lifetime {
+	DEV_LIFE_UNKNOWN,
+	DEV_LIFE_SHORT, /* logs */
+	DEV_LIFE_MEDIUM, /* RocksDB's tables */
+	DEV_LIFE_LONG, /* images' data */
+};
+
 struct dev_io {
 	enum dev_op op;
 	u32 nr_iov; /* at most IOV_MAX */
@@ -31,6 +39,8 @@ struct dev_io {
 
 	/* Private to the device. */
 	struct dev *dev;
+	struct queue *queue;
+	struct list link;
 	struct loop_op ring;
 	struct task blocking;
 	struct job job;
@@ -54,12 +64,20 @@ struct dev_ops {
 	 */
 	int (*open_beside)(struct dev *dev, const char *path, struct dev **out,
 			   struct error *error);
+	/*
+	 * Lets the device forget a range, which may then read as anything.
+	 * Needed only with dev->discards. Blocks. Any thread.
+	 */
+	int (*discard)(struct dev *dev, u64 offset, u64 len);
+	/* May be NULL. */
+	void (*expect)(struct dev *dev, enum dev_lifetime lifetime);
 	void (*close)(struct dev *dev);
 };
 
 struct dev {
 	const struct dev_ops *ops;
 	const char *name; /* for messages */
+	bool discards; /* it wants to be told of freed space */
 	_Atomic u64 size;
 	_Atomic u64 bytes_read;
 	_Atomic u64 bytes_written;

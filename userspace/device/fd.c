@@ -1,18 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "device/claim.h"
+#include "device/config.h"
 #include "device/fd.h"
+#include "device/file.h"
+#include "device/queue.h"
 
 struct fd_dev {
 	struct dev dev;
 	struct loop *loop;
+	struct queue *queue; /* only with a loop */
 	int fd;
 	pthread_mutex_t barrier_lock;
 	int barrier_error;
@@ -22,37 +28,6 @@ struct fd_dev {
 static struct fd_dev *to_fd_dev(struct dev *dev)
 {
 	return container_of(dev, struct fd_dev, dev);
-}
-
-static void ring_done(struct loop_op *op, int result)
-{
-	dev_io_end(container_of(op, struct dev_io, ring), result);
-}
-
-static void prepare_transfer(const struct fd_dev *file,
-			     struct io_uring_sqe *sqe, const struct dev_io *io)
-{
-	const bool read = io->op == DEV_READ;
-	void *buf = io->iov->iov_base;
-	const u32 len = io->iov->iov_len;
-	int slot;
-
-	if (io->nr_iov > 1) {
-		(read ? io_uring_prep_readv : io_uring_prep_writev)(
-			sqe, file->fd, io->iov, io->nr_iov, io->offset);
-		return;
-	}
-	slot = loop_pinned(file->loop, buf, len);
-	if (slot >= 0 && read)
-		io_uring_prep_read_fixed(sqe, file->fd, buf, len, io->offset,
-					 slot);
-	else if (slot >= 0)
-		io_uring_prep_write_fixed(sqe, file->fd, buf, len, io->offset,
-					  slot);
-	else if (read)
-		io_uring_prep_read(sqe, file->fd, buf, len, io->offset);
-	else
-		io_uring_prep_write(sqe, file->fd, buf, len, io->offset);
 }
 
 /*
@@ -99,8 +74,7 @@ static void fd_submit(struct dev *dev, struct dev_io *io)
 	const struct fd_dev *file = to_fd_dev(dev);
 
 	if (io->op != DEV_BARRIER) {
-		io->ring.done = ring_done;
-		prepare_transfer(file, loop_sqe(file->loop, &io->ring), io);
+		queue_submit(file->queue, io);
 	} else if (io->may_block) {
 		io->blocking.run = barrier_inline;
 		loop_block(file->loop, &io->blocking);
@@ -209,18 +183,47 @@ static int fd_grow(struct dev *dev, u64 size, struct error *error)
 static int fd_open_beside(struct dev *dev, const char *path, struct dev **out,
 			  struct error *error)
 {
-	const int fd = claim_path(path, error);
+	return dev_file_open(path, to_fd_dev(dev)->loop, out, error);
+}
 
-	if (fd < 0)
-		return fd;
-	*out = dev_from_fd(fd, path, to_fd_dev(dev)->loop);
-	return 0;
+static int fd_discard(struct dev *dev, u64 offset, u64 len)
+{
+	const int fd = to_fd_dev(dev)->fd;
+	const u64 range[2] = { offset, len };
+	struct stat st;
+
+	if (fstat(fd, &st))
+		return -errno;
+	if (S_ISBLK(st.st_mode))
+		return ioctl(fd, BLKDISCARD, range) ? -errno : 0;
+	return fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+			 (off_t)offset, (off_t)len) ?
+		       -errno :
+		       0;
+}
+
+/* Linux keeps one hint for a file or device, which outlasts the process. */
+static void fd_expect(struct dev *dev, enum dev_lifetime lifetime)
+{
+	static const u64 hints[] = {
+		[DEV_LIFE_UNKNOWN] = RWH_WRITE_LIFE_NOT_SET,
+		[DEV_LIFE_SHORT] = RWH_WRITE_LIFE_SHORT,
+		[DEV_LIFE_MEDIUM] = RWH_WRITE_LIFE_MEDIUM,
+		[DEV_LIFE_LONG] = RWH_WRITE_LIFE_LONG,
+	};
+
+	fcntl(to_fd_dev(dev)->fd, F_SET_RW_HINT,
+	      &hints[dev_config.write_hints ? lifetime : DEV_LIFE_UNKNOWN]);
 }
 
 static void fd_close(struct dev *dev)
 {
-	close(to_fd_dev(dev)->fd);
-	free(to_fd_dev(dev));
+	struct fd_dev *file = to_fd_dev(dev);
+
+	if (file->queue)
+		file->queue->close(file->queue);
+	close(file->fd);
+	free(file);
 }
 
 static const struct dev_ops fd_ops = {
@@ -228,19 +231,38 @@ static const struct dev_ops fd_ops = {
 	.transfer = fd_transfer,
 	.grow = fd_grow,
 	.open_beside = fd_open_beside,
+	.discard = fd_discard,
+	.expect = fd_expect,
 	.close = fd_close,
 };
 
-struct dev *dev_from_fd(int fd, const char *name, struct loop *loop)
+int dev_file_open(const char *path, struct loop *loop, struct dev **out,
+		  struct error *error)
 {
-	const size_t name_bytes = strlen(name) + 1;
-	struct fd_dev *file = xzalloc(sizeof(*file) + name_bytes);
+	const size_t name_bytes = strlen(path) + 1;
+	const int fd = claim_path(path, error);
+	struct fd_dev *file;
+	int err;
 
+	if (fd < 0)
+		return fd;
+	file = xzalloc(sizeof(*file) + name_bytes);
 	file->dev.ops = &fd_ops;
-	file->dev.name = memcpy(file->name, name, name_bytes);
+	file->dev.name = memcpy(file->name, path, name_bytes);
 	file->dev.size = current_size(fd);
+	file->dev.discards = dev_config.discard;
 	file->loop = loop;
 	file->fd = fd;
 	pthread_mutex_init(&file->barrier_lock, NULL);
-	return &file->dev;
+	err = loop ? queue_open(fd, path, loop, &file->queue, error) : 0;
+	if (err)
+		fd_close(&file->dev);
+	else
+		*out = &file->dev;
+	return err;
+}
+
+int dev_fd(struct dev *dev)
+{
+	return to_fd_dev(dev)->fd;
 }

@@ -5,7 +5,7 @@
 
 #include "device/dev.h"
 
-/* The device owns @fd from now on. @loop may be NULL, as in file.h. */
-struct dev *dev_from_fd(int fd, const char *name, struct loop *loop);
+/* The descriptor of a device from dev_file_open(), which keeps it. */
+int dev_fd(struct dev *dev);
 
 #endif

@@ -5,21 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "device/claim.h"
 #include "device/content.h"
 #include "device/fd.h"
 #include "device/file.h"
-
-int dev_file_open(const char *path, struct loop *loop, struct dev **out,
-		  struct error *error)
-{
-	const int fd = claim_path(path, error);
-
-	if (fd < 0)
-		return fd;
-	*out = dev_from_fd(fd, path, loop);
-	return 0;
-}
 
 static int sync_directory_of(const char *path, struct error *error)
 {
@@ -86,14 +74,12 @@ static int prepare(struct dev *dev, int fd, u64 size, bool force,
 static int claim_and_prepare(const char *path, u64 size, bool force,
 			     struct dev **out, struct error *error)
 {
-	const int fd = claim_path(path, error);
 	struct dev *dev;
-	int err;
+	int err = dev_file_open(path, NULL, &dev, error);
 
-	if (fd < 0)
-		return fd;
-	dev = dev_from_fd(fd, path, NULL);
-	err = prepare(dev, fd, size, force, error);
+	if (err)
+		return err;
+	err = prepare(dev, dev_fd(dev), size, force, error);
 	if (err)
 		dev->ops->close(dev);
 	else

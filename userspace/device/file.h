@@ -3,7 +3,8 @@
  * A file or block device, through O_DIRECT. All I/O uses the one open file
  * description that holds the lock, so a killed process keeps the lock until its
  * last write has landed. Opening waits for such a holder and refuses a live
- * one.
+ * one. An NVMe namespace's generic node stands for its block device, but that
+ * dev_submit() passes reads and writes straight to it.
  */
 #ifndef DEVICE_FILE_H
 #define DEVICE_FILE_H

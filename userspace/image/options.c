@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <urbd/stripe.h>
@@ -107,31 +106,6 @@ static int parse_count(const char *text, u64 *value, struct error *error)
 	number = format_text("%.*s", (int)digits, text);
 	err = parse_size(number, unit, value, error);
 	free(number);
-	return err;
-}
-
-static int parse_choice(const char *const *choices, const char *text,
-			u64 *value, struct error *error)
-{
-	char all[256] = "";
-	size_t len = 0;
-
-	for (*value = 0; choices[*value]; ++*value) {
-		if (!strcasecmp(text, choices[*value]))
-			return 0;
-		len += snprintf(all + len, sizeof(all) - len, "%s%s",
-				len ? ", " : "", choices[*value]);
-	}
-	return fail(error, -EINVAL, "'%s' is not one of %s", text, all);
-}
-
-static int parse_bool(const char *text, u64 *value, struct error *error)
-{
-	static const char *const words[] = { "false", "true", "no", "yes",
-					     "0",     "1",    NULL };
-	const int err = parse_choice(words, text, value, error);
-
-	*value %= 2;
 	return err;
 }
 
