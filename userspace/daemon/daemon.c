@@ -12,6 +12,9 @@
 #include "device/file.h"
 #include "front/front.h"
 #include "image/traffic.h"
+#include "remote/remote.h"
+
+#define REMOTE_PATIENCE (10 * SEC)
 
 /* Devices come first: they take back their locks before any new client can. */
 static const struct front *const fronts[] = { &netlink_front, &nbd_front };
@@ -32,6 +35,7 @@ struct daemon {
 	int signal_fd;
 	struct loop_op signal_op;
 	bool stopping;
+	struct timer patience;
 };
 
 static void add_service(struct daemon *daemon, const struct method *methods,
@@ -45,6 +49,16 @@ static void add_service(struct daemon *daemon, const struct method *methods,
 static void signalled(struct loop_op *op, int result)
 {
 	container_of(op, struct daemon, signal_op)->stopping = true;
+}
+
+/* Ending at once loses nothing: devices send their requests again. */
+static void lose_patience(struct timer *timer)
+{
+	if (!remotes_alive())
+		return;
+	report(REPORT_WARNING,
+	       "a remote image does not answer, so the daemon stops without closing the store; the next start will recover it");
+	_exit(ETIMEDOUT);
 }
 
 static int serve_calls(struct daemon *daemon, struct error *error)
@@ -67,6 +81,8 @@ static int serve_calls(struct daemon *daemon, struct error *error)
 	       daemon->env.run_dir);
 	while (!daemon->stopping)
 		loop_turn(loop);
+	daemon->patience.fire = lose_patience;
+	sched_timer(daemon->served.sched, &daemon->patience, REMOTE_PATIENCE);
 	traffic_lift_limits(daemon->served.catalog);
 	while (!server_stop(server))
 		loop_turn(loop);
@@ -87,6 +103,7 @@ static int serve_fronts(struct daemon *daemon, struct error *error)
 		add_service(daemon, fronts[started]->methods, *state);
 	}
 	err = err ?: serve_calls(daemon, error);
+	catalog_stop(daemon->served.catalog);
 	while (started--) {
 		while (!fronts[started]->stop(daemon->front_states[started]))
 			loop_turn(daemon->env.loop);
@@ -104,10 +121,12 @@ static int serve_catalog(struct daemon *daemon, struct error *error)
 		return err;
 	daemon->env.catalog = served->catalog;
 	err = serve_fronts(daemon, error);
-	catalog_stop(served->catalog);
 	while (!catalog_idle(served->catalog))
 		loop_turn(daemon->env.loop);
 	catalog_close(served->catalog);
+	while (remotes_alive())
+		loop_turn(daemon->env.loop);
+	timer_cancel(&daemon->patience);
 	return err;
 }
 

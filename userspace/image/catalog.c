@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "image/change.h"
+#include "image/proxy.h"
 
 #define FIRST_POOL 1
 
@@ -231,6 +232,7 @@ void catalog_close(struct catalog *catalog)
 
 	catalog_stop(catalog);
 	changes_abandon(catalog);
+	proxies_close(catalog);
 	for (size_t i = 0; i < catalog->by_uuid.count; i++)
 		flatten_free(catalog->by_uuid.items[i]);
 	for (size_t i = 0; i < catalog->by_uuid.count; i++)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "image/private.h"
+#include "image/proxy.h"
 
 static int damaged(struct error *error, const char *name, const char *what)
 {
@@ -279,11 +280,19 @@ static int load_record(void *arg, struct slice key, struct slice value)
 	return loader->err;
 }
 
+static bool has_notes(const struct image *image, enum note_kind kind)
+{
+	return note_next(image->catalog,
+			 image_shelf(image->head.info.uuid, kind), NULL);
+}
+
 static void resume(struct image *image)
 {
 	struct layer *layer;
 
-	if (image->is_stage) {
+	if (has_notes(image, NOTE_REMOTE)) {
+		proxy_attach(image);
+	} else if (image->is_stage && !has_notes(image, NOTE_MIGRATION)) {
 		image_discard_stage(image);
 		return;
 	}

@@ -398,7 +398,10 @@ static void begin_with_image(struct mapping *mapping, int err)
 	mapping->attachment.opener = &mapping->opener;
 	uuid_copy(mapping->identity.store, info->store_uuid);
 	uuid_copy(mapping->identity.image, info->uuid);
-	mapping->identity.layout = info->layout;
+	/* A device keeps the layout that it was mapped with. */
+	if (mapping->state == MAPPING_FOUND)
+		mapping->opener.layout = mapping->identity.layout;
+	mapping->identity.layout = mapping->opener.layout;
 	mapping->identity.read_only = mapping->opener.read_only;
 	set_busy(mapping, true);
 	image_lock(&mapping->opener, &mapping->error, locked, mapping);

@@ -1,0 +1,333 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <uuid.h>
+
+#include "base/text.h"
+#include "image/features.h"
+#include "image/note.h"
+#include "image/private.h"
+#include "image/proxy.h"
+#include "image/stage.h"
+#include "remote/tether.h"
+
+#define DEFAULT_ORDER 22
+
+struct proxy {
+	struct detour detour;
+	struct list link;
+	struct image *image; /* NULL while it is being made */
+	json_object *whereabouts;
+	struct tether *tether;
+	struct task review;
+	struct list searches; /* that wait for it to be made */
+};
+
+struct search {
+	struct catalog *catalog;
+	struct task task;
+	struct remote *remote;
+	struct remote_call opening;
+	bool opened;
+	struct proxy *making;
+	char *spec; /* of that one */
+	proxy_done_fn *done;
+	void *arg;
+};
+
+json_object *whereabouts_of(const struct remote *remote)
+{
+	json_object *whereabouts = json_object_new_object();
+
+	json_set_string(whereabouts, "address", remote->address);
+	json_set_string(whereabouts, "connection", remote->connection);
+	if (*remote->info.identity)
+		json_set_string(whereabouts, "identity", remote->info.identity);
+	return whereabouts;
+}
+
+struct remote_options whereabouts_options(json_object *whereabouts)
+{
+	return (struct remote_options){
+		.address = json_get_string(whereabouts, "address") ?: "",
+		.connection = json_get_string(whereabouts, "connection"),
+		.identity = json_get_string(whereabouts, "identity"),
+	};
+}
+
+struct stage_name stage_name(void)
+{
+	struct stage_name name;
+	uuid_t token;
+
+	uuid_generate_random(token);
+	uuid_unparse_lower(token, name.text);
+	return name;
+}
+
+json_object *proxy_whereabouts(const struct image_info *info)
+{
+	const struct proxy *proxy = face_of(info)->image->proxy;
+
+	return proxy ? proxy->whereabouts : NULL;
+}
+
+const char *proxy_address(const struct image_info *info)
+{
+	return json_get_string(proxy_whereabouts(info), "address");
+}
+
+static bool has(const struct proxy *proxy, const char *key, const char *value)
+{
+	return !strcmp(json_get_string(proxy->whereabouts, key) ?: "",
+		       value ?: "");
+}
+
+const struct image_info *proxy_find(const struct catalog *catalog,
+				    const char *identity)
+{
+	const struct proxy *proxy;
+
+	list_for_each_entry(proxy, &catalog->proxies, link) {
+		if (proxy->image && has(proxy, "identity", identity))
+			return &proxy->image->head.info;
+	}
+	return NULL;
+}
+
+static void submit(struct detour *detour, struct io *io, u64 at)
+{
+	tether_submit(container_of(detour, struct proxy, detour)->tether, io,
+		      at);
+}
+
+static void follow_size(void *arg, u64 size)
+{
+	const struct image *image = ((struct proxy *)arg)->image;
+
+	if (size != image->head.info.size)
+		image_resize(image->catalog, image->spec, size, true, NULL,
+			     NULL, NULL);
+}
+
+static void proxy_free(struct proxy *proxy)
+{
+	task_cancel(&proxy->review);
+	list_del(&proxy->link);
+	tether_free(proxy->tether);
+	json_object_put(proxy->whereabouts);
+	free(proxy);
+}
+
+void proxy_detach(struct image *image)
+{
+	proxy_free(image->proxy);
+	image->proxy = NULL;
+	image->head.detour = NULL;
+}
+
+/* A daemon that stops closes its devices' images, but the devices remain. */
+static void review(struct task *task)
+{
+	struct image *image = container_of(task, struct proxy, review)->image;
+
+	if (image->catalog->stopping || !image->is_stage)
+		return;
+	if (!list_empty(&image->head.openers)) {
+		list_add_tail(&image->waiters, &task->link);
+		return;
+	}
+	proxy_detach(image);
+	image_discard_stage(image);
+}
+
+void proxy_review(struct image *image)
+{
+	sched_defer(image->catalog->sched, &image->proxy->review);
+}
+
+static struct proxy *proxy_new(struct catalog *catalog,
+			       json_object *whereabouts)
+{
+	struct proxy *proxy = xzalloc(sizeof(*proxy));
+
+	proxy->detour.submit = submit;
+	proxy->whereabouts = whereabouts;
+	proxy->review.run = review;
+	list_init(&proxy->searches);
+	list_add_tail(&catalog->proxies, &proxy->link);
+	return proxy;
+}
+
+static void attach(struct proxy *proxy, struct image *image,
+		   struct remote *remote)
+{
+	const struct remote_options where =
+		whereabouts_options(proxy->whereabouts);
+	const struct tether_options options = {
+		.address = where.address,
+		.connection = where.connection,
+		.identity = where.identity ?: "",
+		.patient = true,
+		.advice = "its users wait, or get EIO if the image is gone",
+		.resized = follow_size,
+		.arg = proxy,
+	};
+
+	proxy->image = image;
+	proxy->tether = tether_new(image->catalog->sched, &options, remote);
+	image->proxy = proxy;
+	image->head.detour = &proxy->detour;
+	proxy_review(image);
+}
+
+void proxy_attach(struct image *image)
+{
+	const char *note = note_find(
+		image->catalog, image_shelf(image->head.info.uuid, NOTE_REMOTE),
+		PROXY_KEY);
+
+	attach(proxy_new(image->catalog, json_tokener_parse(note)), image,
+	       NULL);
+}
+
+static void end_search(struct search *search, int err,
+		       const struct image_info *info)
+{
+	remote_free(search->remote);
+	search->done(search->arg, err, info);
+	free(search->spec);
+	free(search);
+}
+
+static void noted(void *arg, int err)
+{
+	struct search *search = arg;
+	struct proxy *proxy = search->making;
+	struct face *face = NULL;
+	struct task *task;
+
+	while ((task = list_pop(&proxy->searches, struct task, link)))
+		sched_defer(search->catalog->sched, task);
+	err = err   ?:
+		      catalog_lookup(search->catalog, search->spec, &face,
+				     search->opening.error);
+	if (err) {
+		stage_drop(search->catalog, search->spec);
+		proxy_free(proxy);
+		end_search(search, err, NULL);
+		return;
+	}
+	attach(proxy, face->image, search->remote);
+	search->remote = NULL;
+	end_search(search, 0, &face->info);
+}
+
+static void staged(void *arg, int err)
+{
+	struct search *search = arg;
+
+	if (err)
+		noted(search, err);
+	else
+		image_set_note(
+			search->catalog, search->spec, NOTE_REMOTE, PROXY_KEY,
+			json_object_to_json_string(search->making->whereabouts),
+			search->opening.error, noted, search);
+}
+
+static void make(struct search *search)
+{
+	const struct remote_info *info = &search->remote->info;
+	const struct pool *pool =
+		list_first(&search->catalog->pools, struct pool, link);
+	const struct stage_name name = stage_name();
+	struct image_options options = {
+		.size = info->size,
+		.layout = linear_layout(urbd_layout_check(&info->layout) ?
+						DEFAULT_ORDER :
+						info->layout.order),
+		.features = info->features & FEATURE_EXCLUSIVE_LOCK,
+		.created = time(NULL),
+	};
+
+	uuid_generate_random(options.uuid);
+	search->making =
+		proxy_new(search->catalog, whereabouts_of(search->remote));
+	search->spec = format_text("%s/%s", pool ? pool->name : DEFAULT_POOL,
+				   name.text);
+	stage_create(search->catalog, search->spec, name.text, NULL, &options,
+		     search->opening.error, staged, search);
+}
+
+static bool matches(const struct proxy *proxy, const struct search *search)
+{
+	const struct remote *remote = search->remote;
+
+	if (search->opened)
+		return has(proxy, "identity", remote->info.identity);
+	return has(proxy, "address", remote->address) &&
+	       has(proxy, "connection", remote->connection);
+}
+
+static void look(struct task *task)
+{
+	struct search *search = container_of(task, struct search, task);
+	struct proxy *proxy;
+
+	list_for_each_entry(proxy, &search->catalog->proxies, link) {
+		if (matches(proxy, search))
+			break;
+	}
+	if (proxy && proxy->image)
+		end_search(search, 0, &proxy->image->head.info);
+	else if (proxy)
+		list_add_tail(&proxy->searches, &task->link);
+	else if (search->opened)
+		make(search);
+	else
+		remote_call(search->remote, &search->opening);
+}
+
+static void opened(struct remote_call *call, int err)
+{
+	struct search *search = container_of(call, struct search, opening);
+
+	search->opened = true;
+	if (err)
+		end_search(search, err, NULL);
+	else
+		look(&search->task);
+}
+
+void proxy_get(struct catalog *catalog, const char *address,
+	       const char *connection, struct error *error, proxy_done_fn *done,
+	       void *arg)
+{
+	const struct remote_options options = { .address = address,
+						.connection = connection };
+	struct search *search = xzalloc(sizeof(*search));
+
+	*search = (struct search){
+		.catalog = catalog,
+		.task.run = look,
+		.remote = remote_new(catalog->sched, &options),
+		.opening = { .verb = REMOTE_OPEN,
+			     .error = error,
+			     .done = opened },
+		.done = done,
+		.arg = arg,
+	};
+	sched_defer(catalog->sched, &search->task);
+}
+
+void proxies_close(struct catalog *catalog)
+{
+	struct proxy *proxy, *next;
+
+	list_for_each_entry_safe(proxy, next, &catalog->proxies, link) {
+		if (proxy->image)
+			proxy_detach(proxy->image);
+	}
+}
