@@ -31,6 +31,11 @@ void array_settle(struct array *array, bool reclaim, store_done_fn *done,
 	store_settle(array->store, reclaim, done, arg);
 }
 
+void array_compact(struct array *array, store_done_fn *done, void *arg)
+{
+	store_compact(array->store, done, arg);
+}
+
 int array_read_catalog(struct array *array,
 		       int (*visit)(void *arg, struct slice key,
 				    struct slice value),

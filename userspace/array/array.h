@@ -25,6 +25,8 @@ void array_stats(struct array *array, struct store_stats *stats);
 void array_settle(struct array *array, bool reclaim, store_done_fn *done,
 		  void *arg);
 
+void array_compact(struct array *array, store_done_fn *done, void *arg);
+
 int array_read_catalog(struct array *array,
 		       int (*visit)(void *arg, struct slice key,
 				    struct slice value),

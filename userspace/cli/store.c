@@ -12,24 +12,27 @@
 /*
  * Offline work needs RocksDB, which would slow the start of every command, so
  * it is done by the urbdd next to this program or else on the PATH. That gets
- * @mode and the switches that were given. Returns only on failure.
+ * @mode and all flags but --size. Returns only on failure.
  */
 static int hand_over(const struct args *args, const char *mode,
 		     struct error *error)
 {
 	const char *argv[MAX_FLAGS + 5] = { "urbd", "--store",
 					    args->operands[0], mode };
-	char switches[MAX_FLAGS][32], path[PATH_MAX + sizeof("urbdd")];
+	char *flags[MAX_FLAGS], path[PATH_MAX + sizeof("urbdd")];
 	size_t count = 0;
 
 	if (!args->operands[0])
 		return fail(error, -EINVAL, "name the store: urbd %s PATH",
 			    args->command->name);
 	for (const struct flag *f = args->command->flags; f->name; f++) {
-		if (f->value || !args_value(args, f->name))
+		const char *value = args_value(args, f->name);
+
+		if (!value || !strcmp(f->name, "size"))
 			continue;
-		snprintf(switches[count], sizeof(*switches), "--%s", f->name);
-		argv[4 + count] = switches[count];
+		flags[count] = format_text("--%s%s%s", f->name,
+					   f->value ? "=" : "", value);
+		argv[4 + count] = flags[count];
 		count++;
 	}
 	if (realpath("/proc/self/exe", path)) {
@@ -37,6 +40,8 @@ static int hand_over(const struct args *args, const char *mode,
 		execv(path, (char **)argv);
 	}
 	execvp("urbdd", (char **)argv);
+	while (count)
+		free(flags[--count]);
 	return fail(error, -errno,
 		    "cannot run urbdd, which belongs next to urbd: %s",
 		    strerror(errno));
@@ -69,6 +74,40 @@ static int check(const struct args *args, struct error *error)
 	     args_value(args, "drop-unreachable")))
 		return fail(error, -EINVAL, "dropping data needs --repair too");
 	return hand_over(args, "--check", error);
+}
+
+static int migrate(const struct args *args, struct error *error)
+{
+	if (!args_value(args, "db") && !args_value(args, "no-db") &&
+	    !args_value(args, "wal") && !args_value(args, "no-wal"))
+		return fail(
+			error, -EINVAL,
+			"say where to: --db PATH, --wal PATH, --no-db or --no-wal");
+	return hand_over(args, "--migrate", error);
+}
+
+static int export_db(const struct args *args, struct error *error)
+{
+	char *mode;
+	int err;
+
+	if (!args->operands[1])
+		return fail(
+			error, -EINVAL,
+			"name the store and a new directory: urbd store export-db PATH DIR");
+	mode = format_text("--export-db=%s", args->operands[1]);
+	err = hand_over(args, mode, error);
+	free(mode);
+	return err;
+}
+
+static int compact(const struct args *args, struct error *error)
+{
+	struct progress progress = new_progress(args, "Compacting metadata");
+
+	return progress_end(&progress, client_stream("urbd.store.Compact", NULL,
+						     progress_update, &progress,
+						     NULL, error));
 }
 
 static int grow(const struct args *args, struct error *error)
@@ -144,6 +183,14 @@ static int health(const struct args *args, struct error *error)
 	return 0;
 }
 
+/* clang-format off */
+#define SIDE_FLAGS                                                              \
+	FLAG("db", 0, "PATH", "a faster file or device for the metadata"),      \
+	FLAG("db-size", 0, "SIZE", "its size (default: all, or 2% if new)"),    \
+	FLAG("wal", 0, "PATH", "a still faster one for the logs"),              \
+	FLAG("wal-size", 0, "SIZE", "its size (default: all, or enough if new)")
+/* clang-format on */
+
 const struct command store_commands[] = {
 	{
 		.name = "df",
@@ -168,7 +215,8 @@ const struct command store_commands[] = {
 		.flags = FLAGS(
 			FLAG("size", 's', "SIZE",
 			     "at least 256M (default: all of what exists)"),
-			FLAG("force", 0, NULL, "destroy what PATH holds")),
+			SIDE_FLAGS,
+			FLAG("force", 0, NULL, "destroy what the paths hold")),
 		.run = create,
 	},
 	{
@@ -185,6 +233,39 @@ const struct command store_commands[] = {
 				    "free data that belongs to no image"),
 			       PROGRESS_FLAG),
 		.run = check,
+	},
+	{
+		.name = "store compact",
+		.summary = "Rewrite the served metadata without what is dead",
+		.example = "urbd store compact",
+		.flags = FLAGS(PROGRESS_FLAG),
+		.run = compact,
+	},
+	{
+		.name = "store export-db",
+		.operands = "PATH DIR",
+		.max_operands = 2,
+		.summary =
+			"Copy RocksDB's files out of a store that is not served",
+		.example = "urbd store export-db /var/lib/urbd.store db",
+		.flags = FLAGS(PROGRESS_FLAG),
+		.run = export_db,
+	},
+	{
+		.name = "store migrate",
+		.operands = "PATH",
+		.max_operands = 1,
+		.summary = "Move the metadata of a store that is not served",
+		.example =
+			"urbd store migrate /var/lib/urbd.store --db /dev/nvme0n1p2",
+		.flags =
+			FLAGS(SIDE_FLAGS,
+			      FLAG("no-db", 0, NULL, "give up the db device"),
+			      FLAG("no-wal", 0, NULL, "give up the wal device"),
+			      FLAG("force", 0, NULL,
+				   "destroy what the new devices hold"),
+			      PROGRESS_FLAG),
+		.run = migrate,
 	},
 	{
 		.name = "store grow",

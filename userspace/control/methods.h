@@ -22,6 +22,7 @@ struct served {
 };
 
 extern const struct method config_methods[];
+extern const struct method compact_methods[];
 extern const struct method diff_methods[];
 extern const struct method image_methods[];
 extern const struct method map_methods[];

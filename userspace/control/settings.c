@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "control/listener.h"
 #include "control/settings.h"
+#include "store/kv/annex.h"
 
 struct setting {
 	const char *name;
@@ -89,6 +90,18 @@ static int add_path(const struct setting *setting, const char *text,
 	return 0;
 }
 
+static int set_annex(const struct setting *setting, const char *text,
+		     void *field, struct error *error)
+{
+	char **annex = field;
+
+	if (annex_parse(text, NULL, error))
+		return -EINVAL;
+	free(*annex);
+	*annex = xstrdup(text);
+	return 0;
+}
+
 #define FIELD(member) \
 	.name = #member, .offset = offsetof(struct settings, member)
 
@@ -144,6 +157,12 @@ static const struct setting table[] = {
 		.parse = set_group,
 		.initial = "",
 		.help = "a group that may use nbd.sock",
+	},
+	{
+		FIELD(rocksdb_options_annex),
+		.parse = set_annex,
+		.initial = "",
+		.help = "changes to RocksDB's options, as NAME=VALUE,...",
 	},
 	{
 		FIELD(scrub_rate),
@@ -211,6 +230,7 @@ void settings_destroy(struct settings *settings)
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
 		forget_origin(&settings->origins[i]);
 	free(settings->origins);
+	free(settings->rocksdb_options_annex);
 	for (u32 i = 0; i < settings->store.count; i++)
 		free(settings->store.paths[i]);
 	free(settings->store.paths);

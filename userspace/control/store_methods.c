@@ -69,6 +69,16 @@ static void settle(struct call *call, struct served *served, answer_fn *answer)
 	settle_again(&settling->again);
 }
 
+static json_object *describe_side(const struct kv_place *place)
+{
+	json_object *side = json_object_new_object();
+
+	json_set_u64(side, "total_bytes", place->total);
+	json_set_u64(side, "used_bytes", place->used);
+	json_set_u64(side, "spilled_bytes", place->spilled);
+	return side;
+}
+
 static void answer_space(struct call *call, struct served *served)
 {
 	json_object *result = call->result;
@@ -85,6 +95,14 @@ static void answer_space(struct call *call, struct served *served)
 	json_set_u64(result, "metadata_bytes", stats.metadata);
 	json_set_u64(result, "metadata_used_bytes", stats.metadata_used);
 	json_set_u64(result, "reserve_bytes", stats.reserve);
+	json_set_u64(result, "lifetime_written_bytes",
+		     stats.lifetime.figures[LIFETIME_BYTES_WRITTEN]);
+	json_set_u64(result, "lifetime_changed_pages",
+		     stats.lifetime.figures[LIFETIME_PAGES_CHANGED]);
+	for_each_side(place)
+		if (stats.kv.places[place].total)
+			json_set(result, place_name(place),
+				 describe_side(&stats.kv.places[place]));
 	json_set_bool(result, "reclaiming",
 		      stats.reclaiming || catalog_reaping(served->catalog));
 	call_finish(call, 0);
@@ -136,6 +154,20 @@ static void check_space(json_object *health, const struct store_stats *stats)
 			  "there is no room for more metadata: " MAKE_ROOM);
 }
 
+static void check_sides(json_object *health, const struct store_stats *stats)
+{
+	for_each_side(place) {
+		const u64 spilled = stats->kv.places[place].spilled;
+
+		if (spilled)
+			add_check(
+				health, "METADATA_SPILLOVER", false,
+				"%s of metadata did not fit the %s device, and lies on a slower one: try 'urbd store compact', or give 'urbd store migrate' a larger --%s",
+				size_text(spilled).text, place_name(place),
+				place_name(place));
+	}
+}
+
 static void answer_health(struct call *call, struct served *served)
 {
 	json_object *health = call->result;
@@ -159,6 +191,7 @@ static void answer_health(struct call *call, struct served *served)
 			"reads that had to be repeated: %llu; check the device, and run 'urbd scrub'",
 			stats.read_retries - served->cleared_retries);
 	check_space(health, &stats);
+	check_sides(health, &stats);
 	call_finish(call, 0);
 }
 

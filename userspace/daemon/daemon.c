@@ -20,9 +20,9 @@
 static const struct front *const fronts[] = { &netlink_front, &nbd_front };
 
 static const struct method *const own_methods[] = {
-	config_methods, diff_methods,  image_methods,
-	map_methods,	perf_methods,  scrub_methods,
-	snap_methods,	stage_methods, store_methods,
+	compact_methods, config_methods, diff_methods,	image_methods,
+	map_methods,	 perf_methods,	 scrub_methods, snap_methods,
+	stage_methods,	 store_methods,
 };
 
 struct daemon {
@@ -137,6 +137,7 @@ static int serve_store(struct daemon *daemon, struct dev *dev,
 	/* The rest is for buffers, the catalog, stacks and code. */
 	const struct store_config config = {
 		.memory = served->settings->memory_target / 8 * 5,
+		.rocksdb_annex = served->settings->rocksdb_options_annex,
 	};
 	int closed, err;
 

@@ -4,6 +4,7 @@
 #define DAEMON_DAEMON_H
 
 #include "control/settings.h"
+#include "daemon/sides.h"
 #include "store/check.h"
 
 /* Serves the store at @path until SIGTERM. */
@@ -11,7 +12,15 @@ int daemon_serve(const char *path, const struct settings *settings,
 		 struct error *error);
 
 /* With a @size of 0, the store takes all of the file or device. */
-int offline_create(const char *path, u64 size, bool force, struct error *error);
+int offline_create(const char *path, u64 size, struct sides *sides,
+		   struct error *error);
+
+int offline_migrate(const char *path, struct sides *sides, bool quiet,
+		    struct error *error);
+
+/* Copies RocksDB's files into @folder, which is new or empty. */
+int offline_export_db(const char *path, const char *folder, bool quiet,
+		      struct error *error);
 
 /* Prints each fault. Of @options, the callbacks are ignored. */
 int offline_check(const char *path, struct check_options options, bool quiet,

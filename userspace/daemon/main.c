@@ -22,7 +22,15 @@ enum choice {
 	/* These are how urbd has offline work done. */
 	CREATE,
 	CHECK,
+	MIGRATE,
+	EXPORT_DB,
 	FORCE,
+	DB,
+	DB_SIZE,
+	NO_DB,
+	WAL,
+	WAL_SIZE,
+	NO_WAL,
 	REPAIR,
 	DROP_LOG_TAIL,
 	DROP_UNREACHABLE,
@@ -40,6 +48,14 @@ static const struct option options[CHOICES + 1] = {
 	[VERSION] = { "version", no_argument, NULL, VERSION },
 	[CREATE] = { "create", required_argument, NULL, CREATE },
 	[CHECK] = { "check", no_argument, NULL, CHECK },
+	[MIGRATE] = { "migrate", no_argument, NULL, MIGRATE },
+	[EXPORT_DB] = { "export-db", required_argument, NULL, EXPORT_DB },
+	[DB] = { "db", required_argument, NULL, DB },
+	[DB_SIZE] = { "db-size", required_argument, NULL, DB_SIZE },
+	[NO_DB] = { "no-db", no_argument, NULL, NO_DB },
+	[WAL] = { "wal", required_argument, NULL, WAL },
+	[WAL_SIZE] = { "wal-size", required_argument, NULL, WAL_SIZE },
+	[NO_WAL] = { "no-wal", no_argument, NULL, NO_WAL },
 	[FORCE] = { "force", no_argument, NULL, FORCE },
 	[REPAIR] = { "repair", no_argument, NULL, REPAIR },
 	[DROP_LOG_TAIL] = { "drop-log-tail", no_argument, NULL, DROP_LOG_TAIL },
@@ -176,12 +192,49 @@ static int serve(const struct request *request, struct error *error)
 	return err;
 }
 
+static int read_side(const char *path, const char *size, bool remove,
+		     struct side_request *side, struct error *error)
+{
+	*side = (struct side_request){ .path = path, .remove = remove };
+	if (size && parse_size(size, MiB, &side->size, error))
+		return -EINVAL;
+	if (size && !side->size)
+		return fail(error, -EINVAL, "a device's size cannot be 0");
+	return 0;
+}
+
+static int read_sides(const char *const *given, struct sides *sides,
+		      struct error *error)
+{
+	int err;
+
+	*sides = (struct sides){ .force = given[FORCE] };
+	err = read_side(given[DB], given[DB_SIZE], given[NO_DB],
+			&sides->requests[PLACE_DB], error);
+	err = err   ?:
+		      read_side(given[WAL], given[WAL_SIZE], given[NO_WAL],
+				&sides->requests[PLACE_WAL], error);
+	return err ?: sides_check(sides, error);
+}
+
 static int create(const char *const *given, struct error *error)
 {
+	struct sides sides;
 	u64 size;
+	int err = parse_size(given[CREATE], 1, &size, error);
 
-	return parse_size(given[CREATE], 1, &size, error) ?:
-		       offline_create(given[STORE], size, given[FORCE], error);
+	err = err ?: read_sides(given, &sides, error);
+	return err ?: offline_create(given[STORE], size, &sides, error);
+}
+
+static int migrate(const char *const *given, struct error *error)
+{
+	struct sides sides;
+	const int err = read_sides(given, &sides, error);
+
+	return err   ?:
+		       offline_migrate(given[STORE], &sides, given[NO_PROGRESS],
+				       error);
 }
 
 static int check(const char *const *given, struct error *error)
@@ -207,12 +260,18 @@ static int run(const struct request *request, struct error *error)
 		puts("urbdd " URBD_VERSION);
 		return 0;
 	}
-	if (!given[STORE] && (given[CREATE] || given[CHECK]))
+	if (!given[STORE] && (given[CREATE] || given[CHECK] || given[MIGRATE] ||
+			      given[EXPORT_DB]))
 		return no_store(error);
 	if (given[CREATE])
 		return create(given, error);
 	if (given[CHECK])
 		return check(given, error);
+	if (given[MIGRATE])
+		return migrate(given, error);
+	if (given[EXPORT_DB])
+		return offline_export_db(given[STORE], given[EXPORT_DB],
+					 given[NO_PROGRESS], error);
 	for (enum choice choice = FORCE; choice < CHOICES; choice++) {
 		if (given[choice])
 			return fail(error, -EINVAL,

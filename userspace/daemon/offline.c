@@ -9,7 +9,23 @@
 #include "image/check.h"
 #include "store/super.h"
 
-int offline_create(const char *path, u64 size, bool force, struct error *error)
+static int format(struct dev *dev, u64 size, struct sides *sides,
+		  struct error *error)
+{
+	struct super plan;
+	int err = super_plan(&plan, size, error);
+
+	err = err ?: sides_prepare(sides, dev, &plan, error);
+	err = err ?: catalog_format(dev, size, error);
+	if (!err &&
+	    (sides->requests[PLACE_DB].path || sides->requests[PLACE_WAL].path))
+		err = store_move(dev, &sides->move, error);
+	sides_release(sides);
+	return err;
+}
+
+int offline_create(const char *path, u64 size, struct sides *sides,
+		   struct error *error)
 {
 	struct super plan;
 	struct dev *dev;
@@ -17,10 +33,12 @@ int offline_create(const char *path, u64 size, bool force, struct error *error)
 	/* A size that is out of range must not cost a file its contents. */
 	int err = size ? super_plan(&plan, size, error) : 0;
 
-	err = err ?: dev_file_create(path, size, force, &created, &dev, error);
+	err = err   ?:
+		      dev_file_create(path, size, sides->force, &created, &dev,
+				      error);
 	if (err)
 		return err;
-	err = catalog_format(dev, size ?: dev->size, error);
+	err = format(dev, size ?: dev->size, sides, error);
 	if (err && created)
 		unlink(path);
 	dev->ops->close(dev);
@@ -37,6 +55,30 @@ static void print_fault(void *progress, enum check_kind kind, const char *text)
 static void print_progress(void *progress, u32 percent)
 {
 	progress_set(progress, percent);
+}
+
+int offline_migrate(const char *path, struct sides *sides, bool quiet,
+		    struct error *error)
+{
+	struct progress progress = { .what = "Migrating metadata",
+				     .quiet = quiet };
+	struct super super;
+	struct dev *dev;
+	bool degraded;
+	int err = dev_file_open(path, NULL, &dev, error);
+
+	if (err)
+		return err;
+	sides->move.progress = print_progress;
+	sides->move.arg = &progress;
+	err = super_read(dev, &super, &degraded, error);
+	err = err ?: sides_prepare(sides, dev, &super, error);
+	err = err   ?:
+		      progress_end(&progress,
+				   store_move(dev, &sides->move, error));
+	sides_release(sides);
+	dev->ops->close(dev);
+	return err;
 }
 
 static void print_totals(const struct check_result *result, bool repair)
