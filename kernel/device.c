@@ -104,6 +104,8 @@ static struct urbd_device *create_device(const struct urbd_message *message)
 	kref_init(&dev->ref);
 	dev->identity = message->identity;
 	dev->timeout = message->timeout;
+	dev->queue_depth = message->queue_depth;
+	dev->no_trim = message->no_trim;
 	dev->size = message->size;
 	INIT_DELAYED_WORK(&dev->expiry, expire);
 	mutex_init(&dev->disk_mutex);

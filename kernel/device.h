@@ -33,6 +33,8 @@ struct urbd_device {
 	u32 index;
 	struct urbd_identity identity;
 	u32 timeout;
+	u32 queue_depth; /* 0 for the usual */
+	bool no_trim;
 
 	/* Under urbd_lock(). */
 	u64 size;

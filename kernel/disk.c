@@ -67,7 +67,7 @@ static struct gendisk *make_disk(struct urbd_device *dev)
 		.physical_block =
 			min_t(u32, urbd_stripe_unit(&identity->layout), SZ_4K),
 		.max_sectors = URBD_MAX_TRANSFER >> SECTOR_SHIFT,
-		.max_zero_sectors = identity->read_only ?
+		.max_zero_sectors = identity->read_only || dev->no_trim ?
 					    0 :
 					    MAX_ZERO_BYTES >> SECTOR_SHIFT,
 		.write_cache = !identity->read_only,
@@ -99,7 +99,7 @@ static int add_locked(struct urbd_device *dev)
 	dev->tag_set = (struct blk_mq_tag_set){
 		.ops = &urbd_mq_ops,
 		.nr_hw_queues = 1,
-		.queue_depth = QUEUE_DEPTH,
+		.queue_depth = dev->queue_depth ?: QUEUE_DEPTH,
 		.numa_node = NUMA_NO_NODE,
 		.cmd_size = sizeof(struct urbd_command),
 		.flags = URBD_TAG_SET_FLAGS,

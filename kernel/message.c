@@ -17,7 +17,8 @@ static const struct {
 } grammar[] = {
 	[URBD_CMD_CONNECT] = { ATTR(CHANNEL) },
 	[URBD_CMD_ADD] = { TARGET | IDENTITY | ATTR(SIZE) | NAMES,
-			   ATTR(READ_ONLY) | ATTR(TIMEOUT) },
+			   ATTR(READ_ONLY) | ATTR(TIMEOUT) | ATTR(QUEUE_DEPTH) |
+				   ATTR(NO_TRIM) },
 	[URBD_CMD_ATTACH] = { TARGET | IDENTITY | ATTR(INDEX),
 			      ATTR(READ_ONLY) },
 	[URBD_CMD_UPDATE] = { TARGET | ATTR(SIZE) | NAMES },
@@ -43,6 +44,8 @@ static const struct nla_policy policy[URBD_ATTR_MAX + 1] = {
 	[URBD_ATTR_NAME] = { .type = NLA_NUL_STRING, .len = URBD_MAX_NAME },
 	[URBD_ATTR_SNAP] = { .type = NLA_NUL_STRING, .len = URBD_MAX_NAME },
 	[URBD_ATTR_TIMEOUT] = { .type = NLA_U32 },
+	[URBD_ATTR_QUEUE_DEPTH] = NLA_POLICY_MAX(NLA_U32, URBD_MAX_QUEUE_DEPTH),
+	[URBD_ATTR_NO_TRIM] = { .type = NLA_FLAG },
 	[URBD_ATTR_FORCE] = { .type = NLA_FLAG },
 	[URBD_ATTR_COMPLETIONS] = { .type = NLA_BINARY,
 				    .len = URBD_MAX_BATCH *
@@ -93,6 +96,8 @@ static int unpack_control(struct nlattr *const *attrs,
 	message->attachment = u32_or_zero(attrs[URBD_ATTR_ATTACHMENT]);
 	message->index = u32_or_zero(attrs[URBD_ATTR_INDEX]);
 	message->timeout = u32_or_zero(attrs[URBD_ATTR_TIMEOUT]);
+	message->queue_depth = u32_or_zero(attrs[URBD_ATTR_QUEUE_DEPTH]);
+	message->no_trim = nla_get_flag(attrs[URBD_ATTR_NO_TRIM]);
 	if (attrs[URBD_ATTR_SIZE])
 		message->size = nla_get_u64(attrs[URBD_ATTR_SIZE]);
 	if (attrs[URBD_ATTR_NAME]) {

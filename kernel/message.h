@@ -20,10 +20,12 @@ struct urbd_identity {
 struct urbd_message {
 	u8 cmd;
 	bool force;
+	bool no_trim;
 	u32 channel;
 	u32 attachment;
 	u32 index;
 	u32 timeout;
+	u32 queue_depth;
 	u64 size;
 	struct urbd_identity identity;
 	const char *pool;

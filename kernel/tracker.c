@@ -57,13 +57,15 @@ static void cut_piece(struct urbd_tracker *tracker,
 		      struct urbd_command *command, struct urbd_piece *piece)
 {
 	const u32 position = command->walk.offset - command->offset;
+	const bool first = !position && !command->walk.done;
 	const struct urbd_extent extent = cut_extent(&tracker->layout, command);
 
 	piece->command = command;
 	piece->request.object = extent.object;
 	piece->request.offset = extent.offset;
 	piece->request.op = command->op;
-	piece->request.flags = command->flags;
+	piece->request.flags =
+		command->flags | (first ? 0 : URBD_REQUEST_FOLLOWS);
 	piece->position = position;
 	piece->left = extent.length;
 	piece->bio_by_bio = false;
@@ -120,6 +122,7 @@ struct urbd_command *urbd_tracker_advance(struct urbd_tracker *tracker,
 		command->status = status;
 	if (command && bytes < piece->left) {
 		piece->request.offset += bytes;
+		piece->request.flags |= URBD_REQUEST_FOLLOWS;
 		piece->position += bytes;
 		piece->left -= bytes;
 		list_move(&piece->link, &tracker->waiting);

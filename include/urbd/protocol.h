@@ -55,6 +55,7 @@
 #define URBD_MAX_BATCH 112 /* requests or completions in a message */
 #define URBD_MAX_MESSAGE 4096 /* bytes in a message from the module */
 #define URBD_MAX_NAME 255
+#define URBD_MAX_QUEUE_DEPTH 10240
 #define URBD_MAX_TIMEOUT 2000000 /* seconds */
 #define URBD_UUID_BYTES 16
 
@@ -70,9 +71,9 @@ enum urbd_cmd {
 	/* CHANNEL. Makes the sender the channel's socket. */
 	URBD_CMD_CONNECT = 1,
 	/*
-	 * CHANNEL, ATTACHMENT, IDENTITY, SIZE, NAMES, [TIMEOUT]. Makes a
-	 * device. DONE waits for the partition scan, whose reads the daemon has
-	 * to serve.
+	 * CHANNEL, ATTACHMENT, IDENTITY, SIZE, NAMES, [TIMEOUT],
+	 * [QUEUE_DEPTH], [NO_TRIM]. Makes a device. DONE waits for the
+	 * partition scan, whose reads the daemon has to serve.
 	 */
 	URBD_CMD_ADD,
 	/*
@@ -128,6 +129,8 @@ enum urbd_attr {
 	URBD_ATTR_REQUESTS, /* struct urbd_request[] */
 	URBD_ATTR_HOLDING, /* flag */
 	URBD_ATTR_ERROR, /* u32: 0 or an errno */
+	URBD_ATTR_QUEUE_DEPTH, /* u32: the block layer's requests; 0 for 128 */
+	URBD_ATTR_NO_TRIM, /* flag: offer neither discard nor write-zeroes */
 	__URBD_ATTR_END,
 };
 
@@ -149,6 +152,8 @@ enum urbd_op {
 
 /* The write or zero must be durable before it is completed. */
 #define URBD_REQUEST_FUA 1
+/* It is not the first of those that one block request was cut into. */
+#define URBD_REQUEST_FOLLOWS 2
 
 /* Names one request. A completion repeats it. */
 struct urbd_ticket {

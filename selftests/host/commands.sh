@@ -23,7 +23,7 @@ test_help_covers_every_command() {
 
 test_a_garbled_command_line_exits_with_1() {
 	exits 1 "unknown command 'bogus'" urbd bogus
-	exits 1 "unknown command 'store'" urbd store
+	exits 1 "'store' is not a whole command" urbd store
 	exits 1 "unrecognised option '--bogus'" urbd create a --bogus
 	exits 1 "unrecognised option '--allow'" urbd resize a -s 1 --allow
 	exits 1 'too many arguments' urbd create a b -s 1

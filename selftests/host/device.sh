@@ -9,7 +9,7 @@ test_bad_options_are_named() {
 	refused "timeout must be .* not '-1'" urbd map disk -o timeout=-1
 	refused "timeout must be .* not '4294967297'" urbd map disk -o timeout=4294967297
 	refused "unknown unmap option 'ro'" urbd unmap disk -o ro
-	refused "unknown device type 'ubbd'" urbd device map -t ubbd disk
+	refused "ubbd is not supported" urbd device map -t ubbd disk
 	refused 'image name was not specified' urbd map
 	refused 'name the device or the image' urbd unmap
 	assert_eq "$status" 22

@@ -26,6 +26,8 @@ struct flag {
 #define FLAG(name_, letter_, value_, ...) \
 	{ .name = name_, .letter = letter_, .value = value_, .help = __VA_ARGS__ }
 
+#define UNSUPPORTED(name, value) FLAG(name, 0, value, NULL, .unsupported = true)
+
 #define POOL_FLAGS                              \
 	FLAG("pool", 'p', "NAME", "pool name"), \
 	FLAG("namespace", 0, "NAME", "namespace name")

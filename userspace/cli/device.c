@@ -24,88 +24,38 @@ static const struct device_kind *const kinds[] = {
 	&nbd_device_kind,
 };
 
-struct options {
-	struct map_options map;
-	bool force;
-};
+/* As rbd-nbd, through a link called so, or with a word that only that has. */
+static bool means_nbd(const struct args *args)
+{
+	const char *dash = strrchr(program_invocation_short_name, '-');
 
-/* The kind that -t names, or NULL if it was not given. */
+	return (dash && !strcmp(dash, "-nbd")) ||
+	       args_value(args, "try-netlink") ||
+	       !strcmp(args->command->name, "list-mapped");
+}
+
+/* The kind that the command line asks for, or NULL. */
 static int chosen_kind(const struct args *args, const struct device_kind **kind,
 		       struct error *error)
 {
 	const char *name = args_value(args, "device-type");
 
-	*kind = NULL;
-	for (size_t i = 0; name && i < ARRAY_SIZE(kinds); i++) {
+	*kind = !name && means_nbd(args) ? &nbd_device_kind : NULL;
+	if (!name)
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		if (!strcasecmp(name, kinds[i]->name))
 			*kind = kinds[i];
 	}
-	if (name && !*kind)
-		return fail(error, -EINVAL,
+	if (!strcasecmp(name, "ubbd") || !strcasecmp(name, "ggate"))
+		return fail(error, -EOPNOTSUPP,
+			    "-t %s is not supported: use krbd or nbd", name);
+	if (!*kind)
+		return fail(error, -EUSAGE,
 			    "unknown device type '%s': use krbd or nbd", name);
+	if (*kind != &nbd_device_kind && args_value(args, "try-netlink"))
+		return fail(error, -EUSAGE, "--try-netlink is for -t nbd");
 	return 0;
-}
-
-static int parse_timeout(const char *text, u32 *seconds, struct error *error)
-{
-	u64 number;
-
-	if (parse_number(text, &number, error) || number > URBD_MAX_TIMEOUT)
-		return fail(
-			error, -EINVAL,
-			"the timeout must be a number of seconds up to %d, or 0 to wait for ever, not '%s'",
-			URBD_MAX_TIMEOUT, text);
-	*seconds = number;
-	return 0;
-}
-
-static int map_option(const char *word, struct options *options,
-		      struct error *error)
-{
-	static const char timeout[] = "timeout=";
-
-	if (!strcasecmp(word, "ro") || !strcasecmp(word, "read_only"))
-		options->map.read_only = true;
-	else if (!strcasecmp(word, "rw") || !strcasecmp(word, "read_write"))
-		options->map.read_only = false;
-	else if (!strncasecmp(word, timeout, strlen(timeout)))
-		return parse_timeout(word + strlen(timeout),
-				     &options->map.timeout, error);
-	else
-		return fail(
-			error, -EINVAL,
-			"unknown map option '%s': there are ro, rw and timeout=SECONDS",
-			word);
-	return 0;
-}
-
-static int unmap_option(const char *word, struct options *options,
-			struct error *error)
-{
-	if (strcasecmp(word, "force") != 0)
-		return fail(error, -EINVAL,
-			    "unknown unmap option '%s': there is only force",
-			    word);
-	options->force = true;
-	return 0;
-}
-
-static int parse_options(const struct args *args,
-			 int (*parse)(const char *word, struct options *options,
-				      struct error *error),
-			 struct options *options, struct error *error)
-{
-	char *list = xstrdup(args_value(args, "options") ?: "");
-	char *rest = list, *word;
-	int err = 0;
-
-	*options = (struct options){ 0 };
-	while (!err && (word = strsep(&rest, ", "))) {
-		if (*word)
-			err = parse(word, options, error);
-	}
-	free(list);
-	return err;
 }
 
 /* As args_spec(), but null:SIZE stays as it is. */
@@ -123,17 +73,16 @@ static int device_spec(const struct args *args, char **spec,
 static int run_map(const struct args *args, struct error *error)
 {
 	const struct device_kind *kind;
-	struct options options;
+	struct map_options options;
 	char *spec, *path;
-	int err = chosen_kind(args, &kind, error)			   ?:
-			  parse_options(args, map_option, &options, error) ?:
+	int err = chosen_kind(args, &kind, error) ?:
 			  device_spec(args, &spec, error);
 
 	if (err)
 		return err;
-	if (args_value(args, "read-only"))
-		options.map.read_only = true;
-	err = (kind ?: kinds[0])->map(spec, &options.map, &path, error);
+	kind = kind ?: kinds[0];
+	err = args_map_options(args, kind->name, spec, &options, error);
+	err = err ?: kind->map(spec, &options, &path, error);
 	free(spec);
 	if (err)
 		return err;
@@ -170,6 +119,17 @@ int device_rows(const struct device_kind *only, json_object *rows,
 	return err;
 }
 
+/* rbd-nbd has these where krbd has "name" and a string for "id". */
+static void add_nbd_keys(json_object *rows)
+{
+	json_object *row;
+
+	json_for_each(row, rows) {
+		json_set_string(row, "image", json_get_string(row, "name"));
+		json_set_u64(row, "id", json_get_u64(row, "id"));
+	}
+}
+
 static int run_list(const struct args *args, struct error *error)
 {
 	static const struct column columns[] = {
@@ -186,6 +146,8 @@ static int run_list(const struct args *args, struct error *error)
 	const int err = chosen_kind(args, &only, error) ?:
 				device_rows(only, rows, error);
 
+	if (!err && only == &nbd_device_kind)
+		add_nbd_keys(rows);
 	if (!err && !print_json(args, rows))
 		print_table(columns, rows);
 	json_object_put(rows);
@@ -329,12 +291,12 @@ static int unmap_target(const struct target *target, bool force,
 static int run_unmap(const struct args *args, struct error *error)
 {
 	struct target target = { 0 };
-	struct options options;
-	int err = parse_options(args, unmap_option, &options, error) ?:
-			  find_target(args, options.force, &target, error);
+	bool force;
+	int err = args_unmap_options(args, &force, error) ?:
+			  find_target(args, force, &target, error);
 
 	if (!err && target.path)
-		err = unmap_target(&target, options.force, error);
+		err = unmap_target(&target, force, error);
 	free(target.name);
 	free(target.path);
 	return err;
@@ -356,8 +318,18 @@ const struct command device_commands[] = {
 			IMAGE_FLAGS, SNAP_FLAG,
 			TYPE_FLAG("krbd (the urbd module; the default) or nbd"),
 			FLAG("read-only", 0, NULL, "refuse writes"),
+			FLAG("exclusive", 0, NULL,
+			     "refuse an image that others could write to"),
+			FLAG("timeout", 0, "SECONDS",
+			     "fail I/O after so long with no daemon"),
+			FLAG("io-timeout", 0, "SECONDS", NULL),
+			FLAG("try-netlink", 0, NULL, "the same as -t nbd"),
 			OPTIONS_FLAG(
-				"ro, rw, timeout=SECONDS (fail I/O after so long with no daemon)")),
+				"ro, rw, exclusive, notrim, queue_depth=N, timeout=SECONDS"),
+			UNSUPPORTED("cookie", "TEXT"),
+			UNSUPPORTED("show-cookie", NULL),
+			UNSUPPORTED("quiesce", NULL),
+			UNSUPPORTED("quiesce-hook", "PATH")),
 		.run = run_map,
 	},
 	{
@@ -381,6 +353,13 @@ const struct command device_commands[] = {
 		.example = "urbd device list --format json",
 		.flags = FLAGS(TYPE_FLAG("list only krbd or nbd devices"),
 			       FORMAT_FLAGS),
+		.run = run_list,
+	},
+	{
+		.name = "list-mapped",
+		.summary = "List the nbd devices, as rbd-nbd does",
+		.example = "urbd list-mapped",
+		.flags = FLAGS(FORMAT_FLAGS),
 		.run = run_list,
 	},
 	{ 0 },

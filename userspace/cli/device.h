@@ -3,12 +3,7 @@
 #ifndef CLI_DEVICE_H
 #define CLI_DEVICE_H
 
-#include "control/message.h"
-
-struct map_options {
-	bool read_only;
-	u32 timeout; /* seconds that I/O waits for a daemon; 0 for no limit */
-};
+#include "cli/map_options.h"
 
 /* All give 0, or a negative errno with its reason in @error. */
 struct device_kind {

@@ -15,13 +15,11 @@
 static int ask_daemon(const char *spec, const struct map_options *options,
 		      char **path, struct error *error)
 {
-	json_object *params = json_object_new_object();
+	json_object *params = map_params(spec, options);
 	json_object *result;
 	int err;
 
-	json_set_string(params, "spec", spec);
-	json_set_bool(params, "read_only", options->read_only);
-	json_set_u64(params, "timeout", options->timeout);
+	json_set_u64(params, "queue_depth", options->queue_depth);
 	err = client_call("urbd.device.Map", params, &result, error);
 	if (err)
 		return err;

@@ -13,13 +13,10 @@
 static int ask_daemon(const char *spec, const struct map_options *options,
 		      struct driver_device *device, struct error *error)
 {
-	json_object *params = json_object_new_object(), *result;
-	int err;
+	json_object *result;
+	const int err = client_call("urbd.nbd.Map", map_params(spec, options),
+				    &result, error);
 
-	json_set_string(params, "spec", spec);
-	json_set_bool(params, "read_only", options->read_only);
-	json_set_u64(params, "timeout", options->timeout);
-	err = client_call("urbd.nbd.Map", params, &result, error);
 	if (err)
 		return err;
 	device->index = json_get_u64(result, "index");

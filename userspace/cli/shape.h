@@ -15,8 +15,6 @@ struct shape {
 };
 
 /* clang-format off */
-#define UNSUPPORTED(name, value) FLAG(name, 0, value, NULL, .unsupported = true)
-
 #define SHAPE_FLAGS \
 	FLAG("object-size", 0, "SIZE", "from 4K to 32M"), \
 	FLAG("order", 0, "N", "the object size as a power of two"), \

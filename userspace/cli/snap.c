@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/defaults.h"
 #include "cli/freeze.h"
 #include "cli/image.h"
 #include "cli/output.h"
@@ -24,33 +25,43 @@ static int params_for(const struct args *args, bool snap, json_object **params,
 	return -EINVAL;
 }
 
+/* The flags win over the option. Asking also tells that there is a daemon. */
+static int quiesce_mode(const struct args *args, const char *spec, u64 *mode,
+			struct error *error)
+{
+	const bool skip = args_value(args, "skip-quiesce");
+	const bool ignore = args_value(args, "ignore-quiesce-error");
+	const int err =
+		defaults_number(args, spec, OPTION_QUIESCE_MODE, mode, error);
+
+	if (skip && ignore)
+		return fail(
+			error, -EINVAL,
+			"give --skip-quiesce or --ignore-quiesce-error, not both");
+	if (skip || ignore)
+		*mode = skip ? QUIESCE_SKIP : QUIESCE_IGNORE_ERROR;
+	return err;
+}
+
 static int create(const struct args *args, struct error *error)
 {
 	struct progress progress = new_progress(args, "Creating snap");
 	struct freeze freeze = { 0 };
+	u64 mode = QUIESCE_REQUIRED;
 	json_object *params;
 	int err = params_for(args, true, &params, error);
 
 	if (err)
 		return err;
-	/* Without a daemon a freeze would wait for one, so ask it first. */
-	if (!args_value(args, "skip-quiesce")) {
-		struct client *client;
-
-		err = client_open(&client, error);
-		if (!err)
-			client_close(client);
-		if (!err &&
-		    freeze_begin(&freeze, json_get_string(params, "spec"),
-				 error))
-			err = args_value(args, "ignore-quiesce-error") ? 0 :
-									 -EBUSY;
-	}
+	/* Without a daemon a freeze would wait for one. */
+	err = quiesce_mode(args, json_get_string(params, "spec"), &mode, error);
+	if (!err && mode != QUIESCE_SKIP &&
+	    freeze_begin(&freeze, json_get_string(params, "spec"), error))
+		err = mode == QUIESCE_IGNORE_ERROR ? 0 : -EBUSY;
 	err = err   ?:
 		      client_call("urbd.snap.Create", json_object_get(params),
 				  NULL, error);
-	if (!freeze_end(&freeze) && !err &&
-	    !args_value(args, "ignore-quiesce-error"))
+	if (!freeze_end(&freeze) && !err && mode != QUIESCE_IGNORE_ERROR)
 		err = fail(
 			error, -ETIMEDOUT,
 			"the filesystems were thawed after %d seconds, so snapshot '%s' may be as after a power cut: remove it and try again",

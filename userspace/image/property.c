@@ -38,6 +38,13 @@ static int edit(struct setting *setting)
 	*record = image_record(image);
 	record->options.features =
 		(info->features | setting->set) & ~setting->clear;
+	if (setting->clear & FEATURE_EXCLUSIVE_LOCK && image->holder &&
+	    image->holder->kind == OPENER_DEVICE &&
+	    !opener_leaving(image->holder))
+		return fail(
+			setting->change.error, -EBUSY,
+			"%s holds the exclusive lock of '%s': unmap it first",
+			image->holder->name, image->spec);
 	if (!setting->limits)
 		return features_check(record->options.features,
 				      setting->change.error);

@@ -103,3 +103,12 @@ void account_stop_waiting(struct account *account)
 		pool_leave(&account->buffers->pools[kind].pool,
 			   &account->borrowers[kind]);
 }
+
+size_t account_borrowed(const struct account *account)
+{
+	size_t blocks = 0;
+
+	for (u32 kind = 0; kind < POOL_KINDS; kind++)
+		blocks += account->borrowers[kind].blocks;
+	return blocks * BLOCK_BYTES;
+}

@@ -57,6 +57,8 @@ void account_close(struct account *account);
 /* After NULL, ask again when @retry runs and after each account_put(). */
 void *account_get(struct account *account, size_t bytes);
 void account_put(struct account *account, void *buffer, size_t bytes);
+/* How many bytes of the pools it holds. */
+size_t account_borrowed(const struct account *account);
 /* After NULL, when the buffer is no longer needed. */
 void account_stop_waiting(struct account *account);
 

@@ -61,6 +61,7 @@ static const struct method methods[] = {
 	{ "urbd.nbd.Map", map,
 	  PARAMS({ "spec", PARAM_STRING, true },
 		 { "read_only", PARAM_BOOL, false },
+		 { "no_trim", PARAM_BOOL, false },
 		 { "timeout", PARAM_U64, false }) },
 	{ 0 },
 };

@@ -29,6 +29,7 @@ struct mapping {
 	struct call *call; /* until the device exists */
 	void (*resized)(void *arg);
 	void *resized_arg;
+	bool no_trim; /* the driver remembers it */
 	bool ended;
 	bool failing; /* to reconnect */
 
@@ -53,8 +54,11 @@ static u16 export_flags(const struct mapping *mapping)
 		.read_only = mapping->device.read_only,
 	};
 	const struct nbd_session session = { 0 };
+	const u16 trimming = NBD_FLAG_SEND_TRIM | NBD_FLAG_SEND_WRITE_ZEROES |
+			     NBD_FLAG_SEND_FAST_ZERO;
 
-	return nbd_export_flags(&export, &session);
+	return nbd_export_flags(&export, &session) &
+	       ~(mapping->no_trim ? trimming : 0);
 }
 
 static void work(struct job *job)
@@ -332,6 +336,7 @@ void nbd_mapping_create(struct nbd_mappings *set, struct call *call)
 	snprintf(mapping->device.spec, sizeof(mapping->device.spec), "%s",
 		 spec);
 	describe_device(mapping, json_get_u64(call->params, "timeout"));
+	mapping->no_trim = json_get_bool(call->params, "no_trim");
 	mapping->call = call;
 	start_mapping(mapping);
 }

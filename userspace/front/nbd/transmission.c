@@ -4,6 +4,7 @@
 
 #include "front/nbd/transmission.h"
 
+#define THROTTLED_SHARE (512 * KiB)
 #define HEADER_BYTES sizeof(struct nbd_wire_request)
 
 /* A request and its reply. A connection keeps those it has used, for reuse. */
@@ -236,6 +237,12 @@ static bool take_buffer(struct transmission *transmission)
 	struct nbd_command *command = &transmission->incoming->command;
 	const u32 bytes = command_buffer_bytes(&command->request);
 
+	/* What waits for a limit must not take the buffers of other images. */
+	if (bytes && image_is_throttled(transmission->opener) &&
+	    account_borrowed(transmission->account) >= THROTTLED_SHARE) {
+		account_stop_waiting(transmission->account);
+		return false;
+	}
 	if (bytes) {
 		command->buffer = account_get(transmission->account, bytes);
 		if (!command->buffer)

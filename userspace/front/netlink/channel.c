@@ -129,6 +129,7 @@ static void submit(struct request *request, const struct urbd_request *wire)
 		.io.length = wire->length,
 		.io.buf = request->channel->area + buffer_offset(wire),
 		.done = io_done,
+		.follows = wire->flags & URBD_REQUEST_FOLLOWS,
 	};
 	request->attachment->in_flight++;
 	image_submit(request->attachment->opener, &request->io);

@@ -36,10 +36,13 @@ static bool stop(void *state)
 
 static void map(struct call *call, void *state)
 {
+	const u64 depth = json_get_u64(call->params, "queue_depth");
 	const u64 timeout = json_get_u64(call->params, "timeout");
 	const struct map_request request = {
 		.spec = json_get_string(call->params, "spec"),
 		.read_only = json_get_bool(call->params, "read_only"),
+		.no_trim = json_get_bool(call->params, "no_trim"),
+		.queue_depth = MIN(depth, UINT32_MAX),
 		.timeout = MIN(timeout, UINT32_MAX),
 	};
 
@@ -50,6 +53,8 @@ static const struct method methods[] = {
 	{ "urbd.device.Map", map,
 	  PARAMS({ "spec", PARAM_STRING, true },
 		 { "read_only", PARAM_BOOL, false },
+		 { "no_trim", PARAM_BOOL, false },
+		 { "queue_depth", PARAM_U64, false },
 		 { "timeout", PARAM_U64, false }) },
 	{ 0 },
 };

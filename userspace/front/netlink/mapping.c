@@ -224,6 +224,15 @@ static void put_description(struct nl_msg *message, struct mapping *mapping)
 	nla_put_string(message, URBD_ATTR_SNAP, info->snap);
 }
 
+static void put_options(struct nl_msg *message,
+			const struct map_request *request)
+{
+	nla_put_u32(message, URBD_ATTR_TIMEOUT, request->timeout);
+	nla_put_u32(message, URBD_ATTR_QUEUE_DEPTH, request->queue_depth);
+	if (request->no_trim)
+		nla_put_flag(message, URBD_ATTR_NO_TRIM);
+}
+
 static struct nl_msg *build_command(struct mapping *mapping)
 {
 	static const enum urbd_cmd commands[] = {
@@ -239,8 +248,7 @@ static struct nl_msg *build_command(struct mapping *mapping)
 	case MAPPING_NEW:
 		module_put_identity(message, &mapping->identity);
 		put_description(message, mapping);
-		nla_put_u32(message, URBD_ATTR_TIMEOUT,
-			    mapping->request.timeout);
+		put_options(message, &mapping->request);
 		break;
 	case MAPPING_FOUND:
 		module_put_identity(message, &mapping->identity);

@@ -22,6 +22,8 @@ struct mappings {
 struct map_request {
 	const char *spec; /* of an image, or NULL_PREFIX and a size */
 	bool read_only;
+	bool no_trim;
+	u32 queue_depth;
 	u32 timeout;
 };
 

@@ -51,7 +51,9 @@ static void flush_and_fua(void)
 	transfers_submit();
 	for (u64 object = 0; object < 2; object++) {
 		request = expect_write(&fake, object, OBJECT, 'f');
-		CHECK_EQ(request.flags, URBD_REQUEST_FUA);
+		CHECK_EQ(request.flags,
+			 URBD_REQUEST_FUA |
+				 (object ? URBD_REQUEST_FOLLOWS : 0));
 		fake_complete(&fake, &request, URBD_STATUS_OK);
 	}
 	CHECK_EQ(transfer_wait(&transfer), 2 * OBJECT);
