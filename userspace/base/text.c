@@ -229,3 +229,8 @@ bool setting_is(const char *name, const char *typed)
 	}
 	return *name == *typed;
 }
+
+bool has_prefix(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}

@@ -50,6 +50,8 @@ bool guess_is_near(const struct guess *guess);
 /* As in ceph.conf, @typed may have capitals, and spaces or dashes for '_'. */
 bool setting_is(const char *name, const char *typed);
 
+bool has_prefix(const char *text, const char *prefix);
+
 /* Formats into a new string to free(). */
 char *format_text(const char *format, ...) __printf(1, 2);
 

@@ -42,6 +42,7 @@ struct catalog *catalog_new(void)
 	struct catalog *catalog = xzalloc(sizeof(*catalog));
 
 	list_init(&catalog->pools);
+	list_init(&catalog->claims);
 	list_init(&catalog->unowned);
 	list_init(&catalog->changes);
 	list_init(&catalog->proxies);
@@ -65,19 +66,29 @@ struct pool *pool_new(struct catalog *catalog, u64 id, const char *name)
 	return pool;
 }
 
+void pool_free(struct pool *pool)
+{
+	list_del(&pool->link);
+	free(pool->name);
+	free(pool);
+}
+
 static void init_head(struct image *image, const struct image_record *record)
 {
 	const struct image_options *options = &record->options;
 	struct face *head = &image->head;
 
 	head->info = (struct image_info){
-		.namespace = "",
 		.snap = "",
 		.layout = options->layout,
 		.storage = record_storage(record),
 		.placement = record->placement,
 		.features = options->features,
 		.created = options->created,
+		.accessed = record->accessed,
+		.modified = record->modified,
+		.trashed = record->trashed,
+		.expires = record->expires,
 		.overlap = record->overlap,
 		.snap_limit = record->snap_bound - 1,
 		.lineage = record->layer,
@@ -99,7 +110,8 @@ struct image *image_new(struct catalog *catalog,
 	struct image *image = xzalloc(sizeof(*image));
 
 	image->catalog = catalog;
-	image->spec = xstrdup(record->name);
+	image->namespace = xstrdup(record->namespace ?: "");
+	image->name = xstrdup(record->name);
 	image->pool = record->pool;
 	image->untrimmed = record->untrimmed;
 	image->last_snap = record->last_snap;
@@ -127,7 +139,12 @@ struct image_record image_record(const struct image *image)
 		.pool = image->pool,
 		.layer = layer->id,
 		.untrimmed = image->untrimmed,
+		.namespace = info->namespace,
 		.name = info->name,
+		.accessed = info->accessed,
+		.modified = info->modified,
+		.trashed = info->trashed,
+		.expires = info->expires,
 		.parent = layer->parent ? layer->parent->node : 0,
 		.overlap = info->overlap,
 		.last_snap = image->last_snap,
@@ -146,15 +163,28 @@ struct image_record image_record(const struct image *image)
 	return record;
 }
 
-void image_place(struct image *image, const struct pool *pool, const char *name)
+/* @text may be the old one. */
+static const char *replace_text(char **old, const char *text)
 {
-	char *old = image->spec;
+	char *copy = xstrdup(text);
 
-	image->spec = format_text("%s/%s", pool->name, name);
-	image->head.info.pool = pool->name;
-	image->head.info.name = strrchr(image->spec, '/') + 1;
+	free(*old);
+	*old = copy;
+	return copy;
+}
+
+void image_place(struct image *image, const struct pool *pool,
+		 const char *namespace, const char *name)
+{
+	struct image_info *info = &image->head.info;
+
+	image->pool = pool->id;
+	info->pool = pool->name;
+	info->namespace = replace_text(&image->namespace, namespace);
+	info->name = replace_text(&image->name, name);
+	free(image->spec);
+	image->spec = info->trashed ? info_id_spec(info) : info_spec(info);
 	image_refresh_snapshots(image);
-	free(old);
 }
 
 struct image *catalog_insert(struct catalog *catalog, const struct pool *pool,
@@ -163,7 +193,7 @@ struct image *catalog_insert(struct catalog *catalog, const struct pool *pool,
 {
 	struct image *image = image_new(catalog, record);
 
-	image_place(image, pool, record->name);
+	image_place(image, pool, image->namespace, image->name);
 	layer_set_parent(image->head.layer, parent);
 	image->parent = parent ? parent->face : NULL;
 	roster_insert(&catalog->by_spec, image);
@@ -193,7 +223,11 @@ static void free_image(struct image *image)
 	free_layers(&image->layers);
 	traffic_free(&image->traffic);
 	free(image->future_name);
+	if (list_linked(&image->times.link))
+		list_del(&image->times.link);
 	free(image->spec);
+	free(image->namespace);
+	free(image->name);
 	free(image);
 }
 
@@ -219,6 +253,7 @@ const u8 *catalog_store_uuid(const struct catalog *catalog)
 void catalog_stop(struct catalog *catalog)
 {
 	catalog->stopping = true;
+	times_stop(catalog);
 }
 
 bool catalog_idle(const struct catalog *catalog)
@@ -228,7 +263,7 @@ bool catalog_idle(const struct catalog *catalog)
 
 void catalog_close(struct catalog *catalog)
 {
-	struct pool *pool;
+	struct pool *pool, *next;
 
 	catalog_stop(catalog);
 	changes_abandon(catalog);
@@ -239,11 +274,8 @@ void catalog_close(struct catalog *catalog)
 		free_image(catalog->by_uuid.items[i]);
 	free_layers(&catalog->unowned);
 	task_cancel(&catalog->merge_task);
-	while ((pool = list_pop(&catalog->pools, struct pool, link))) {
-		free(pool->name);
-		free(pool);
-	}
-	notebook_free(&catalog->notes);
+	list_for_each_entry_safe(pool, next, &catalog->pools, link)
+		pool_free(pool);
 	free(catalog->by_spec.items);
 	free(catalog->by_uuid.items);
 	free(catalog);

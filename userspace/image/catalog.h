@@ -23,6 +23,9 @@ int catalog_format(struct dev *dev, u64 size, struct error *error);
 int catalog_open(struct array *array, struct sched *sched, struct catalog **out,
 		 struct error *error);
 
+/* From now on @clock, in seconds since 1970, dates reads and writes. */
+void catalog_keep_times(struct catalog *catalog, u64 (*clock)(void));
+
 /* Suspends flattening until the next open, so that the catalog becomes idle. */
 void catalog_stop(struct catalog *catalog);
 /* Whether no change is under way. Run the thread's events until it is so. */
@@ -47,6 +50,12 @@ int catalog_find(struct catalog *catalog, const char *spec,
 int catalog_list(struct catalog *catalog, const char *place, const char *after,
 		 bool (*visit)(void *arg, const struct image_info *info),
 		 void *arg, struct error *error);
+
+/* The same for those in its trash, by id. */
+int catalog_list_trash(struct catalog *catalog, const char *place,
+		       const char *after,
+		       bool (*visit)(void *arg, const struct image_info *info),
+		       void *arg, struct error *error);
 
 /* Visits the clients that have the image open. */
 void image_for_each_opener(const struct image_info *info,

@@ -28,14 +28,20 @@ int change_check_catalog(const struct change *change)
 
 static int check(struct change *change)
 {
-	const struct spec *spec = &change->spec;
+	struct spec *spec = &change->spec;
+	const struct image *image =
+		change->by_uuid ?
+			roster_find(&change->catalog->by_uuid, change->uuid) :
+			NULL;
 
 	if (change->refusal)
 		return change->refusal;
 	if (change->catalog->failure)
 		return change_check_catalog(change);
-	if (!*spec->pool)
+	if (!*spec->pool || (change->by_uuid && !image))
 		return 0;
+	if (image) /* It may have been renamed. */
+		spec_parse(image->spec, NULL, spec, change->error);
 	return catalog_pool(change->catalog, spec->pool, spec->namespace,
 			    &change->pool, change->error);
 }
@@ -287,19 +293,38 @@ static void answered(void *arg)
 		sched_defer(change->catalog->sched, &change->task);
 }
 
-void change_announce(struct change *change)
+static void announce_to(struct change *change, struct face *face)
 {
 	struct opener *opener, *next;
 
-	change->unanswered = 1;
-	list_for_each_entry_safe(opener, next, &change->image->head.openers,
-				 link) {
+	list_for_each_entry_safe(opener, next, &face->openers, link) {
 		if (opener->ops && opener->ops->resized) {
 			change->unanswered++;
 			opener->ops->resized(opener, answered, change);
 		}
 	}
+}
+
+void change_announce(struct change *change)
+{
+	struct face *face;
+
+	change->unanswered = 1;
+	announce_to(change, &change->image->head);
+	list_for_each_entry(face, &change->image->snapshots, link)
+		announce_to(change, face);
 	answered(change);
+}
+
+static void announced(struct task *task)
+{
+	change_finish(container_of(task, struct change, task), 0);
+}
+
+void change_finish_announced(struct change *change)
+{
+	change->task.run = announced;
+	change_announce(change);
 }
 
 void image_release(struct image *image)

@@ -61,6 +61,10 @@ void change_take_name(struct change *change, char *name, const char *text,
 int change_check_image(const struct change *change);
 /* Finds the snapshot that the spec names. */
 int change_snapshot(const struct change *change, struct face **face);
+/* Gives -ENOENT unless the image is in the trash of the spec's place. */
+int change_check_trashed(const struct change *change);
+/* Gives -EBUSY if an advisory lock keeps the image from being removed. */
+int change_check_unlocked(const struct change *change);
 /* Gives -EBUSY while a stage lies on the image. */
 int change_check_unstaged(const struct change *change);
 
@@ -104,8 +108,10 @@ struct txn *change_save(struct change *change,
 void change_commit(struct change *change, struct txn *txn,
 		   void (*committed)(struct change *change, int err));
 
-/* Runs the change's task once the head's openers show its size. */
+/* Runs the change's task once the image's openers show its size and names. */
 void change_announce(struct change *change);
+/* The same, and then the change succeeds. */
+void change_finish_announced(struct change *change);
 
 /* Ends a turn on @image. If that is hidden by now, it is erased. */
 void image_release(struct image *image);

@@ -20,6 +20,12 @@ int check_name_free(const struct catalog *catalog, const struct spec *spec,
 {
 	const struct image *image = catalog_peek(catalog, spec);
 
+	if (spec_id(spec))
+		return fail(error, -EINVAL, "a name is needed here, not an id");
+	if (is_claimed(catalog, spec, false))
+		return fail(error, -EEXIST,
+			    "another image is being renamed to '%s'",
+			    spec->image);
 	return image ? fail(error, -EEXIST, "image '%s' already exists",
 			    image->spec) :
 		       0;
@@ -103,6 +109,7 @@ static void start(struct change *change)
 	struct image_record record = {
 		.options = creation->options,
 		.pool = change->pool->id,
+		.namespace = change->spec.namespace,
 		.name = change->spec.image,
 		.stage = !!*creation->future_name,
 	};

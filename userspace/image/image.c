@@ -252,6 +252,15 @@ static int admit(struct opener *opener, struct image_io *io)
 	return err == -EBUSY ? -EPERM : err;
 }
 
+static void note_use(const struct opener *opener, enum io_op op)
+{
+	const bool write = op == IO_WRITE || op == IO_ZERO;
+
+	if (!opener->image->times.fresh[write] && (write || op == IO_READ) &&
+	    opener->kind != OPENER_DAEMON)
+		image_touch(opener->image, write);
+}
+
 static void start(struct image_io *io)
 {
 	struct opener *opener = io->opener;
@@ -259,6 +268,7 @@ static void start(struct image_io *io)
 
 	io->err = admit(opener, io);
 	if (!io->err) {
+		note_use(opener, io->io.op);
 		issue(face, io,
 		      io->io.op != IO_FLUSH &&
 			      !same_layout(&opener->layout,

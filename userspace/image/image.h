@@ -35,6 +35,8 @@ struct image_info {
 	u64 placement; /* of its layers: see array/array.h */
 	u64 features; /* rbd's bits */
 	u64 created; /* seconds since 1970 */
+	/* Of the image itself. It is in the trash unless @trashed is 0. */
+	u64 accessed, modified, trashed, expires;
 	u64 overlap; /* how much of its parent, if it has one, still shows */
 	u64 snap_limit; /* of the image itself */
 	u64 snap_id; /* from 1; 0 for the image itself */

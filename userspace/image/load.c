@@ -65,15 +65,14 @@ static int place_images(struct catalog *catalog, struct error *error)
 
 	for (size_t i = 0; i < catalog->by_uuid.count; i++) {
 		struct image *image = catalog->by_uuid.items[i];
-		const struct pool *pool;
+		const struct pool *pool = pool_by_id(catalog, image->pool);
 
-		list_for_each_entry(pool, &catalog->pools, link) {
-			if (pool->id == image->pool)
-				break;
-		}
 		if (!pool)
-			return damaged(error, image->spec, "is in no pool");
-		image_place(image, pool, image->spec);
+			return damaged(error, image->name, "is in no pool");
+		if (!pool_has_namespace(catalog, pool, image->namespace))
+			return damaged(error, image->name,
+				       "has lost its namespace");
+		image_place(image, pool, image->namespace, image->name);
 		roster_append(&catalog->by_spec, image);
 	}
 	twin = roster_sort(&catalog->by_spec) ?: roster_sort(&catalog->by_uuid);

@@ -2,8 +2,27 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/endian.h"
 #include "base/text.h"
 #include "image/private.h"
+
+static bool is_closing(const struct catalog *catalog, const char *pool,
+		       const char *namespace)
+{
+	return catalog->closing &&
+	       place_holds(catalog->closing, pool, namespace);
+}
+
+const struct pool *pool_by_id(const struct catalog *catalog, u64 id)
+{
+	const struct pool *pool;
+
+	list_for_each_entry(pool, &catalog->pools, link) {
+		if (pool->id == id)
+			break;
+	}
+	return pool;
+}
 
 int catalog_pool(const struct catalog *catalog, const char *name,
 		 const char *namespace, const struct pool **out,
@@ -16,23 +35,36 @@ int catalog_pool(const struct catalog *catalog, const char *name,
 			break;
 	}
 	*out = pool;
-	if (!pool)
+	if (!pool || is_closing(catalog, name, ""))
 		return fail(
 			error, -ENOENT,
 			"pool '%s' does not exist: 'urbd pool init' makes one",
 			name);
-	if (*namespace)
-		return fail(error, -ENOENT, "namespace '%s' does not exist",
-			    namespace);
+	if (!pool_has_namespace(catalog, pool, namespace) ||
+	    is_closing(catalog, name, namespace))
+		return fail(
+			error, -ENOENT,
+			"namespace '%s' does not exist: 'urbd namespace create' makes one",
+			namespace);
 	return 0;
+}
+
+struct image *image_by_id(const struct catalog *catalog, u64 id)
+{
+	const __be64 stem = cpu_to_be64(id);
+
+	return roster_find(&catalog->by_uuid, &stem);
 }
 
 struct image *catalog_peek(const struct catalog *catalog,
 			   const struct spec *spec)
 {
-	char *text = spec_text(spec);
 	struct image *image;
+	char *text;
 
+	if (spec_id(spec))
+		return image_by_id(catalog, strtoull(spec_id(spec), NULL, 16));
+	text = spec_text(spec);
 	*strchrnul(text, '@') = '\0';
 	image = roster_find(&catalog->by_spec, text);
 	free(text);
@@ -41,10 +73,14 @@ struct image *catalog_peek(const struct catalog *catalog,
 
 int no_such_image(const struct spec *spec, struct error *error)
 {
+	if (spec_id(spec))
+		return fail(error, -ENOENT, "there is no image with the id %s",
+			    spec_id(spec));
 	return fail(
 		error, -ENOENT,
-		"image '%s/%s' does not exist: 'urbd ls' lists those that do",
-		spec->pool, spec->image);
+		"image '%s/%s%s%s' does not exist: 'urbd ls' lists those that do",
+		spec->pool, spec->namespace, *spec->namespace ? "/" : "",
+		spec->image);
 }
 
 int find_snapshot(const struct image *image, const char *name,
@@ -131,30 +167,54 @@ int catalog_find(struct catalog *catalog, const char *spec,
 	return err;
 }
 
+/* Visits the images whose specs are the place, @mark and one more part. */
+static int list(struct catalog *catalog, const char *place, const char *mark,
+		const char *after,
+		bool (*visit)(void *arg, const struct image_info *info),
+		void *arg, struct error *error)
+{
+	const struct roster *roster = &catalog->by_spec;
+	const struct pool *pool;
+	char *prefix, *from;
+	struct spec spec;
+	int err = place_parse(place, &spec, error);
+
+	err = err   ?:
+		      catalog_pool(catalog, spec.pool, spec.namespace, &pool,
+				   error);
+	if (err)
+		return err;
+	name_copy(spec.image, mark);
+	prefix = spec_text(&spec);
+	from = format_text("%s%s", prefix, after ?: "");
+	for (size_t i = roster_after(roster, from);
+	     i < roster->count && has_prefix(roster->items[i]->spec, prefix);
+	     i++) {
+		const struct image *image = roster->items[i];
+
+		if (is_listed(image) &&
+		    !strchr(image->spec + strlen(prefix), '/') &&
+		    !visit(arg, &image->head.info))
+			break;
+	}
+	free(from);
+	free(prefix);
+	return 0;
+}
+
 int catalog_list(struct catalog *catalog, const char *place, const char *after,
 		 bool (*visit)(void *arg, const struct image_info *info),
 		 void *arg, struct error *error)
 {
-	const struct roster *roster = &catalog->by_spec;
-	char *const copy = xstrdup(place);
-	char *namespace = copy, *from;
-	const char *name = strsep(&namespace, "/");
-	const struct pool *pool;
-	const int err =
-		catalog_pool(catalog, name, namespace ?: "", &pool, error);
+	return list(catalog, place, "", after, visit, arg, error);
+}
 
-	free(copy);
-	if (err)
-		return err;
-	from = format_text("%s/%s", pool->name, after ?: "");
-	for (size_t i = roster_after(roster, from);
-	     i < roster->count && roster->items[i]->pool == pool->id; i++) {
-		if (is_listed(roster->items[i]) &&
-		    !visit(arg, &roster->items[i]->head.info))
-			break;
-	}
-	free(from);
-	return 0;
+int catalog_list_trash(struct catalog *catalog, const char *place,
+		       const char *after,
+		       bool (*visit)(void *arg, const struct image_info *info),
+		       void *arg, struct error *error)
+{
+	return list(catalog, place, "/", after, visit, arg, error);
 }
 
 /* Visits the snapshots that come after @info. */
@@ -189,7 +249,7 @@ int image_for_each_spec(struct catalog *catalog, const char *after,
 	     i < roster->count && !result; i++) {
 		const struct image *image = roster->items[i];
 
-		if (is_listed(image))
+		if (is_listed(image) && !image->head.info.trashed)
 			result = visit(arg, image->spec) ?:
 					 visit_snapshots(&image->head.info,
 							 visit, arg);

@@ -80,6 +80,10 @@ static int check(struct noting *noting)
 		noting->shelf = image_shelf(change->image->head.info.uuid,
 					    noting->shelf.kind);
 	}
+	if (noting->shelf.scope == NOTES_OF_POOL &&
+	    !pool_by_id(change->catalog, noting->shelf.owner))
+		return fail(change->error, -ENOENT,
+			    "the pool was removed meanwhile");
 	if (noting->value)
 		return note_check(change->catalog, noting->key, noting->value,
 				  change->error);

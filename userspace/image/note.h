@@ -66,6 +66,9 @@ const char *note_find(const struct catalog *catalog, struct shelf shelf,
 /* The first note with a key after @after, or with NULL the first of all. */
 const struct note *note_next(const struct catalog *catalog, struct shelf shelf,
 			     const char *after);
+/* How many keys begin with @prefix. */
+size_t note_count(const struct catalog *catalog, struct shelf shelf,
+		  const char *prefix);
 
 #define for_each_note(note, catalog, shelf)                \
 	for (note = note_next(catalog, shelf, NULL); note; \

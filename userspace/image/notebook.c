@@ -3,6 +3,7 @@
 
 #include "base/endian.h"
 #include "base/slice.h"
+#include "base/text.h"
 #include "image/private.h"
 
 /* The note's own key follows. The value is the text, with no terminator. */
@@ -119,6 +120,20 @@ const struct note *note_next(const struct catalog *catalog, struct shelf shelf,
 	    compare_shelves(book->items[at]->note.shelf, shelf))
 		return NULL;
 	return &book->items[at]->note;
+}
+
+size_t note_count(const struct catalog *catalog, struct shelf shelf,
+		  const char *prefix)
+{
+	const struct notebook *book = &catalog->notes;
+	const size_t first = count_up_to(book, shelf, prefix);
+	size_t end = first;
+
+	while (end < book->count &&
+	       !compare_shelves(book->items[end]->note.shelf, shelf) &&
+	       has_prefix(book->items[end]->note.key, prefix))
+		end++;
+	return end - first + !!note_find(catalog, shelf, prefix);
 }
 
 #define ITEM_SIZE sizeof(struct kept_note *)

@@ -17,7 +17,7 @@ static void saved(struct change *change, int err)
 	change_finish(change, err);
 }
 
-/* Two changes for one name save the same record, so neither need wait. */
+/* A pool whose commit was refused is still there, as pending. */
 static int find_or_add(struct founding *founding)
 {
 	struct catalog *catalog = founding->change.catalog;
@@ -68,5 +68,5 @@ void pool_create(struct catalog *catalog, const char *name, struct error *error,
 		change_new(sizeof(*founding), start, error, done, arg);
 
 	change_take_name(&founding->change, founding->name, name, "pool");
-	change_submit_plain(catalog, &founding->change);
+	change_submit_shared(catalog, &founding->change);
 }

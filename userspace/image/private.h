@@ -21,6 +21,7 @@
 #include "image/record.h"
 #include "image/roster.h"
 #include "image/spec.h"
+#include "image/times.h"
 #include "image/traffic.h"
 
 /* An image's snapshots share so many bytes of its UUID. */
@@ -33,11 +34,21 @@ struct pool {
 	bool pending; /* not yet committed */
 };
 
+/* A name that a change is about to give, or for a group, is using. */
+struct name_claim {
+	struct list link;
+	struct spec spec;
+	bool group;
+};
+
 struct catalog {
 	struct array *array;
 	struct sched *sched;
 	u8 store_uuid[16];
 	struct list pools;
+	const struct spec *closing; /* the place that is being removed */
+	struct list claims;
+	struct timekeeper times;
 	struct roster by_spec;
 	struct roster by_uuid;
 	u32 nr_snapshots;
@@ -125,7 +136,9 @@ struct image {
 	struct face *last_found; /* of those, or NULL */
 	struct list chores; /* layers to take out of the tree */
 
-	char *spec;
+	struct image_times times;
+	char *spec; /* in the trash, the one with its id */
+	char *namespace, *name;
 	u64 pool;
 	struct face *parent;
 	u64 generation; /* see image_generation() */
@@ -160,11 +173,12 @@ static inline struct face *face_of(const struct image_info *info)
 
 struct catalog *catalog_new(void);
 struct pool *pool_new(struct catalog *catalog, u64 id, const char *name);
-/* Its head's layer has no parent yet, and its spec is the bare name. */
+void pool_free(struct pool *pool);
+/* Its head's layer has no parent yet, and it has no spec. */
 struct image *image_new(struct catalog *catalog,
 			const struct image_record *record);
 void image_place(struct image *image, const struct pool *pool,
-		 const char *name);
+		 const char *namespace, const char *name);
 /* Makes and lists an image whose head lies on @parent, which may be NULL. */
 struct image *catalog_insert(struct catalog *catalog, const struct pool *pool,
 			     const struct image_record *record,
@@ -185,7 +199,10 @@ int catalog_link(struct catalog *catalog, struct error *error);
 int catalog_pool(const struct catalog *catalog, const char *name,
 		 const char *namespace, const struct pool **out,
 		 struct error *error);
-/* Gives hidden images too. */
+const struct pool *pool_by_id(const struct catalog *catalog, u64 id);
+/* @id is as image_shelf() has it. It gives hidden images too, as does the next.
+ */
+struct image *image_by_id(const struct catalog *catalog, u64 id);
 struct image *catalog_peek(const struct catalog *catalog,
 			   const struct spec *spec);
 int catalog_lookup(const struct catalog *catalog, const char *text,
@@ -200,6 +217,21 @@ int find_snapshot(const struct image *image, const char *name,
 void image_configure(struct image *image);
 /* For when they may have changed. */
 void image_follow_config(struct image *image);
+
+/* place.c */
+
+bool pool_has_namespace(const struct catalog *catalog, const struct pool *pool,
+			const char *namespace);
+/* It lasts until its link is deleted. */
+void claim_take(struct catalog *catalog, struct name_claim *claim);
+bool is_claimed(const struct catalog *catalog, const struct spec *spec,
+		bool group);
+
+/* rename.c */
+
+/* Makes memory follow a new name or place, which must be free. */
+void image_relocate(struct image *image, const struct pool *pool,
+		    const char *namespace, const char *name);
 
 /* family.c */
 

@@ -19,6 +19,7 @@ struct disk_field {
 } __packed;
 
 #define TAG_NAME 1
+#define TAG_NAMESPACE 128
 
 /* A field of 64 bits, which is left out when it is 0. Lists end with tag 0. */
 struct number_field {
@@ -43,7 +44,9 @@ static const struct number_field image_fields[] = {
 	IMAGE_FIELD(6, storage_unit), IMAGE_FIELD(7, storage_count),
 	IMAGE_FIELD(8, last_snap),    IMAGE_FIELD(9, snap_bound),
 	IMAGE_FIELD(10, filling),     IMAGE_FIELD(11, stage),
-	IMAGE_FIELD(17, placement),   { 0 },
+	IMAGE_FIELD(17, placement),   IMAGE_FIELD(40, accessed),
+	IMAGE_FIELD(41, modified),    IMAGE_FIELD(42, trashed),
+	IMAGE_FIELD(43, expires),     { 0 },
 };
 
 static const struct number_field layer_fields[] = {
@@ -69,9 +72,6 @@ struct disk_image {
 	u8 order;
 } __packed;
 
-/* The end of the year 9999. */
-#define MAX_CREATED 253402300799ULL
-
 int image_options_check(const struct image_options *options,
 			struct error *error)
 {
@@ -85,7 +85,7 @@ int image_options_check(const struct image_options *options,
 	if (options->size > URBD_MAX_IMAGE_SIZE)
 		return fail(error, -EINVAL, "an image can have at most %s",
 			    size_text(URBD_MAX_IMAGE_SIZE).text);
-	if (options->created > MAX_CREATED)
+	if (options->created > RECORD_MAX_TIME)
 		return fail(error, -EINVAL,
 			    "the creation time is out of range");
 	return features_check(options->features, error);
@@ -161,6 +161,9 @@ struct catalog_record record_encode_image(const struct image_record *image,
 	u8 *at = mempcpy(buffer->value, &disk, sizeof(disk));
 
 	at = put_fields(at, image->name, image_fields, image);
+	if (image->namespace && *image->namespace)
+		at = put_field(at, TAG_NAMESPACE, image->namespace,
+			       strlen(image->namespace));
 	return finish(buffer, RECORD_IMAGE,
 		      (struct slice){ options->uuid, sizeof(options->uuid) },
 		      at);
@@ -203,7 +206,7 @@ static int take_number(struct slice *value, struct disk_field found,
 	return 0;
 }
 
-static int take_fields(struct slice value, char *name,
+static int take_fields(struct slice value, struct record *texts,
 		       const struct number_field *fields, void *record)
 {
 	struct disk_field field = { 0 };
@@ -215,9 +218,15 @@ static int take_fields(struct slice value, char *name,
 		if (!slice_take(&value, &field, sizeof(field)) ||
 		    field.tag <= last)
 			return -EUCLEAN;
-		err = field.tag == TAG_NAME ?
-			      take_name(&value, le16_to_cpu(field.len), name) :
-			      take_number(&value, field, fields, record);
+		if (field.tag == TAG_NAME)
+			err = take_name(&value, le16_to_cpu(field.len),
+					texts->name);
+		else if (field.tag == TAG_NAMESPACE &&
+			 texts->kind == RECORD_IMAGE)
+			err = take_name(&value, le16_to_cpu(field.len),
+					texts->namespace);
+		else
+			err = take_number(&value, field, fields, record);
 	}
 	return err;
 }
@@ -236,12 +245,12 @@ static int decode_layer(struct slice id, struct slice value,
 	layer->node = be64_to_cpu(node);
 	layer->layer = le64_to_cpu(disk.layer);
 	memcpy(layer->owner, disk.owner, sizeof(disk.owner));
-	err = take_fields(value, record->name, layer_fields, layer);
+	err = take_fields(value, record, layer_fields, layer);
 	layer->name = *record->name ? record->name : NULL;
 	if (!err &&
 	    (!layer->node || !layer->layer || !layer->name != !layer->snap_id ||
 	     layer->size > URBD_MAX_IMAGE_SIZE ||
-	     layer->created > MAX_CREATED ||
+	     layer->created > RECORD_MAX_TIME ||
 	     (layer->protected | layer->removed) > 1))
 		return -EUCLEAN;
 	return err;
@@ -256,7 +265,7 @@ static int decode_pool(struct slice id, struct slice value,
 		return -EUCLEAN;
 	record->pool.id = be64_to_cpu(number);
 	record->pool.name = record->name;
-	return take_fields(value, record->name, no_fields, &record->pool);
+	return take_fields(value, record, no_fields, &record->pool);
 }
 
 static int decode_image(struct slice id, struct slice value,
@@ -270,6 +279,7 @@ static int decode_image(struct slice id, struct slice value,
 	    !slice_take(&value, &disk, sizeof(disk)))
 		return -EUCLEAN;
 	image->name = record->name;
+	image->namespace = record->namespace;
 	image->pool = le64_to_cpu(disk.pool);
 	image->layer = le64_to_cpu(disk.layer);
 	options->size = le64_to_cpu(disk.size);
@@ -280,7 +290,7 @@ static int decode_image(struct slice id, struct slice value,
 	options->layout.order = disk.order;
 	if (options->features & ~FEATURES_SUPPORTED)
 		return -EOPNOTSUPP;
-	return take_fields(value, record->name, image_fields, image);
+	return take_fields(value, record, image_fields, image);
 }
 
 static int check_image(const struct image_record *image, struct error *why)
@@ -291,6 +301,11 @@ static int check_image(const struct image_record *image, struct error *why)
 	    (image->storage_order | image->storage_unit |
 	     image->storage_count) > UINT32_MAX)
 		return fail(why, -EUCLEAN, "its layers' layout is invalid");
+	if (MAX(MAX(image->accessed, image->modified),
+		MAX(image->trashed, image->expires)) > RECORD_MAX_TIME)
+		return fail(why, -EUCLEAN, "one of its times is out of range");
+	if (*image->namespace && name_check(image->namespace, "namespace", why))
+		return -EUCLEAN;
 	if (!image->layer)
 		return fail(why, -EUCLEAN, "it has no layer");
 	if (image->untrimmed && (image->untrimmed <= image->options.size ||

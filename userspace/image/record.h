@@ -12,6 +12,9 @@ enum record_kind {
 	RECORD_POOL = 'P',
 };
 
+/* The end of the year 9999. */
+#define RECORD_MAX_TIME 253402300799ULL
+
 struct pool_record {
 	u64 id;
 	const char *name;
@@ -26,7 +29,10 @@ struct image_record {
 	 * between its end and here has yet to be zeroed.
 	 */
 	u64 untrimmed;
+	const char *namespace; /* NULL or "" for none */
 	const char *name;
+	u64 accessed, modified; /* 0 if not since it was created */
+	u64 trashed, expires; /* 0 outside the trash */
 	u64 parent; /* the node below @layer, or 0 */
 	u64 overlap;
 	/* All 0 if it is the image's own layout. */
@@ -60,12 +66,13 @@ struct record {
 	struct image_record image;
 	struct layer_record layer;
 	char name[NAME_MAX_BYTES + 1];
+	char namespace[NAME_MAX_BYTES + 1];
 };
 
 /* The result of an encoding points into this. */
 struct record_buffer {
 	u8 key[17];
-	u8 value[192 + NAME_MAX_BYTES];
+	u8 value[512 + 2 * NAME_MAX_BYTES];
 };
 
 struct catalog_record record_encode_pool(const struct pool_record *pool,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "image/change.h"
+#include "image/rename.h"
 
 static void removed(struct change *change, int err)
 {
@@ -62,6 +63,7 @@ static int check_unneeded(const struct change *change)
 	list_for_each_entry(face, &change->image->snapshots, link)
 		err = err ?: check_snapshot(face, change->error);
 	err = err ?: change_check_unstaged(change);
+	err = err ?: change_check_unlocked(change);
 	return err ?: face_check_unused(&change->image->head, change->error);
 }
 
@@ -107,7 +109,13 @@ static void remove_unless(struct change *change, int err)
 
 static void start(struct change *change)
 {
-	remove_unless(change, check_unneeded(change));
+	if (change->image && change->image->head.info.trashed)
+		change_finish(
+			change,
+			fail(change->error, -ENOENT,
+			     "the image is in the trash: use 'urbd trash rm'"));
+	else
+		remove_unless(change, check_unneeded(change));
 }
 
 void image_remove(struct catalog *catalog, const char *spec,
@@ -116,6 +124,34 @@ void image_remove(struct catalog *catalog, const char *spec,
 	change_submit(
 		catalog, spec,
 		change_new(sizeof(struct change), start, error, done, arg));
+}
+
+struct emptying {
+	struct change change;
+	u64 now;
+};
+
+static void start_emptying(struct change *change)
+{
+	const u64 now = container_of(change, struct emptying, change)->now;
+	int err = change_check_trashed(change);
+
+	if (!err && change->image->head.info.expires > now)
+		err = fail(
+			change->error, -EPERM,
+			"image '%s' has not expired: 'urbd trash ls -l' says when it will, and --force removes it anyway",
+			change->image->name);
+	remove_unless(change, err ?: check_unneeded(change));
+}
+
+void trash_remove(struct catalog *catalog, const char *spec, u64 now,
+		  struct error *error, store_done_fn *done, void *arg)
+{
+	struct emptying *emptying =
+		change_new(sizeof(*emptying), start_emptying, error, done, arg);
+
+	emptying->now = now;
+	change_submit(catalog, spec, &emptying->change);
 }
 
 static void start_discarding(struct change *change)

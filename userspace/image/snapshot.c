@@ -152,7 +152,10 @@ static void amended(struct change *change, int err)
 	face->info.removed = !err && amendment->record.removed;
 	face->held = false;
 	layer_review(face->layer);
-	change_finish(change, err);
+	if (!err && *amendment->name)
+		change_finish_announced(change);
+	else
+		change_finish(change, err);
 }
 
 static void amend(struct change *change,

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,7 +7,7 @@
 #include "base/text.h"
 #include "image/spec.h"
 
-int name_check(const char *name, const char *what, struct error *error)
+int label_check(const char *name, const char *what, struct error *error)
 {
 	if (!*name)
 		return fail(error, -EINVAL, "the %s name is empty", what);
@@ -14,11 +15,6 @@ int name_check(const char *name, const char *what, struct error *error)
 		return fail(error, -ENAMETOOLONG,
 			    "the %s name is longer than %d bytes", what,
 			    NAME_MAX_BYTES);
-	if (strpbrk(name, "/@"))
-		return fail(
-			error, -EINVAL,
-			"the %s name '%s' contains '/' or '@': a spec is [pool/[namespace/]]image[@snap]",
-			what, name);
 	for (const char *at = name; *at; at += printable_length(at)) {
 		if (!printable_length(at))
 			return fail(
@@ -29,6 +25,38 @@ int name_check(const char *name, const char *what, struct error *error)
 	return 0;
 }
 
+int name_check(const char *name, const char *what, struct error *error)
+{
+	const int err = label_check(name, what, error);
+
+	if (!err && strpbrk(name, "/@"))
+		return fail(
+			error, -EINVAL,
+			"the %s name '%s' contains '/' or '@': a spec is [pool/[namespace/]]image[@snap]",
+			what, name);
+	return err;
+}
+
+void name_copy(char to[NAME_MAX_BYTES + 1], const char *name)
+{
+	snprintf(to, NAME_MAX_BYTES + 1, "%s", name);
+}
+
+bool id_at(const char *text)
+{
+	return strspn(text, "0123456789abcdef") == ID_DIGITS;
+}
+
+static bool is_id(const char *image)
+{
+	return *image == '/' && id_at(image + 1) && !image[1 + ID_DIGITS];
+}
+
+const char *spec_id(const struct spec *spec)
+{
+	return *spec->image == '/' ? spec->image + 1 : NULL;
+}
+
 /* Copies @name to @part; NULL makes it empty. */
 static int take(char *part, const char *name, const char *what,
 		struct error *error)
@@ -37,7 +65,7 @@ static int take(char *part, const char *name, const char *what,
 
 	*part = '\0';
 	if (name && !err)
-		memcpy(part, name, strlen(name) + 1);
+		name_copy(part, name);
 	return err;
 }
 
@@ -48,7 +76,7 @@ static const char *unless_empty(const char *text)
 
 bool is_ceph_spec(const char *text)
 {
-	return text && !strncmp(text, CEPH_PREFIX, strlen(CEPH_PREFIX));
+	return text && has_prefix(text, CEPH_PREFIX);
 }
 
 int spec_parse(const char *text, const struct spec_defaults *defaults,
@@ -64,7 +92,7 @@ int spec_parse(const char *text, const struct spec_defaults *defaults,
 		parts = *defaults;
 	parts.pool = unless_empty(parts.pool) ?: DEFAULT_POOL;
 	parts.namespace = unless_empty(parts.namespace);
-	if (strchr(image, '/')) {
+	if (strchr(image, '/') && !is_id(image)) {
 		parts.pool = strsep(&image, "/");
 	} else if (is_ceph_spec(image)) {
 		image += strlen(CEPH_PREFIX);
@@ -72,15 +100,69 @@ int spec_parse(const char *text, const struct spec_defaults *defaults,
 			in_ceph = format_text(CEPH_PREFIX "%s", parts.pool);
 		parts.pool = in_ceph ?: parts.pool;
 	}
-	if (strchr(image, '/'))
+	if (strchr(image, '/') && !is_id(image))
 		parts.namespace = strsep(&image, "/");
 	err = take(spec->pool, parts.pool, "pool", error);
 	err = err ?: take(spec->namespace, parts.namespace, "namespace", error);
-	err = err ?: take(spec->image, image, "image", error);
+	if (is_id(image))
+		name_copy(spec->image, image);
+	else
+		err = err ?: take(spec->image, image, "image", error);
 	err = err ?: take(spec->snap, snap ?: parts.snap, "snapshot", error);
 	free(in_ceph);
 	free(copy);
 	return err;
+}
+
+int place_parse(const char *text, struct spec *spec, struct error *error)
+{
+	char *const copy = xstrdup(text);
+	char *namespace = copy;
+	const char *pool = strsep(&namespace, "/");
+	int err;
+
+	*spec = (struct spec){ 0 };
+	err = take(spec->pool, pool, "pool", error);
+	err = err   ?:
+		      take(spec->namespace, unless_empty(namespace),
+			   "namespace", error);
+	free(copy);
+	return err;
+}
+
+bool same_place(const struct spec *one, const struct spec *other)
+{
+	return !strcmp(one->pool, other->pool) &&
+	       !strcmp(one->namespace, other->namespace);
+}
+
+bool place_holds(const struct spec *place, const char *pool,
+		 const char *namespace)
+{
+	return !strcmp(place->pool, pool) &&
+	       (!*place->namespace || !strcmp(place->namespace, namespace));
+}
+
+static char *spec_with(const struct image_info *info, const char *image)
+{
+	return format_text("%s/%s%s%s%s%s", info->pool, info->namespace,
+			   *info->namespace ? "/" : "", image,
+			   *info->snap ? "@" : "", info->snap);
+}
+
+char *info_spec(const struct image_info *info)
+{
+	return spec_with(info, info->name);
+}
+
+char *info_id_spec(const struct image_info *info)
+{
+	char image[1 + ID_DIGITS + 1];
+	__be64 id;
+
+	memcpy(&id, info->uuid, sizeof(id));
+	snprintf(image, sizeof(image), "/%016llx", (u64)be64_to_cpu(id));
+	return spec_with(info, image);
 }
 
 char *spec_text(const struct spec *spec)

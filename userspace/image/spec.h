@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Names of images: [pool/[namespace/]]image[@snap]. Any thread may call. */
+/*
+ * Names of images: [pool/[namespace/]]image[@snap]. In place of the image's
+ * name may stand a slash and its id, as in rbd//0123456789abcdef, which finds
+ * it whatever it is called, also in the trash. Any thread may call.
+ */
 #ifndef IMAGE_SPEC_H
 #define IMAGE_SPEC_H
 
 #include "image/image.h"
 
 #define DEFAULT_POOL "rbd"
+#define ID_DIGITS 16
 /* Before a pool's name, it means that pool of a Ceph cluster. */
 #define CEPH_PREFIX "ceph:"
 
@@ -29,10 +34,30 @@ struct spec_defaults {
 
 /* Names are printable UTF-8 without '/' or '@'. @what is for the message. */
 int name_check(const char *name, const char *what, struct error *error);
+/* The same, but '/' and '@' are allowed. */
+int label_check(const char *name, const char *what, struct error *error);
+/* @name has passed one of those, or is empty. */
+void name_copy(char to[NAME_MAX_BYTES + 1], const char *name);
 
 /* @defaults may be NULL. CEPH_PREFIX ends up as the start of the pool. */
 int spec_parse(const char *text, const struct spec_defaults *defaults,
 	       struct spec *spec, struct error *error);
+
+/* Reads pool[/namespace], and leaves the rest of @spec empty. */
+int place_parse(const char *text, struct spec *spec, struct error *error);
+bool same_place(const struct spec *one, const struct spec *other);
+/* Whether @place is this one, or its pool. */
+bool place_holds(const struct spec *place, const char *pool,
+		 const char *namespace);
+
+/* Whether @text begins with an id's digits, and no more of them. */
+bool id_at(const char *text);
+/* The id by which @spec names its image, or NULL. */
+const char *spec_id(const struct spec *spec);
+
+/* These are to free(). The second finds @info by its image's id. */
+char *info_spec(const struct image_info *info);
+char *info_id_spec(const struct image_info *info);
 
 /* The full form, to free(). */
 char *spec_text(const struct spec *spec);

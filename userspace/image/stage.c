@@ -27,6 +27,7 @@ static void plan_staging(struct head_change *hc, struct txn *txn)
 	*record = hc->record;
 	memcpy(record->options.uuid, staging->uuid, sizeof(staging->uuid));
 	record->name = staging->spec.image;
+	record->trashed = 0;
 	record->layer = array_new_layer(hc->change.catalog->array);
 	record->filling = 0;
 	record->stage = true;
@@ -75,8 +76,10 @@ static void start_staging(struct change *change)
 		container_of(change, struct staging, hc.change);
 	int err = change_check_image(change);
 
-	if (!err && (change->image->is_stage ||
-		     strcmp(staging->spec.pool, change->spec.pool) != 0))
+	if (!err &&
+	    (change->image->is_stage ||
+	     strcmp(staging->spec.pool, change->image->head.info.pool) != 0 ||
+	     strcmp(staging->spec.namespace, change->image->namespace) != 0))
 		err = fail(change->error, -EINVAL,
 			   "a stage must lie on an image of its pool");
 	err = err ?: change_check_unstaged(change);
@@ -157,9 +160,7 @@ static void start_naming(struct change *change)
 			   err ?: check_closed(image, change->error)))
 		return;
 	image->hidden = true;
-	roster_remove(&change->catalog->by_spec, image);
-	image_place(image, change->pool, future.image);
-	roster_insert(&change->catalog->by_spec, image);
+	image_relocate(image, change->pool, future.namespace, future.image);
 	commit->hc.plan = plan_naming;
 	commit->hc.apply = apply_naming;
 	head_change_run(&commit->hc);
