@@ -5,23 +5,36 @@
  */
 #include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tests/sim/medium.h"
 #include "tests/sim/sim.h"
 
-struct sim_dev {
+/* The main device, or a side. */
+struct unit {
 	struct dev dev;
+	struct sim_dev *disk;
+	struct unit *next;
+	struct medium medium;
+	bool stopped;
+	bool open; /* of a side */
+	char name[16];
+};
+
+struct sim_dev {
 	struct sim *sim;
 	pthread_mutex_t lock; /* for all below */
-	struct medium medium;
+	struct unit main;
+	u32 nr_sides;
 	struct rng rng;
 	struct sim_faults submitted;
 	struct sim_faults blocking;
 	struct list waiting; /* requests that have had no effect yet */
 	u64 fuse; /* changes left until it freezes, or 0 */
 	bool fuse_in_job;
-	bool frozen;
+	bool frozen; /* some unit has stopped */
 	struct sim_dev_stats stats;
 };
 
@@ -34,9 +47,19 @@ struct request {
 	int result;
 };
 
+static struct unit *unit_of(struct dev *dev)
+{
+	return container_of(dev, struct unit, dev);
+}
+
+static struct medium *medium_of(struct dev *dev)
+{
+	return &unit_of(dev)->medium;
+}
+
 static struct sim_dev *lock(struct dev *dev)
 {
-	struct sim_dev *disk = container_of(dev, struct sim_dev, dev);
+	struct sim_dev *disk = unit_of(dev)->disk;
 
 	pthread_mutex_lock(&disk->lock);
 	return disk;
@@ -86,10 +109,10 @@ static void move(struct sim_dev *disk, const struct dev_io *io, size_t from,
 		if (start >= end)
 			continue;
 		if (io->op == DEV_READ)
-			medium_read(&disk->medium, buf + (start - at),
+			medium_read(medium_of(io->dev), buf + (start - at),
 				    end - start, io->offset + start);
 		else
-			medium_write(&disk->medium, buf + (start - at),
+			medium_write(medium_of(io->dev), buf + (start - at),
 				     end - start, io->offset + start, owner);
 	}
 }
@@ -108,16 +131,25 @@ static void land_somehow(struct sim_dev *disk, const struct dev_io *io)
 	move(disk, io, from * SECTOR_BYTES, sectors * SECTOR_BYTES, NULL);
 }
 
-static void freeze(struct sim_dev *disk)
+static void stop_unit(struct unit *unit)
 {
+	struct sim_dev *disk = unit->disk;
 	struct request *request;
 
-	if (disk->frozen)
+	if (unit->stopped)
 		return;
-	disk->frozen = true;
-	disk->stats.froze_in_job = disk->sim->in_job;
+	if (!disk->frozen)
+		disk->stats.froze_in_job = disk->sim->in_job;
+	unit->stopped = disk->frozen = true;
 	list_for_each_entry(request, &disk->waiting, link)
-		land_somehow(disk, request->io);
+		if (request->io->dev == &unit->dev)
+			land_somehow(disk, request->io);
+}
+
+static void freeze(struct sim_dev *disk)
+{
+	for (struct unit *unit = &disk->main; unit; unit = unit->next)
+		stop_unit(unit);
 }
 
 static bool strikes(struct sim_dev *disk, u32 one_in)
@@ -128,9 +160,11 @@ static bool strikes(struct sim_dev *disk, u32 one_in)
 	return struck;
 }
 
-static bool fails(struct sim_dev *disk, enum dev_op op,
+static bool fails(struct sim_dev *disk, const struct dev_io *io,
 		  const struct sim_faults *faults)
 {
+	const enum dev_op op = io->op;
+
 	if (op == DEV_READ)
 		return strikes(disk, faults->fail_read);
 	disk->stats.changes++;
@@ -138,7 +172,10 @@ static bool fails(struct sim_dev *disk, enum dev_op op,
 	    (!disk->fuse_in_job ||
 	     (faults == &disk->blocking && disk->sim->in_job)) &&
 	    !--disk->fuse) {
-		freeze(disk);
+		if (disk->nr_sides && rng_one_in(&disk->rng, 2))
+			stop_unit(unit_of(io->dev));
+		else
+			freeze(disk);
 		return true;
 	}
 	return strikes(disk, op == DEV_WRITE ? faults->fail_write :
@@ -188,10 +225,10 @@ static int execute(const struct request *request,
 	struct sim_dev *disk = request->disk;
 	const struct dev_io *io = request->io;
 
-	if (disk->frozen)
+	if (unit_of(io->dev)->stopped)
 		return -EIO;
 	trace(disk, io->op);
-	if (fails(disk, io->op, faults)) {
+	if (fails(disk, io, faults)) {
 		land_somehow(disk, io);
 		return -EIO;
 	}
@@ -199,7 +236,7 @@ static int execute(const struct request *request,
 		return transfer(disk, io, faults, owner);
 	if (rng_one_in(&disk->rng, faults->shorten))
 		return -EINTR;
-	medium_flush(&disk->medium, request->began);
+	medium_flush(medium_of(io->dev), request->began);
 	return 0;
 }
 
@@ -208,10 +245,10 @@ static void complete_request(struct timer *timer)
 	struct request *request = container_of(timer, struct request, timer);
 	struct dev_io *io = request->io;
 	struct sim_dev *disk = lock(io->dev);
-	const int result = disk->frozen ? -EIO : request->result;
+	const int result = unit_of(io->dev)->stopped ? -EIO : request->result;
 
 	if (io->op == DEV_WRITE && request->result > 0)
-		medium_acknowledge(&disk->medium, request);
+		medium_acknowledge(medium_of(io->dev), request);
 	unlock(disk);
 	disk->sim->pending--;
 	free(request);
@@ -246,7 +283,7 @@ static void sim_submit(struct dev *dev, struct dev_io *io)
 	request->timer.fire = execute_request;
 	request->disk = disk;
 	request->io = io;
-	request->began = disk->medium.clock;
+	request->began = medium_of(dev)->clock;
 	list_add_tail(&disk->waiting, &request->link);
 	unlock(disk);
 	disk->sim->pending++;
@@ -259,13 +296,13 @@ static ssize_t sim_transfer(struct dev *dev, enum dev_op op, void *buf,
 {
 	struct iovec iov = { buf, len };
 	struct dev_io io = {
-		.op = op, .nr_iov = 1, .iov = &iov, .offset = offset
+		.dev = dev, .op = op, .nr_iov = 1, .iov = &iov, .offset = offset
 	};
 	struct sim_dev *disk = lock(dev);
 	const struct request request = {
 		.disk = disk,
 		.io = &io,
-		.began = disk->medium.clock,
+		.began = medium_of(dev)->clock,
 	};
 	int result;
 
@@ -286,11 +323,36 @@ static int sim_grow(struct dev *dev, u64 size, struct error *error)
 	return 0;
 }
 
+static int sim_open_beside(struct dev *dev, const char *path, struct dev **out,
+			   struct error *error)
+{
+	struct unit *side = unit_of(dev)->next;
+
+	while (side && strcmp(side->name, path) != 0)
+		side = side->next;
+	if (!side)
+		return fail(error, -ENOENT, "there is no %s", path);
+	assert(!side->open);
+	side->open = true;
+	*out = &side->dev;
+	return 0;
+}
+
 static void sim_close(struct dev *dev)
 {
-	struct sim_dev *disk = container_of(dev, struct sim_dev, dev);
+	struct sim_dev *disk = unit_of(dev)->disk;
+	struct unit *side;
 
-	medium_free(&disk->medium);
+	unit_of(dev)->open = false;
+	if (dev != &disk->main.dev)
+		return;
+	while ((side = disk->main.next)) {
+		assert(!side->open);
+		disk->main.next = side->next;
+		medium_free(&side->medium);
+		free(side);
+	}
+	medium_free(&disk->main.medium);
 	pthread_mutex_destroy(&disk->lock);
 	free(disk);
 }
@@ -299,22 +361,52 @@ static const struct dev_ops sim_ops = {
 	.submit = sim_submit,
 	.transfer = sim_transfer,
 	.grow = sim_grow,
+	.open_beside = sim_open_beside,
 	.close = sim_close,
 };
+
+static void unit_init(struct unit *unit, struct sim_dev *disk, const char *name,
+		      u64 size)
+{
+	unit->dev.ops = &sim_ops;
+	unit->dev.name = name;
+	unit->dev.size = size;
+	unit->disk = disk;
+	medium_init(&unit->medium);
+}
 
 struct dev *sim_dev_new(struct sim *sim, u64 size)
 {
 	struct sim_dev *disk = xzalloc(sizeof(*disk));
 
-	disk->dev.ops = &sim_ops;
-	disk->dev.name = "the simulated device";
-	disk->dev.size = size;
+	unit_init(&disk->main, disk, "the simulated device", size);
 	disk->sim = sim;
 	disk->rng.state = rng_next(&sim->rng);
 	pthread_mutex_init(&disk->lock, NULL);
-	medium_init(&disk->medium);
 	list_init(&disk->waiting);
-	return &disk->dev;
+	return &disk->main.dev;
+}
+
+struct dev *sim_dev_add_side(struct dev *dev, u64 size)
+{
+	struct unit *side = xzalloc(sizeof(*side));
+	struct sim_dev *disk = lock(dev);
+
+	snprintf(side->name, sizeof(side->name), "/side%u", ++disk->nr_sides);
+	unit_init(side, disk, side->name, size);
+	side->next = disk->main.next;
+	disk->main.next = side;
+	unlock(disk);
+	return &side->dev;
+}
+
+int sim_dev_barriers(struct dev *dev)
+{
+	int err = 0;
+
+	for (struct unit *unit = unit_of(dev); unit && !err; unit = unit->next)
+		err = dev_barrier(&unit->dev);
+	return err;
 }
 
 void sim_dev_faults(struct dev *dev, const struct sim_faults *submitted,
@@ -369,11 +461,15 @@ void sim_dev_restart(struct dev *dev, enum sim_crash crash)
 	struct sim_dev *disk = lock(dev);
 
 	assert(list_empty(&disk->waiting));
-	if (crash == SIM_POWER_CUT)
-		medium_cut_power(&disk->medium, &disk->rng);
+	for (struct unit *unit = &disk->main; unit; unit = unit->next) {
+		if (crash == SIM_POWER_CUT &&
+		    !(disk->nr_sides && rng_one_in(&disk->rng, 4)))
+			medium_cut_power(&unit->medium, &disk->rng);
+		unit->stopped = false;
+		unit->dev.barrier_error = 0;
+	}
 	disk->frozen = false;
 	disk->fuse = 0;
-	dev->barrier_error = 0;
 	unlock(disk);
 }
 
@@ -381,14 +477,14 @@ void sim_dev_flip(struct dev *dev, u64 offset, u32 bit)
 {
 	struct sim_dev *disk = lock(dev);
 
-	medium_flip(&disk->medium, offset, bit);
+	medium_flip(medium_of(dev), offset, bit);
 	unlock(disk);
 }
 
 bool sim_dev_find(struct dev *dev, const void *block, u64 *offset)
 {
 	struct sim_dev *disk = lock(dev);
-	const bool found = medium_find(&disk->medium, block, offset);
+	const bool found = medium_find(medium_of(dev), block, offset);
 
 	unlock(disk);
 	return found;

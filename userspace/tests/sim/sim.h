@@ -75,6 +75,15 @@ enum sim_crash {
  */
 struct dev *sim_dev_new(struct sim *sim, u64 size);
 
+/*
+ * A further device, which @dev owns and opens beside itself by its name. The
+ * calls below cover both, but each has its own cache: a power cut may spare
+ * one, and a count to a freeze may stop only the one that it ends on.
+ */
+struct dev *sim_dev_add_side(struct dev *dev, u64 size);
+/* A barrier on @dev and on each of its sides. */
+int sim_dev_barriers(struct dev *dev);
+
 /* The faults of dev_submit() and of the blocking calls. NULL means none. */
 void sim_dev_faults(struct dev *dev, const struct sim_faults *submitted,
 		    const struct sim_faults *blocking);

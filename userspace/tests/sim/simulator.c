@@ -127,11 +127,26 @@ static bool try_start(struct world *world)
 	return !err;
 }
 
+static void migrate(struct world *world)
+{
+	set_weather(world, pick_weather(world));
+	sim_dev_freeze_after(world->dev, rng_range(&world->rng, 1, 300));
+	if (move_metadata(world) && rng_one_in(&world->rng, 2) &&
+	    !writes_may_fail(world)) {
+		sim_dev_freeze_after(world->dev, 0);
+		return;
+	}
+	sim_dev_freeze(world->dev);
+	count_crash_and_restart(world);
+}
+
 static void start(struct world *world)
 {
 	struct store_stats stats;
 	u64 changes;
 
+	if (world->sides && rng_one_in(&world->rng, 4))
+		migrate(world);
 	for (;;) {
 		changes = sim_dev_stats(world->dev).changes;
 		set_weather(world, pick_weather(world));
@@ -175,7 +190,8 @@ static void live(struct world *world)
 		verify(world);
 	}
 	work(world);
-	if (!rng_one_in(rng, 8))
+	/* A device that has stopped alone may leave the others at work. */
+	if (!rng_one_in(rng, world->sides ? 4 : 8))
 		sim_dev_freeze(world->dev);
 	stop(world);
 	if (sim_dev_frozen(world->dev)) {
@@ -241,6 +257,8 @@ static void be_born(struct world *world)
 
 	if (catalog_format(world->dev, world->dev->size, &error))
 		violation(world, "cannot format: %s", error.text);
+	if (world->sides)
+		move_metadata(world);
 	restart_device(world, SIM_POWER_CUT);
 	start_in_fair_weather(world);
 	for (u32 i = 0; i < 4; i++)
@@ -305,6 +323,7 @@ static struct world *world_new(u64 seed)
 	world->seed = seed;
 	rng->state = seed;
 	world->full = rng_one_in(rng, 8);
+	world->sides = seed % 4 == 1 || seed % 4 == 2;
 	world->families = rng_one_in(rng, 2);
 	world->slots = world->families ? rng_range(rng, 4, BALLAST) : 3;
 	world->spots = rng_scale(rng, MAX_SPOTS);

@@ -27,6 +27,7 @@
 	X(end_snapshots, "end snapshots of stages")  \
 	X(stage_commits, "commits of stages")        \
 	X(diffs, "diffs")                            \
+	X(moves, "moves of the metadata")            \
 	X(checkpoints, "checkpoints")                \
 	X(faults, "device faults")                   \
 	X(damage_met, "requests that met damage")    \

@@ -67,7 +67,7 @@ static bool reach_watermark(struct world *world)
 	wait_for(world, &world->requests, 0);
 	sim_sleep(&world->sim, SEC);
 	sim_drain(&world->sim);
-	return !dev_barrier(world->dev) && !writes_may_fail(world) &&
+	return !sim_dev_barriers(world->dev) && !writes_may_fail(world) &&
 	       catalog_idle(world->catalog);
 }
 

@@ -86,6 +86,7 @@ struct world {
 	struct simulator_totals *totals;
 	struct rng rng;
 	bool full; /* the store is kept so */
+	bool sides; /* the metadata moves between devices */
 	bool families; /* snapshots and all that builds on them */
 	u32 slots; /* how many subjects it uses */
 	u32 numbers;
@@ -180,6 +181,9 @@ void remove_snapshot(struct subject *snapshot);
 /* Does nothing if it is no clone. */
 void flatten(struct subject *head);
 void sparsify(struct subject *head);
+
+/* sides.c; gives whether it succeeded */
+bool move_metadata(struct world *world);
 
 /* diffs.c */
 void check_a_diff(struct subject *to);
