@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/engine.h"
 #include "base/helpers.h"
 #include "base/loop.h"
@@ -45,10 +46,7 @@ static atomic_bool ring_forbidden;
 
 static u64 loop_now(struct sched *sched)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * SEC + now.tv_nsec;
+	return clock_now();
 }
 
 static void loop_post(struct sched *sched, struct task *task)

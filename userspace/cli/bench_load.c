@@ -4,6 +4,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/bench_load.h"
 #include "cli/nbd_client.h"
@@ -37,14 +38,6 @@ static volatile sig_atomic_t interrupted;
 static void interrupt(int number)
 {
 	interrupted = true;
-}
-
-static u64 now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * SEC + time.tv_nsec;
 }
 
 static u64 random_below(u64 limit)
@@ -86,7 +79,7 @@ static int completed(void *arg, int *err)
 		run->err = -*err;
 	run->result->reads += slot->read;
 	run->result->writes += !slot->read;
-	latencies_add(&run->result->latencies, now() - slot->started);
+	latencies_add(&run->result->latencies, clock_now() - slot->started);
 	run->in_flight--;
 	free_slot(run, slot);
 	return 1;
@@ -105,7 +98,7 @@ static int issue(struct run *run, struct error *error)
 	run->issued++;
 	run->in_flight++;
 	slot->read = random_below(100) < run->load->read_percent;
-	slot->started = now();
+	slot->started = clock_now();
 	if (slot->read)
 		cookie = nbd_aio_pread(run->nbd, run->read, size, offset, done,
 				       0);
@@ -126,12 +119,12 @@ static int drive(struct run *run,
 				  const struct load_result *),
 		 struct error *error)
 {
-	const u64 start = now();
+	const u64 start = clock_now();
 	u64 next_report = SEC;
 	int err = 0;
 
 	while (!err && (wants_more(run) || run->in_flight)) {
-		run->result->elapsed = now() - start;
+		run->result->elapsed = clock_now() - start;
 		if (progress && run->result->elapsed >= next_report) {
 			progress(run->load, run->result);
 			next_report = ROUND_UP(run->result->elapsed + 1, SEC);
@@ -146,7 +139,7 @@ static int drive(struct run *run,
 		return nbd_client_explain(run->err, error);
 	if (!err && run->result->writes && nbd_flush(run->nbd, 0))
 		err = nbd_client_failure(error);
-	run->result->elapsed = now() - start;
+	run->result->elapsed = clock_now() - start;
 	return err;
 }
 

@@ -13,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "device/claim.h"
 #include "device/holder.h"
 #include "device/nvme.h"
@@ -22,14 +23,6 @@
 #define LIVE_PATIENCE (300 * MSEC)
 /* Twice the time after which the kernel gives up on a disk's request. */
 #define DEAD_PATIENCE (60 * SEC)
-
-static u64 now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * SEC + time.tv_nsec;
-}
 
 /* @link leads to a block device in sysfs. */
 static bool rests_on_urbd(const char *link)
@@ -155,12 +148,12 @@ static u64 explain_busy(const char *path, struct error *error)
 
 static int wait_and_claim(const char *path, bool disk, struct error *error)
 {
-	const u64 start = now();
+	const u64 start = clock_now();
 	bool told = false;
 	int fd;
 
 	while ((fd = try_claim(path, disk)) == -EBUSY) {
-		const u64 waited = now() - start;
+		const u64 waited = clock_now() - start;
 
 		if (waited > LIVE_PATIENCE &&
 		    waited > explain_busy(path, error)) {

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "base/clock.h"
+#include "base/counter.h"
 #include "device/dev.h"
 
 static bool interrupted(ssize_t result)
@@ -15,6 +17,7 @@ static int barrier_ended(struct dev *dev, int result)
 	int none = 0;
 
 	dev->barriers++;
+	count_up(COUNT_device_errors, result < 0);
 	if (result < 0)
 		atomic_compare_exchange_strong(&dev->barrier_error, &none,
 					       result);
@@ -24,8 +27,13 @@ static int barrier_ended(struct dev *dev, int result)
 /* Moving nothing means that the device ends early, and would never finish. */
 static int transfer_ended(struct dev *dev, enum dev_op op, ssize_t result)
 {
-	if (result <= 0)
+	if (result <= 0) {
+		count_up(COUNT_device_errors, 1);
 		return result ? (int)result : -EIO;
+	}
+	count_up(op == DEV_READ ? COUNT_device_read_bytes :
+				  COUNT_device_write_bytes,
+		 result);
 	atomic_fetch_add_explicit(op == DEV_READ ? &dev->bytes_read :
 						   &dev->bytes_written,
 				  result, memory_order_relaxed);
@@ -49,7 +57,20 @@ static void advance(struct dev_io *io, size_t bytes)
 void dev_submit(struct dev *dev, struct dev_io *io)
 {
 	io->dev = dev;
+	io->submitted = clock_now();
 	dev->ops->submit(dev, io);
+}
+
+static void complete(struct dev_io *io, int err)
+{
+	static const enum latency latencies[] = {
+		[DEV_READ] = TIME_device_read,
+		[DEV_WRITE] = TIME_device_write,
+		[DEV_BARRIER] = TIME_device_barrier,
+	};
+
+	count_time(latencies[io->op], clock_now() - io->submitted);
+	io->done(io, err);
 }
 
 void dev_io_end(struct dev_io *io, int result)
@@ -62,14 +83,14 @@ void dev_io_end(struct dev_io *io, int result)
 		return;
 	}
 	if (io->op == DEV_BARRIER) {
-		io->done(io, barrier_ended(dev, result));
+		complete(io, barrier_ended(dev, result));
 		return;
 	}
 	err = transfer_ended(dev, io->op, result);
 	if (!err)
 		advance(io, result);
 	if (err || !io->nr_iov)
-		io->done(io, err);
+		complete(io, err);
 	else
 		dev->ops->submit(dev, io);
 }

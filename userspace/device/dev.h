@@ -39,6 +39,7 @@ struct dev_io {
 
 	/* Private to the device. */
 	struct dev *dev;
+	u64 submitted;
 	struct queue *queue;
 	struct list link;
 	struct loop_op ring;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
 
+#include "base/mempool.h"
 #include "store/alloc.h"
 #include "store/page.h"
 
@@ -210,11 +211,11 @@ struct run alloc_find_last(const struct alloc *alloc, u64 end, u64 least,
 /* Memory that is never written stays unbacked, which realloc would undo. */
 static void *enlarge(void *old, size_t old_bytes, size_t bytes)
 {
-	void *memory = xzalloc(bytes);
+	void *memory = mempool_area(MEMPOOL_allocator, bytes);
 
 	if (old)
 		memcpy(memory, old, old_bytes);
-	free(old);
+	mempool_free(old);
 	return memory;
 }
 
@@ -236,8 +237,8 @@ void alloc_grow(struct alloc *alloc, u64 blocks)
 
 void alloc_destroy(struct alloc *alloc)
 {
-	free(alloc->bits);
-	free(alloc->used);
+	mempool_free(alloc->bits);
+	mempool_free(alloc->used);
 	for (u32 i = 0; i < ALLOC_CLASSES; i++)
-		free(alloc->classes[i].members);
+		mempool_free(alloc->classes[i].members);
 }

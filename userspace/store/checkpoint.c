@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/counter.h"
 #include "store/engine.h"
 
 #define NO_FAILURE UINT64_MAX
@@ -32,10 +34,12 @@ static void work(struct job *job)
 {
 	struct store *store = container_of(job, struct store, checkpoint.job);
 	struct checkpoint *checkpoint = &store->checkpoint;
+	const u64 started = clock_now();
 
 	checkpoint->err = save(store) ?:
 					reclaim_work(&store->reclaim, store->kv,
 						     &checkpoint->freed);
+	count_time(TIME_store_checkpoint, clock_now() - started);
 }
 
 /* Recovery must be able to save two generations in one batch. */

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The catalog's records go to RocksDB directly, and not through the log. */
+#include "base/clock.h"
+#include "base/counter.h"
 #include "store/engine.h"
 
 struct commit {
@@ -42,6 +44,7 @@ static void work(struct job *job)
 {
 	struct commit *commit = container_of(job, struct commit, job);
 	struct kv *kv = commit->store->kv;
+	const u64 started = clock_now();
 
 	if (!commit->refusal)
 		commit->err = kv_commit(batch_of(kv, commit->txn));
@@ -49,6 +52,7 @@ static void work(struct job *job)
 		commit->refusal = -ENOSPC;
 		commit->err = 0;
 	}
+	count_time(TIME_store_catalog_commit, clock_now() - started);
 }
 
 static void committed(struct job *job)

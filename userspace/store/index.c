@@ -24,12 +24,18 @@ void index_init(struct index *index, struct sched *sched, struct kv *kv,
 	list_init(&index->lookups);
 }
 
+static void free_page(struct page *page)
+{
+	mempool_add(MEMPOOL_index, -1, sizeof(*page));
+	free(page);
+}
+
 static void free_pages(struct list *pages)
 {
 	struct page *page, *next;
 
 	list_for_each_entry_safe(page, next, pages, link)
-		free(page);
+		free_page(page);
 }
 
 void index_destroy(struct index *index)
@@ -53,6 +59,7 @@ static struct page *new_page(struct index *index, u64 owner, u64 number)
 
 	if (!page) {
 		page = xzalloc(sizeof(*page));
+		mempool_add(MEMPOOL_index, 1, sizeof(*page));
 		index->nr_pages++;
 	}
 	page->owner = owner;
@@ -275,7 +282,7 @@ void index_resize(struct index *index, u64 cache_limit)
 		evict(index);
 	for (; (page = list_pop(&index->spare, struct page, link));
 	     index->nr_pages--)
-		free(page);
+		free_page(page);
 }
 
 void index_admit(struct index *index, const struct view *view, enum plane plane,

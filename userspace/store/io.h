@@ -3,6 +3,8 @@
 #ifndef STORE_IO_H
 #define STORE_IO_H
 
+#include <stdatomic.h>
+
 #include "base/checksum.h"
 #include "base/sched.h"
 
@@ -15,6 +17,20 @@ enum io_op {
 	IO_FLUSH,
 	/* Tells whether the range starts with data or a hole, and how much. */
 	IO_EXTENT,
+};
+
+/* What a request waits for. */
+enum io_stage {
+	STAGE_QOS,
+	STAGE_PAUSE,
+	STAGE_LOCK,
+	STAGE_STORE,
+	STAGE_REMOTE,
+	STAGE_OVERLAP,
+	STAGE_INDEX,
+	STAGE_ROOM,
+	STAGE_DEVICE,
+	STAGE_BARRIER,
 };
 
 /* The longest read or write. Front ends split longer ones. */
@@ -42,6 +58,9 @@ struct io {
 	 * zeros mean nothing.
 	 */
 	struct block_sum *sums;
+	/* NULL, or where to keep its stage. The parts of a request share one.
+	 */
+	_Atomic u8 *stage;
 	/* Called with 0 or a negative errno, never from within the submit. */
 	void (*done)(struct io *io, int err);
 
@@ -51,5 +70,11 @@ struct io {
 		bool hole;
 	} run;
 };
+
+static inline void io_enter(const struct io *io, enum io_stage stage)
+{
+	if (io->stage)
+		atomic_store_explicit(io->stage, stage, memory_order_relaxed);
+}
 
 #endif

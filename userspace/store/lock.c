@@ -28,6 +28,7 @@ bool lock_blocks(struct request *request, u64 first, u64 end, bool exclusive)
 	struct volume *volume = request->volume;
 	struct block_lock *lock = &request->lock;
 
+	io_enter(request->io, STAGE_OVERLAP);
 	lock->first = first;
 	lock->end = end;
 	lock->exclusive = exclusive;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/counter.h"
 #include "store/lookup.h"
 #include "store/saved.h"
 
@@ -159,6 +161,7 @@ static int load_found(void *arg, size_t i, struct slice value)
 static void load_work(struct job *job)
 {
 	struct lookup *lookup = container_of(job, struct lookup, job);
+	const u64 started = clock_now();
 
 	memset(lookup->pages, 0,
 	       (lookup->end - lookup->first) * sizeof(struct page));
@@ -167,6 +170,7 @@ static void load_work(struct job *job)
 	if (!lookup->err)
 		lookup->err = get_all(lookup, lookup->plane, lookup->first,
 				      lookup->end, load_found, lookup);
+	count_time(TIME_store_lookup, clock_now() - started);
 }
 
 static void load_done(struct job *job)

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+#include "base/mempool.h"
 #include "store/page.h"
 
 struct page_table {
@@ -16,13 +17,16 @@ struct page_table {
 /* It holds any number of pages, and is quick up to about @expected. */
 static inline void page_table_init(struct page_table *table, u64 expected)
 {
-	table->shift = __builtin_clzll(expected | 1);
-	table->buckets = xzalloc(sizeof(struct page *) << (64 - table->shift));
+	const u32 shift = __builtin_clzll(expected | 1);
+
+	table->shift = shift;
+	table->buckets = mempool_area(MEMPOOL_index_tables,
+				      sizeof(struct page *) << (64 - shift));
 }
 
 static inline void page_table_destroy(struct page_table *table)
 {
-	free(table->buckets);
+	mempool_free(table->buckets);
 }
 
 /* The pointer that leads to the page, or the NULL that ends its chain. */

@@ -53,6 +53,7 @@ static void give_up(const struct read_piece *piece, int err)
 	/* A dying device must not flood the log: the 1st, 2nd, 4th and so on.
 	 */
 	store->bad_reads++;
+	count_up(COUNT_store_bad_reads, 1);
 	if (powerof2(store->bad_reads))
 		report(REPORT_ERROR,
 		       "%s: cannot read the block at byte %llu: %s (%llu bad reads so far); `urbd scrub` names the image",
@@ -85,6 +86,7 @@ static void piece_done(struct dev_io *io, int err)
 	if (piece->count) {
 		if (++piece->tries < READ_TRIES) {
 			store->read_retries++;
+			count_up(COUNT_store_read_retries, 1);
 			submit_piece(piece);
 			return;
 		}
@@ -157,6 +159,7 @@ void read_advance(struct request *request)
 		finish(request);
 		return;
 	}
+	io_enter(request->io, STAGE_DEVICE);
 	request->read.in_flight = count;
 	request->read.era = checkpoint_hold(request->volume->store);
 	for (u32 i = 0; i < count; i++)

@@ -44,6 +44,7 @@ static void flush_advance(struct request *request)
 	struct store *store = request->volume->store;
 
 	request->advance = flushed;
+	io_enter(request->io, STAGE_BARRIER);
 	if (store->failed)
 		request_finish(request, -EIO);
 	else if (flush_wait(store, &request->waiter))
@@ -98,6 +99,7 @@ void request_call(struct request *request, enum io_op op, u64 start, u64 length,
 		.offset = start & ((1ULL << order) - 1),
 		.length = length,
 		.buf = buf,
+		.stage = request->io->stage,
 		.done = child_done,
 	};
 	volume_submit(request->volume, &request->child);

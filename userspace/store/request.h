@@ -87,6 +87,7 @@ void request_call(struct request *request, enum io_op op, u64 start, u64 length,
 static inline bool request_pages(struct request *request, enum plane plane,
 				 u64 first, u64 end, struct page **pages)
 {
+	io_enter(request->io, STAGE_INDEX);
 	return lookup_pages(&request->volume->store->index,
 			    &request->volume->view, plane, first, end, pages,
 			    &request->waiter);

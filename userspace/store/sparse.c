@@ -101,6 +101,7 @@ static void log_step(struct request *request)
 	struct batch *batch = log_join(volume->store, &volume->view, 1,
 				       record.count, &request->waiter);
 
+	io_enter(request->io, batch ? STAGE_DEVICE : STAGE_ROOM);
 	if (!batch)
 		return;
 	request->state = ZERO_LOGGED;

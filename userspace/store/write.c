@@ -97,6 +97,7 @@ static int claim_exactly(struct request *request)
 			return -EAGAIN;
 		adds = entry_of(pages, object, object)->addr != ADDR_EXISTS;
 	}
+	io_enter(request->io, STAGE_ROOM);
 	return space_decide(request->volume->store, claim, adds,
 			    &request->waiter);
 }
@@ -155,6 +156,7 @@ static int admit(struct request *request)
 		return err == -EAGAIN ? 0 : err;
 	batch = log_join(store, &request->volume->view, blocks, blocks,
 			 &request->waiter);
+	io_enter(request->io, batch ? STAGE_DEVICE : STAGE_ROOM);
 	if (!batch)
 		return 0;
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "base/mempool.h"
 #include "front/nbd/pool.h"
 
 #define WORD_BITS 64
@@ -141,11 +142,13 @@ void pool_init(struct pool *pool, struct sched *sched, size_t bytes,
 	list_init(&pool->line);
 	/* In huge pages a long request reaches the disk as one segment. */
 	madvise(pool->memory, bytes, MADV_HUGEPAGE);
+	mempool_watch(MEMPOOL_nbd_buffers, pool->memory, bytes);
 }
 
 void pool_destroy(struct pool *pool)
 {
 	assert(pool->free == pool->blocks && list_empty(&pool->line));
+	mempool_unwatch(pool->memory);
 	free(pool->used);
 	free(pool->allocation);
 }

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <malloc.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/list.h"
+#include "base/mempool.h"
+
+#define MEMPOOL_NAME(name) #name,
+
+const char *const mempool_names[] = { MEMPOOLS(MEMPOOL_NAME) };
+
+struct area {
+	enum mempool pool;
+	const u8 *start;
+	size_t bytes;
+	struct list link;
+};
+
+static struct {
+	_Atomic u64 bytes, items;
+} added[NR_MEMPOOLS];
+
+static pthread_mutex_t areas_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list areas = { &areas, &areas };
+
+void mempool_add(enum mempool pool, s64 items, size_t item_bytes)
+{
+	added[pool].items += items;
+	added[pool].bytes += items * item_bytes;
+}
+
+void mempool_watch(enum mempool pool, const void *start, size_t bytes)
+{
+	struct area *area = xzalloc(sizeof(*area));
+
+	*area = (struct area){ .pool = pool, .start = start, .bytes = bytes };
+	pthread_mutex_lock(&areas_lock);
+	list_add_tail(&areas, &area->link);
+	pthread_mutex_unlock(&areas_lock);
+}
+
+void mempool_unwatch(const void *start)
+{
+	struct area *area;
+
+	pthread_mutex_lock(&areas_lock);
+	list_for_each_entry(area, &areas, link) {
+		if (area->start == start) {
+			list_del(&area->link);
+			free(area);
+			break;
+		}
+	}
+	pthread_mutex_unlock(&areas_lock);
+}
+
+void *mempool_area(enum mempool pool, size_t bytes)
+{
+	void *area = xzalloc(bytes);
+
+	mempool_watch(pool, area, bytes);
+	return area;
+}
+
+void mempool_free(void *area)
+{
+	mempool_unwatch(area);
+	free(area);
+}
+
+static u64 resident_bytes(const struct area *area)
+{
+	const size_t page = sysconf(_SC_PAGESIZE);
+	const size_t lead = (uintptr_t)area->start % page;
+	const size_t pages = DIV_ROUND_UP(lead + area->bytes, page);
+	u8 *present = xzalloc(pages);
+	u64 bytes = 0;
+
+	mincore((void *)(area->start - lead), lead + area->bytes, present);
+	for (size_t i = 0; i < pages; i++)
+		bytes += (present[i] & 1) * page;
+	free(present);
+	return MIN(bytes, area->bytes);
+}
+
+/* A mapping's first line ends in its path, and a later one gives its size. */
+static void read_mappings(struct memory_use *use)
+{
+	FILE *file = fopen("/proc/self/smaps", "re");
+	bool program = false;
+	char *line = NULL;
+	size_t room = 0;
+
+	while (file && getline(&line, &room, file) > 0) {
+		const char *space = strchr(line, ' ');
+
+		if (!strncmp(line, "Rss:", 4)) {
+			const u64 bytes = strtoull(line + 4, NULL, 10) * KiB;
+
+			use->resident += bytes;
+			use->pools[MEMPOOL_program].bytes += program * bytes;
+			use->pools[MEMPOOL_program].items += program;
+		} else if (space && space[-1] != ':') {
+			program = strstr(line, " /") && space[4] == 'p';
+		}
+	}
+	free(line);
+	if (file)
+		fclose(file);
+}
+
+void mempools_read(struct memory_use *use)
+{
+	const struct mallinfo2 heap = mallinfo2();
+	const struct area *area;
+
+	*use = (struct memory_use){ 0 };
+	for (size_t i = 0; i < NR_MEMPOOLS; i++) {
+		use->pools[i].bytes = added[i].bytes;
+		use->pools[i].items = added[i].items;
+	}
+	pthread_mutex_lock(&areas_lock);
+	list_for_each_entry(area, &areas, link) {
+		use->pools[area->pool].bytes += resident_bytes(area);
+		use->pools[area->pool].items++;
+	}
+	pthread_mutex_unlock(&areas_lock);
+	use->pools[MEMPOOL_heap_free].bytes = heap.fordblks;
+	use->pools[MEMPOOL_heap_free].items = heap.ordblks + heap.smblks;
+	read_mappings(use);
+}
