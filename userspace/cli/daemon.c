@@ -92,6 +92,35 @@ static int config_show(const struct args *args, struct error *error)
 	return 0;
 }
 
+static void print_mempools(json_object *use)
+{
+	static const struct column columns[] = {
+		{ .title = "POOL", .key = "name" },
+		{ .title = "BYTES", .key = "bytes", .size = true },
+		{ .title = "ITEMS", .key = "items", .number = true },
+		{ 0 },
+	};
+
+	print_table(columns, json_get(use, "pools"));
+	printf("%s in all, of %s resident; memory_target is %s\n",
+	       size_text(json_get_u64(use, "total_bytes")).text,
+	       size_text(json_get_u64(use, "resident_bytes")).text,
+	       size_text(json_get_u64(use, "target_bytes")).text);
+}
+
+static int mempools(const struct args *args, struct error *error)
+{
+	json_object *use;
+	const int err = client_call("urbd.daemon.Memory", NULL, &use, error);
+
+	if (err)
+		return err;
+	if (!print_json(args, use))
+		print_mempools(use);
+	json_object_put(use);
+	return 0;
+}
+
 static int metrics(const struct args *args, struct error *error)
 {
 	return metrics_print(error);
@@ -104,6 +133,13 @@ const struct command daemon_commands[] = {
 		.example = "urbd config show",
 		.flags = FLAGS(FORMAT_FLAGS),
 		.run = config_show,
+	},
+	{
+		.name = "mempools",
+		.summary = "Show what holds the daemon's memory",
+		.example = "urbd mempools",
+		.flags = FLAGS(FORMAT_FLAGS),
+		.run = mempools,
 	},
 	{
 		.name = "metrics",

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the daemon has counted, and how it is set. */
+#include <stdlib.h>
+
 #include "base/counter.h"
+#include "base/mempool.h"
 #include "control/methods.h"
 
 static json_object *add_series(json_object *list,
@@ -45,6 +48,67 @@ static void counters(struct call *call, void *context)
 	call_finish(call, 0);
 }
 
+struct weighing {
+	struct job job;
+	struct call *call;
+	const struct served *served;
+	struct memory_use use;
+};
+
+static void weigh(struct job *job)
+{
+	mempools_read(&container_of(job, struct weighing, job)->use);
+}
+
+static void add_own_pools(struct memory_use *use, const struct served *served)
+{
+	struct store_stats stats;
+
+	array_stats(served->array, &stats);
+	use->pools[MEMPOOL_rocksdb_cache].bytes = stats.kv.cache_bytes;
+	use->pools[MEMPOOL_rocksdb_memtables].bytes = stats.kv.memtable_bytes;
+	use->pools[MEMPOOL_rocksdb_readers].bytes = stats.kv.reader_bytes;
+	use->pools[MEMPOOL_catalog].bytes = catalog_bytes(
+		served->catalog, &use->pools[MEMPOOL_catalog].items);
+}
+
+static void weighed(struct job *job)
+{
+	struct weighing *weighing = container_of(job, struct weighing, job);
+	json_object *result = weighing->call->result;
+	json_object *pools = json_object_new_array();
+	struct memory_use *use = &weighing->use;
+	u64 total = 0;
+
+	add_own_pools(use, weighing->served);
+	for (size_t i = 0; i < NR_MEMPOOLS; i++) {
+		json_object *pool = json_object_new_object();
+
+		json_set_string(pool, "name", mempool_names[i]);
+		json_set_u64(pool, "bytes", use->pools[i].bytes);
+		json_set_u64(pool, "items", use->pools[i].items);
+		json_object_array_add(pools, pool);
+		total += use->pools[i].bytes;
+	}
+	json_set(result, "pools", pools);
+	json_set_u64(result, "total_bytes", total);
+	json_set_u64(result, "resident_bytes", use->resident);
+	json_set_u64(result, "target_bytes",
+		     weighing->served->settings->memory_target);
+	call_finish(weighing->call, 0);
+	free(weighing);
+}
+
+static void memory(struct call *call, void *context)
+{
+	struct weighing *weighing = xzalloc(sizeof(*weighing));
+
+	weighing->job = (struct job){ .work = weigh, .done = weighed };
+	weighing->call = call;
+	weighing->served = context;
+	sched_job(weighing->served->sched, LANE_CONTROL, &weighing->job);
+}
+
 static void add_setting(void *list, const char *name,
 			const struct setting_origin *origin)
 {
@@ -68,6 +132,7 @@ static void show_settings(struct call *call, void *context)
 
 const struct method perf_methods[] = {
 	{ "urbd.daemon.Counters", counters, NULL },
+	{ "urbd.daemon.Memory", memory, NULL },
 	{ "urbd.daemon.Settings", show_settings, NULL },
 	{ 0 },
 };

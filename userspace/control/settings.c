@@ -173,6 +173,13 @@ static const struct setting table[] = {
 		.help = "the most bytes that a scrub reads in a second",
 	},
 	{
+		FIELD(slow_request_ms),
+		.parse = set_number,
+		.initial = "5000",
+		.most = 3600000,
+		.help = "log requests that take this long; 0 for none",
+	},
+	{
 		FIELD(spin_us),
 		.parse = set_number,
 		.initial = "200",

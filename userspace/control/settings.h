@@ -33,6 +33,7 @@ struct settings {
 	u64 bdev_aio_max_queue_depth;
 	u64 memory_target;
 	char *rocksdb_options_annex;
+	u64 slow_request_ms;
 	u64 spin_us;
 	u64 scrub_rate; /* bytes a second */
 	gid_t nbd_group; /* NO_GROUP for none */

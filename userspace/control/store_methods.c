@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "control/methods.h"
+#include "image/watch.h"
 
 #define NEARLY_FULL_PERCENT 85
 /* After this the figures are given as they stand, with "reclaiming". */
@@ -99,10 +100,9 @@ static void answer_space(struct call *call, struct served *served)
 		     stats.lifetime.figures[LIFETIME_BYTES_WRITTEN]);
 	json_set_u64(result, "lifetime_changed_pages",
 		     stats.lifetime.figures[LIFETIME_PAGES_CHANGED]);
-	for_each_side(place)
-		if (stats.kv.places[place].total)
-			json_set(result, place_name(place),
-				 describe_side(&stats.kv.places[place]));
+	for_each_side(place) if (stats.kv.places[place].total)
+		json_set(result, place_name(place),
+			 describe_side(&stats.kv.places[place]));
 	json_set_bool(result, "reclaiming",
 		      stats.reclaiming || catalog_reaping(served->catalog));
 	call_finish(call, 0);
@@ -156,7 +156,8 @@ static void check_space(json_object *health, const struct store_stats *stats)
 
 static void check_sides(json_object *health, const struct store_stats *stats)
 {
-	for_each_side(place) {
+	for_each_side(place)
+	{
 		const u64 spilled = stats->kv.places[place].spilled;
 
 		if (spilled)
@@ -171,6 +172,7 @@ static void check_sides(json_object *health, const struct store_stats *stats)
 static void answer_health(struct call *call, struct served *served)
 {
 	json_object *health = call->result;
+	struct error slow;
 	struct store_stats stats;
 
 	array_stats(served->array, &stats);
@@ -190,6 +192,8 @@ static void answer_health(struct call *call, struct served *served)
 			health, "READ_RETRIES", false,
 			"reads that had to be repeated: %llu; check the device, and run 'urbd scrub'",
 			stats.read_retries - served->cleared_retries);
+	if (catalog_slow_request(served->catalog, &slow))
+		add_check(health, "SLOW_REQUESTS", false, "%s", slow.text);
 	check_space(health, &stats);
 	check_sides(health, &stats);
 	call_finish(call, 0);

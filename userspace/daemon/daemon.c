@@ -12,6 +12,7 @@
 #include "device/file.h"
 #include "front/front.h"
 #include "image/traffic.h"
+#include "image/watch.h"
 #include "remote/remote.h"
 
 #define REMOTE_PATIENCE (10 * SEC)
@@ -120,6 +121,8 @@ static int serve_catalog(struct daemon *daemon, struct error *error)
 	if (err)
 		return err;
 	daemon->env.catalog = served->catalog;
+	catalog_set_slow_limit(served->catalog,
+			       served->settings->slow_request_ms * MSEC);
 	err = serve_fronts(daemon, error);
 	while (!catalog_idle(served->catalog))
 		loop_turn(daemon->env.loop);

@@ -44,6 +44,7 @@ struct catalog *catalog_new(void)
 	list_init(&catalog->pools);
 	list_init(&catalog->claims);
 	list_init(&catalog->unowned);
+	watch_init(&catalog->watch);
 	list_init(&catalog->changes);
 	list_init(&catalog->proxies);
 	list_init(&catalog->migrations);
@@ -250,6 +251,17 @@ const u8 *catalog_store_uuid(const struct catalog *catalog)
 	return catalog->store_uuid;
 }
 
+u64 catalog_bytes(const struct catalog *catalog, u64 *records)
+{
+	const u64 images = catalog->by_uuid.count;
+
+	*records = images + catalog->nr_snapshots + catalog->notes.count;
+	return images * (sizeof(struct image) + sizeof(struct layer)) +
+	       catalog->nr_snapshots *
+		       (sizeof(struct face) + sizeof(struct layer)) +
+	       catalog->notes.bytes;
+}
+
 void catalog_stop(struct catalog *catalog)
 {
 	catalog->stopping = true;
@@ -274,6 +286,7 @@ void catalog_close(struct catalog *catalog)
 		free_image(catalog->by_uuid.items[i]);
 	free_layers(&catalog->unowned);
 	task_cancel(&catalog->merge_task);
+	timer_cancel(&catalog->watch.timer);
 	list_for_each_entry_safe(pool, next, &catalog->pools, link)
 		pool_free(pool);
 	free(catalog->by_spec.items);

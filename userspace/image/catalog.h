@@ -36,6 +36,10 @@ bool catalog_idle(const struct catalog *catalog);
  */
 void catalog_close(struct catalog *catalog);
 
+/* About how much memory it takes, and for how many images, snapshots and notes.
+ */
+u64 catalog_bytes(const struct catalog *catalog, u64 *records);
+
 /* Whether layers that nothing needs are still being dropped or merged. */
 bool catalog_reaping(const struct catalog *catalog);
 

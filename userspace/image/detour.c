@@ -3,6 +3,7 @@
 
 void face_submit(struct face *face, struct io *io)
 {
+	io_enter(io, face->detour ? STAGE_REMOTE : STAGE_STORE);
 	if (face->detour)
 		face->detour->submit(face->detour, io,
 				     (io->object << face->info.storage.order) +

@@ -169,9 +169,7 @@ void image_io_end(struct image_io *io, int err)
 {
 	struct face *face = io->opener->face;
 
-	if (!err)
-		traffic_count(&face->image->traffic, io,
-			      sched_now(face->image->catalog->sched));
+	watch_end(io, err);
 	if (!--face->in_flight[io->epoch] && io->epoch != face->epoch) {
 		sched_defer(face->image->catalog->sched, face->drained);
 		face->drained = NULL;
@@ -197,6 +195,7 @@ static void issue(struct face *face, struct image_io *io, bool translated)
 
 static void park(struct image_io *io, void (*retry)(struct task *task))
 {
+	io_enter(&io->io, STAGE_PAUSE);
 	io->task = (struct task){ .run = retry };
 	list_add_tail(&io->opener->image->parked, &io->task.link);
 }
@@ -221,6 +220,7 @@ static void deliver_refusal(struct task *task)
 {
 	struct image_io *io = container_of(task, struct image_io, task);
 
+	watch_end(io, io->err);
 	io->done(io, io->err);
 }
 
@@ -248,6 +248,7 @@ static int admit(struct opener *opener, struct image_io *io)
 	if (opener->image->holder == opener)
 		return 0;
 	io->task = (struct task){ .run = resubmit };
+	io_enter(&io->io, STAGE_LOCK);
 	err = lock_take(opener, &io->task);
 	return err == -EBUSY ? -EPERM : err;
 }
@@ -290,7 +291,7 @@ void image_submit(struct opener *opener, struct image_io *io)
 	struct image *image = opener->image;
 
 	io->opener = opener;
-	io->submitted = sched_now(image->catalog->sched);
+	watch_begin(io);
 	if (!image->traffic.throttle || !traffic_hold(image, io, resubmit))
 		start(io);
 }

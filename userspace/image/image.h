@@ -133,6 +133,9 @@ struct image_io {
 	struct opener *opener;
 	struct task task;
 	u64 submitted; /* when */
+	struct list watched;
+	_Atomic u8 stage;
+	bool slow;
 	int err;
 	u8 epoch;
 	/* For an opener whose layout is not that of the layers. */

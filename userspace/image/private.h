@@ -23,6 +23,7 @@
 #include "image/spec.h"
 #include "image/times.h"
 #include "image/traffic.h"
+#include "image/watch.h"
 
 /* An image's snapshots share so many bytes of its UUID. */
 #define UUID_STEM 8
@@ -55,6 +56,7 @@ struct catalog {
 	u64 generation; /* the latest that an image was given */
 	struct list unowned; /* layers that have been read but not linked */
 	struct notebook notes;
+	struct watch watch;
 	struct list changes;
 	struct list proxies;
 	struct list migrations;

@@ -68,6 +68,7 @@ static void submit_piece(struct image_io *io, struct urbd_extent extent,
 		.offset = extent.offset,
 		.length = extent.length,
 		.buf = has_data ? (u8 *)io->io.buf + io->translated : NULL,
+		.stage = io->io.stage,
 		.done = done,
 	};
 	face_submit(io->opener->face, &io->piece);

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/mempool.h"
 #include "front/netlink/channel.h"
 
 #define AREA_BYTES (32 * MiB)
@@ -259,6 +260,7 @@ static void destroy(struct module_channel *channel)
 {
 	if (channel->area) {
 		loop_unpin(channel->loop, channel->area);
+		mempool_unwatch(channel->area);
 		munmap(channel->area, AREA_BYTES);
 	}
 	if (channel->file >= 0)
@@ -315,6 +317,7 @@ static int map_area(struct module_channel *channel, struct error *error)
 		return fail(error, -err, "cannot map the module's buffers: %s",
 			    strerror(err));
 	channel->area = area;
+	mempool_watch(MEMPOOL_device_buffers, area, AREA_BYTES);
 	channel->zeroed = AREA_BYTES;
 	return 0;
 }
