@@ -7,13 +7,12 @@
 #include "base/endian.h"
 #include "store/check.h"
 #include "store/super.h"
-#include "tests/support/stand.h"
+#include "tests/support/records.h"
 
 #include <cmocka.h>
 
 #define B BLOCK_BYTES
 #define PAGE_SPAN (64 * B) /* what a page of the index covers */
-#define RECORDS_PER_MIB 256
 /* More than half of the least store's first chunks. */
 #define TOO_MANY_RECORDS (18 * RECORDS_PER_MIB)
 #define assert_ok(call) assert_int_equal(call, 0)
@@ -55,50 +54,6 @@ static void restart(struct stand *stand)
 	stand_crash(stand, SIM_PROCESS_DEATH);
 	assert_ok(stand_open(stand));
 	assert_null(stats_of(stand).failure);
-}
-
-/* Records of a block each, which do not compress. */
-static int put_records(struct stand *stand, u64 first, u64 count, bool grows)
-{
-	struct txn *txn = txn_begin();
-	u8 value[B];
-
-	for (u64 i = first; i < first + count; i++) {
-		const __be64 key = cpu_to_be64(i);
-
-		rng_fill(&stand->sim.rng, value, sizeof(value));
-		txn_put(txn, (struct slice){ &key, sizeof(key) },
-			(struct slice){ value, sizeof(value) });
-	}
-	if (grows)
-		txn_grows(txn);
-	return commit(stand, txn);
-}
-
-static void delete_records(struct stand *stand, u64 count)
-{
-	struct txn *txn = txn_begin();
-
-	for (u64 i = 0; i < count; i++) {
-		const __be64 key = cpu_to_be64(i);
-
-		txn_delete(txn, (struct slice){ &key, sizeof(key) });
-	}
-	assert_ok(commit(stand, txn));
-}
-
-static int count_record(void *arg, struct slice key, struct slice value)
-{
-	++*(u64 *)arg;
-	return 0;
-}
-
-static u64 count_records(struct stand *stand)
-{
-	u64 count = 0;
-
-	assert_ok(store_read_catalog(stand->store, count_record, &count));
-	return count;
 }
 
 /* Stops at TOO_MANY_RECORDS, or where they are refused. Gives how many. */
@@ -270,7 +225,7 @@ static void full_metadata_refuses_only_growth(void **state)
 	assert_ok(stand_check(stand, 8 * MiB, B, 3));
 	assert_ok(stand_check(stand, 9 * MiB, B, 0));
 
-	delete_records(stand, records);
+	assert_ok(delete_records(stand, records));
 	assert_false(stand_settle(stand).metadata_full);
 	assert_ok(stand_fill(stand, GiB, B, 0));
 }
@@ -322,7 +277,7 @@ static void assert_writable(struct stand *stand)
 static void overfull_metadata_recovers_by_deleting_records(void **state)
 {
 	overfill(*state);
-	delete_records(*state, TOO_MANY_RECORDS);
+	assert_ok(delete_records(*state, TOO_MANY_RECORDS));
 	assert_writable(*state);
 }
 
