@@ -17,7 +17,7 @@ u32 crc32c(u32 seed, const void *data, size_t len)
 	return crc32_iscsi((unsigned char *)data, (int)len, seed);
 }
 
-const char *const csum_type_names[CSUM_TYPES] = {
+const char *const csum_type_names[CSUM_TYPES + 1] = {
 	[CSUM_XXH3] = "xxh3",		[CSUM_CRC32C] = "crc32c",
 	[CSUM_CRC32C_16] = "crc32c_16", [CSUM_CRC32C_8] = "crc32c_8",
 	[CSUM_XXHASH32] = "xxhash32",	[CSUM_XXHASH64] = "xxhash64",

@@ -23,7 +23,7 @@ enum csum_type {
 	CSUM_TYPES,
 };
 
-extern const char *const csum_type_names[CSUM_TYPES];
+extern const char *const csum_type_names[CSUM_TYPES + 1]; /* then NULL */
 
 /* How many of a checksum's low bytes may be other than 0. */
 u32 csum_bytes(enum csum_type type);

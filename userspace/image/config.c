@@ -303,6 +303,8 @@ static void apply(struct image *image)
 					.number;
 	}
 	traffic_limit(image, &limits);
+	image->csum_type =
+		config_get(image->catalog, place, OPTION_CSUM_TYPE).number;
 }
 
 void image_configure(struct image *image)

@@ -4,6 +4,7 @@
 void face_submit(struct face *face, struct io *io)
 {
 	io_enter(io, face->detour ? STAGE_REMOTE : STAGE_STORE);
+	io->csum_type = face->image->csum_type;
 	if (face->detour)
 		face->detour->submit(face->detour, io,
 				     (io->object << face->info.storage.order) +

@@ -22,6 +22,7 @@ struct flatten {
 	struct image_io io;
 	struct io write;
 	void *buffer;
+	struct block_sum sums[STEP_BLOCKS];
 	u64 block, data_end, end;
 	u64 covering[2];
 	struct layer_scan scan;
@@ -156,6 +157,7 @@ static void source_done(struct image_io *request, int err)
 		flatten->block += io->length / BLOCK_BYTES;
 		flatten->write = *io;
 		flatten->write.op = IO_WRITE;
+		flatten->write.csum_type = flatten->image->csum_type;
 		flatten->write.done = written;
 		array_submit(flatten->volume, &flatten->write);
 		return;
@@ -179,6 +181,7 @@ static void ask_source(struct flatten *flatten, enum io_op op, u64 blocks)
 		.offset = start % (1ULL << order),
 		.length = blocks * BLOCK_BYTES,
 		.buf = flatten->buffer,
+		.sums = flatten->source.face->detour ? NULL : flatten->sums,
 	};
 	image_read_stored(&flatten->source, &flatten->io);
 }

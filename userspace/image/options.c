@@ -4,6 +4,7 @@
 #include <string.h>
 #include <urbd/stripe.h>
 
+#include "base/checksum.h"
 #include "base/text.h"
 #include "image/features.h"
 #include "image/options.h"
@@ -25,6 +26,10 @@ const struct option_rule option_rules[OPTIONS] = {
 	[OPTION_CLONE_FORMAT] = {
 		"rbd_default_clone_format", "auto", CHOICES("auto", "1", "2"),
 		.nearest = LEVEL_POOL, .for_commands = true,
+	},
+	[OPTION_CSUM_TYPE] = {
+		"csum_type", "xxh3", TYPE_CHOICE, .choices = csum_type_names,
+		.nearest = LEVEL_POOL,
 	},
 	[OPTION_FEATURES] = {
 		"rbd_default_features", "61", TYPE_FEATURES,

@@ -37,6 +37,7 @@ enum qos_part {
 /* These numbers are not stored. */
 enum option_id {
 	OPTION_CLONE_FORMAT, /* 0 for auto */
+	OPTION_CSUM_TYPE, /* enum csum_type */
 	OPTION_FEATURES,
 	OPTION_IGNORE_CEPH_FLAGS,
 	OPTION_MAP_OPTIONS,

@@ -128,6 +128,7 @@ struct image {
 	bool changing;
 	bool reaping;
 	bool configured; /* it has been opened, and so follows its options */
+	u8 csum_type; /* once configured */
 	struct traffic traffic;
 
 	struct list parked; /* requests that wait for the pause to end */

@@ -104,8 +104,10 @@ static void zero_next(struct resize *resize)
 	if (resize->object < end) {
 		const u64 objects = kept ? 1 : end - resize->object;
 
+		image_configure(image);
 		*io = (struct io){
 			.op = IO_ZERO,
+			.csum_type = image->csum_type,
 			.object = resize->object,
 			.offset = kept,
 			.length = (objects << layout->order) - kept,

@@ -179,6 +179,14 @@ struct run alloc_take(struct alloc *alloc, u64 most)
 	return run;
 }
 
+struct run alloc_find_next(const struct alloc *alloc, u64 addr, u64 end)
+{
+	const u64 start = find_block(alloc, addr, end, false);
+
+	return (struct run){ start,
+			     find_block(alloc, start, end, true) - start };
+}
+
 static bool is_free(const struct alloc *alloc, u64 addr)
 {
 	return !(alloc->bits[addr / 64] >> addr % 64 & 1);

@@ -40,6 +40,9 @@ void alloc_destroy(struct alloc *alloc);
 /* Takes from 1 to @most adjacent blocks. At least one must be free. */
 struct run alloc_take(struct alloc *alloc, u64 most);
 
+/* The first free run in [@addr, @end). The count is 0 if there is none. */
+struct run alloc_find_next(const struct alloc *alloc, u64 addr, u64 end);
+
 /*
  * Finds the last free run before @end that has at least @least blocks, and
  * gives its last @most. The count is 0 if there is none.

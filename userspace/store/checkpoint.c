@@ -78,6 +78,8 @@ static int release_runs(struct store *store, const struct runs *runs)
 
 	for (size_t i = 0; i < runs->count && !err; i++)
 		err = alloc_release(&store->alloc, runs->items[i]);
+	if (!err)
+		discard_queue(store, runs);
 	return err;
 }
 

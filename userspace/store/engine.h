@@ -2,7 +2,8 @@
 /*
  * The inside of a store. The rules that keep its promises, cited by number:
  *
- * 1. Data goes only to free blocks, and a log block is written only once.
+ * 1. Data and discards go only to free blocks, and never both at once. A log
+ *    block is written only once.
  * 2. A write completes, and enters the index, when it and all earlier ones have
  *    their data and their log blocks written.
  * 3. A flush completes after a barrier that began when all writes that
@@ -20,6 +21,7 @@
 
 #include "store/alloc.h"
 #include "store/checkpoint.h"
+#include "store/discard.h"
 #include "store/flush.h"
 #include "store/index.h"
 #include "store/log.h"
@@ -40,6 +42,7 @@ struct store {
 	struct checkpoint checkpoint;
 	struct reclaim reclaim;
 	struct space space;
+	struct discard discard;
 
 	/* Writes that wait for a batch, a checkpoint or space. */
 	struct list stalled;

@@ -14,9 +14,14 @@ void space_init(struct store *store)
 	store->space.searched = false;
 }
 
+u64 space_unused(const struct store *store)
+{
+	return store->alloc.free + store->space.borrowed + store->discard.held;
+}
+
 u64 space_avail(const struct store *store)
 {
-	const u64 blocks = store->alloc.free + store->space.borrowed;
+	const u64 blocks = space_unused(store);
 
 	return blocks - MIN(blocks, store->space.reserve);
 }
@@ -116,6 +121,10 @@ int space_decide(struct store *store, struct claim *claim, bool adds,
 		claim->starving = true;
 		claim->settled = space->unsettled;
 		space->starving++;
+	}
+	if (store->discard.held) {
+		list_add_tail(&store->stalled, &waiter->link);
+		return -EAGAIN;
 	}
 	if (store->checkpoint.seq >= claim->settled &&
 	    !reclaim_pending(store) && !(allowed && space->borrowed) &&

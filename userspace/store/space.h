@@ -49,6 +49,8 @@ static inline struct run space_guard(u64 size)
 /* Sizes the reserve. Call again when the store has grown. */
 void space_init(struct store *store);
 
+/* Blocks that are free, or will be without more ado. */
+u64 space_unused(const struct store *store);
 /* Blocks that remain for growth. */
 u64 space_avail(const struct store *store);
 

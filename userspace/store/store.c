@@ -60,6 +60,24 @@ int store_format(struct dev *dev, u64 size,
 	return 0;
 }
 
+static void hint_lifetimes(struct store *store)
+{
+	static const enum dev_lifetime lifetimes[PLACES] = {
+		[PLACE_MAIN] = DEV_LIFE_LONG,
+		[PLACE_DB] = DEV_LIFE_MEDIUM,
+		[PLACE_WAL] = DEV_LIFE_SHORT,
+	};
+
+	for (enum place place = 0; place < PLACES; place++) {
+		struct dev *dev = place == PLACE_MAIN ?
+					  store->dev :
+					  store->super.sides[place].dev;
+
+		if (dev && dev->ops->expect)
+			dev->ops->expect(dev, lifetimes[place]);
+	}
+}
+
 static int open_database(struct store *store, const struct store_config *config,
 			 struct error *error)
 {
@@ -71,6 +89,7 @@ static int open_database(struct store *store, const struct store_config *config,
 
 	if (err)
 		return err;
+	hint_lifetimes(store);
 	if (degraded)
 		report(REPORT_WARNING,
 		       "%s: rewriting a damaged or outdated copy of the superblock",
@@ -91,6 +110,7 @@ static void destroy(struct store *store)
 {
 	requests_destroy(store);
 	checkpoint_destroy(store);
+	discard_destroy(store);
 	reclaim_destroy(&store->reclaim);
 	log_destroy(store);
 	index_destroy(&store->index);
@@ -156,10 +176,11 @@ bool store_stop(struct store *store)
 {
 	const bool flushed = flush_stop(store);
 	const bool saved = checkpoint_stop(store);
+	const bool discarded = discard_stop(store);
 
 	store->stopping = true;
-	return flushed && saved && !store->jobs && !store->log.open &&
-	       !store->log.nr_flying;
+	return flushed && saved && discarded && !store->jobs &&
+	       !store->log.open && !store->log.nr_flying;
 }
 
 int store_close(struct store *store)
@@ -201,8 +222,7 @@ u64 store_new_layer(struct store *store)
 void store_stats(struct store *store, struct store_stats *stats)
 {
 	const struct kv_stats kv = kv_stats(store->kv);
-	const u64 unused =
-		(store->alloc.free + store->space.borrowed) * BLOCK_BYTES;
+	const u64 unused = space_unused(store) * BLOCK_BYTES;
 	const u64 avail = space_avail(store) * BLOCK_BYTES;
 	const u64 metadata = MIN(store->super.data_offset + GUARD_BYTES +
 					 kv.places[PLACE_MAIN].total,
@@ -226,10 +246,8 @@ void store_stats(struct store *store, struct store_stats *stats)
 		.lifetime = store->checkpoint.lifetime,
 		.failure = store->failed ? store->failure.text : NULL,
 	};
-	for_each_side(place)
-		if (store->super.sides[place].dev)
-			stats->side_paths[place] =
-				store->super.sides[place].dev->name;
+	for_each_side(place) if (store->super.sides[place].dev)
+		stats->side_paths[place] = store->super.sides[place].dev->name;
 	memcpy(stats->uuid, store->super.uuid, sizeof(stats->uuid));
 }
 
