@@ -17,7 +17,7 @@ static char *declare_series(json_object *series, const char *unit,
 			    const char *type)
 {
 	char *name =
-		format_text("urbd_%s_%s_%s", json_get_string(series, "layer"),
+		format_text("urbd_%s_%s%s", json_get_string(series, "layer"),
 			    json_get_string(series, "name"), unit);
 
 	declare(name, type, json_get_string(series, "help"));
@@ -26,7 +26,7 @@ static char *declare_series(json_object *series, const char *unit,
 
 static void print_histogram(json_object *series)
 {
-	char *name = declare_series(series, "duration_seconds", "histogram");
+	char *name = declare_series(series, "_duration_seconds", "histogram");
 	json_object *buckets = json_get(series, "buckets");
 	const size_t last = json_object_array_length(buckets) - 1;
 	const u64 nanoseconds = json_get_u64(series, "nanoseconds");
@@ -50,7 +50,10 @@ static void print_counters(json_object *result)
 	json_object *series;
 
 	json_for_each(series, json_get(result, "counters")) {
-		char *name = declare_series(series, "total", "counter");
+		char *name =
+			json_get_bool(series, "gauge") ?
+				declare_series(series, "", "gauge") :
+				declare_series(series, "_total", "counter");
 
 		printf("%s %llu\n", name, json_get_u64(series, "value"));
 		free(name);
@@ -70,18 +73,66 @@ static void print_health(json_object *health)
 					       !strcmp(status, "HEALTH_WARN"));
 }
 
+static void print_memory(json_object *use)
+{
+	json_object *pool;
+
+	declare("urbd_mempool_bytes", "gauge", "Memory by what holds it");
+	json_for_each(pool, json_get(use, "pools"))
+		printf("urbd_mempool_bytes{pool=\"%s\"} %llu\n",
+		       json_get_string(pool, "name"),
+		       json_get_u64(pool, "bytes"));
+	declare("urbd_resident_bytes", "gauge", "The daemon's resident memory");
+	printf("urbd_resident_bytes %llu\n",
+	       json_get_u64(use, "resident_bytes"));
+}
+
+/* Names hold no line break, so only these two need an escape. */
+static void print_label(const char *name, const char *value)
+{
+	printf("%s=\"", name);
+	for (; *value; value++) {
+		if (*value == '"' || *value == '\\')
+			putchar('\\');
+		putchar(*value);
+	}
+	fputs("\",", stdout);
+}
+
+static void print_flows(json_object *images, const char *key, const char *help)
+{
+	static const char *const directions[] = { "read", "write" };
+	char *name = format_text("urbd_client_%s_total", key);
+	json_object *image;
+
+	declare(name, "counter", help);
+	json_for_each(image, images) {
+		for (size_t i = 0; i < ARRAY_SIZE(directions); i++) {
+			printf("%s{", name);
+			print_label("image", json_get_string(image, "spec"));
+			printf("direction=\"%s\"} %llu\n", directions[i],
+			       json_get_u64(json_get(image, directions[i]),
+					    key));
+		}
+	}
+	free(name);
+}
+
 static const struct source {
 	const char *method;
 	void (*print)(json_object *result);
 } sources[] = {
 	{ "urbd.store.Health", print_health },
 	{ "urbd.daemon.Counters", print_counters },
+	{ "urbd.daemon.Memory", print_memory },
 };
 
 int metrics_print(struct error *error)
 {
 	json_object *results[ARRAY_SIZE(sources)] = { 0 };
-	int err = 0;
+	json_object *images = NULL;
+	int err =
+		client_list("urbd.traffic.List", NULL, "spec", &images, error);
 
 	for (size_t i = 0; i < ARRAY_SIZE(sources) && !err; i++)
 		err = client_call(sources[i].method, NULL, &results[i], error);
@@ -90,5 +141,10 @@ int metrics_print(struct error *error)
 			sources[i].print(results[i]);
 		json_object_put(results[i]);
 	}
+	if (!err) {
+		print_flows(images, "ops", "Clients' requests to each image");
+		print_flows(images, "bytes", "The bytes of those requests");
+	}
+	json_object_put(images);
 	return err;
 }

@@ -183,3 +183,30 @@ int client_call(const char *method, json_object *params, json_object **result,
 {
 	return client_stream(method, params, NULL, NULL, result, error);
 }
+
+int client_list(const char *method, json_object *params, const char *cursor,
+		json_object **out, struct error *error)
+{
+	json_object *rows = json_object_new_array();
+	json_object *page, *row;
+	bool more = true;
+	int err = 0;
+
+	params = params ?: json_object_new_object();
+	while (more && !(err = client_call(method, json_object_get(params),
+					   &page, error))) {
+		json_for_each(row, json_get(page, "images")) {
+			json_object_array_add(rows, json_object_get(row));
+			json_set_string(params, "after",
+					json_get_string(row, cursor));
+		}
+		more = json_get_bool(page, "more");
+		json_object_put(page);
+	}
+	json_object_put(params);
+	if (err)
+		json_object_put(rows);
+	else
+		*out = rows;
+	return err;
+}

@@ -23,6 +23,13 @@ int client_stream(const char *method, json_object *params,
 		  void (*progress)(void *arg, json_object *report), void *arg,
 		  json_object **result, struct error *error);
 
+/*
+ * Gathers the "images" of a method that gives them a page at a time, for as
+ * long as it says "more". Each call goes on "after" the last row's @cursor.
+ */
+int client_list(const char *method, json_object *params, const char *cursor,
+		json_object **out, struct error *error);
+
 /* A connection for several calls: stages and views last until it is closed. */
 struct client;
 

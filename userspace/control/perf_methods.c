@@ -6,6 +6,32 @@
 #include "base/mempool.h"
 #include "control/methods.h"
 
+/* clang-format off */
+#define FIGURE(layer, name, member, gauge, help) \
+	{ { #layer, #name, help }, offsetof(struct store_stats, member), gauge }
+
+/* What the stores keep themselves, for all of them together. */
+static const struct figure {
+	struct counter_name name;
+	size_t offset;
+	bool gauge; /* it may fall */
+} figures[] = {
+	FIGURE(store, size_bytes, total, true, "The size of the stores"),
+	FIGURE(store, avail_bytes, avail, true, "What new writes can take"),
+	FIGURE(store, data_bytes, data, true, "Data, with replaced blocks until the next checkpoint"),
+	FIGURE(store, metadata_bytes, metadata, true, "The log and RocksDB's region"),
+	FIGURE(store, lifetime_write_bytes, lifetime.figures[LIFETIME_BYTES_WRITTEN], false, "Data written since the stores were made"),
+	FIGURE(store, lifetime_index_pages, lifetime.figures[LIFETIME_PAGES_CHANGED], false, "Index pages saved since the stores were made"),
+	FIGURE(rocksdb, table_bytes, kv.table_bytes, true, "The size of its table files"),
+	FIGURE(rocksdb, live_bytes, kv.live_bytes, true, "Its estimate of the part that is needed"),
+	FIGURE(rocksdb, commits, kv.commits, false, "Batches committed"),
+	FIGURE(rocksdb, committed_bytes, kv.committed_bytes, false, "Bytes in those batches"),
+	FIGURE(rocksdb, lookups, kv.lookups, false, "Keys asked for"),
+	FIGURE(rocksdb, read_bytes, kv.bytes_read, false, "Bytes read from its files"),
+	FIGURE(rocksdb, write_bytes, kv.bytes_written, false, "Bytes written to its files"),
+};
+/* clang-format on */
+
 static json_object *add_series(json_object *list,
 			       const struct counter_name *name)
 {
@@ -30,6 +56,20 @@ static void add_histogram(json_object *series,
 	json_set(series, "buckets", buckets);
 }
 
+static void add_figures(json_object *list, const struct served *served)
+{
+	struct store_stats stats;
+
+	array_stats(served->array, &stats);
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
+		json_object *series = add_series(list, &figures[i].name);
+		const void *value = (const u8 *)&stats + figures[i].offset;
+
+		json_set_u64(series, "value", *(const u64 *)value);
+		json_set_bool(series, "gauge", figures[i].gauge);
+	}
+}
+
 static void counters(struct call *call, void *context)
 {
 	json_object *counts = json_object_new_array();
@@ -43,6 +83,7 @@ static void counters(struct call *call, void *context)
 	for (size_t i = 0; i < NR_LATENCIES; i++)
 		add_histogram(add_series(latencies, &latency_names[i]),
 			      &tally.latencies[i]);
+	add_figures(counts, context);
 	json_set(call->result, "counters", counts);
 	json_set(call->result, "latencies", latencies);
 	call_finish(call, 0);
