@@ -2,6 +2,7 @@
 #
 # make                     build/urbd and build/urbdd
 # make module [KDIR=DIR]   urbd.ko
+# make install             with DESTDIR and PREFIX; install-dkms for the module
 # make tests               the C test programs, in build/tests
 # make FLAVOR=asan ...     the same under ASan and UBSan, in build/asan
 # make FLAVOR=fuzz fuzzers the libFuzzer targets, in build/fuzz/tests/fuzz
@@ -75,6 +76,8 @@ $(B)/obj/%.cc.o: userspace/%.cc
 
 module:
 	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
+
+include userspace/system/install.mk
 
 # For the linters.
 c-flags:

@@ -182,8 +182,7 @@ static int name_target(const struct args *args, struct target *target,
 	return 0;
 }
 
-/* In the form that device_spec() gives. */
-static char *row_spec(json_object *row)
+char *device_row_spec(json_object *row)
 {
 	const char *pool = json_get_string(row, "pool");
 	const char *namespace = json_get_string(row, "namespace");
@@ -203,7 +202,7 @@ static bool row_matches(json_object *row, const struct target *target)
 	if (target->by_path)
 		return is_node_of(target->name,
 				  basename(json_get_string(row, "device")));
-	spec = row_spec(row);
+	spec = device_row_spec(row);
 	same = !strcmp(spec, target->name);
 	free(spec);
 	return same;

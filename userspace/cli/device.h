@@ -32,6 +32,9 @@ struct spec;
 void device_row(json_object *rows, u32 id, const struct spec *spec,
 		const char *path);
 
+/* The full spec of a row, to free(). */
+char *device_row_spec(json_object *row);
+
 /* Lists the devices of the kind @only, or with NULL of all kinds. */
 int device_rows(const struct device_kind *only, json_object *rows,
 		struct error *error);

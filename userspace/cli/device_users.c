@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -37,6 +38,32 @@ bool is_node_of(const char *path, const char *name)
 		return false;
 	return !path[5 + len] ||
 	       (path[5 + len] == 'p' && isdigit(path[6 + len]));
+}
+
+/* @path leads to a block device in sysfs. Gives the node of @name below it. */
+static char *probe_below(const char *path, const char *name)
+{
+	char *real = realpath(path, NULL), *node;
+
+	if (!real)
+		return NULL;
+	node = format_text("/dev/%s", basename(real));
+	free(real);
+	if (is_node_of(node, name))
+		return node;
+	free(node);
+	return search(format_text("%s/slaves/*", path), probe_below, name);
+}
+
+bool rests_on(dev_t dev, const char *name)
+{
+	char *node = search(
+		format_text("/sys/dev/block/%u:%u", major(dev), minor(dev)),
+		probe_below, name);
+	const bool found = node;
+
+	free(node);
+	return found;
 }
 
 /* The first line of the file @path, which it frees; "" if there is none. */

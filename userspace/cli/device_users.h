@@ -3,10 +3,15 @@
 #ifndef CLI_DEVICE_USERS_H
 #define CLI_DEVICE_USERS_H
 
+#include <sys/types.h>
+
 #include "base/report.h"
 
 /* Whether @path is the node of the disk @name or of one of its partitions. */
 bool is_node_of(const char *path, const char *name);
+
+/* Whether @dev is one of those, or is stacked on one, as by LVM or LUKS. */
+bool rests_on(dev_t dev, const char *name);
 
 /*
  * These look at the disk @name (such as "urbd0") and its partitions. They give

@@ -10,6 +10,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -59,6 +60,19 @@ static int find_disks(const char *text, json_object *disks, struct error *error)
 	return err;
 }
 
+/* Btrfs gives its mounts numbers that belong to no device. */
+static dev_t device_of(struct libmnt_fs *entry)
+{
+	const char *source = mnt_fs_get_srcpath(entry) ?: "";
+	struct stat st;
+
+	if (!major(mnt_fs_get_devno(entry)) &&
+	    !strncmp(source, "/dev/", strlen("/dev/")) && !stat(source, &st) &&
+	    S_ISBLK(st.st_mode))
+		return st.st_rdev;
+	return mnt_fs_get_devno(entry);
+}
+
 static bool is_writable_on_disk(const struct survey *survey,
 				struct libmnt_fs *entry)
 {
@@ -67,8 +81,7 @@ static bool is_writable_on_disk(const struct survey *survey,
 	if (!strncmp(mnt_fs_get_fs_options(entry) ?: "", "ro", 2))
 		return false;
 	json_for_each(disk, survey->disks) {
-		if (is_node_of(mnt_fs_get_srcpath(entry),
-			       json_object_get_string(disk)))
+		if (rests_on(device_of(entry), json_object_get_string(disk)))
 			return true;
 	}
 	return false;

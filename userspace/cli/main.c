@@ -6,26 +6,30 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/complete.h"
+#include "cli/manual.h"
+#include "cli/map_file.h"
 
 static const struct command *const tables[] = {
-	create_commands,
-	info_commands,
-	image_commands,
-	snap_commands,
-	clone_commands,
-	diff_commands,
-	usage_commands,
-	map_commands,
-	feature_commands,
-	transfer_commands,
-	device_commands,
-	bench_commands,
-	store_commands,
-	metadata_commands,
-	config_commands,
-	daemon_commands,
-	NULL,
+	create_commands,   info_commands,   image_commands,
+	snap_commands,	   clone_commands,  diff_commands,
+	usage_commands,	   map_commands,    feature_commands,
+	transfer_commands, device_commands, map_file_commands,
+	bench_commands,	   store_commands,  metadata_commands,
+	config_commands,   daemon_commands, NULL,
 };
+
+/* The first two are for shells and for the build. */
+static int run(int argc, char **argv, struct error *error)
+{
+	if (argc > 2 && !strcmp(argv[1], "--complete"))
+		return complete(tables, argc - 2, argv + 2) ? 0 : -EUSAGE;
+	if (argc == 2 && !strcmp(argv[1], "--manual")) {
+		manual_print(tables);
+		return 0;
+	}
+	return command_run(tables, argc, argv, error);
+}
 
 int main(int argc, char **argv)
 {
@@ -34,7 +38,7 @@ int main(int argc, char **argv)
 
 	/* For the width of names in tables. */
 	setlocale(LC_CTYPE, "C.UTF-8");
-	err = command_run(tables, argc, argv, &error);
+	err = run(argc, argv, &error);
 	if ((fflush(stdout) || ferror(stdout)) && !err)
 		err = fail(&error, -EIO, "cannot write the output: %s",
 			   strerror(errno));
