@@ -44,7 +44,6 @@ static const struct annex_option allowed[] = {
 	  .after = ":false}" },
 	{ "bottommost_compression", .choices = compressions },
 	{ "compaction_pri", .choices = priorities },
-	{ "compaction_readahead_size", .least = 0, .most = 256 * KiB },
 	{ "compression", .choices = compressions },
 	{ "level0_file_num_compaction_trigger", .least = 1, .most = 16 },
 	{ "max_bytes_for_level_base", .least = 1 * MiB, .most = 4 * GiB },
