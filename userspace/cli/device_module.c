@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The devices of the urbd module. */
 #include <fcntl.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -11,6 +13,17 @@
 #include "control/client.h"
 #include "control/module.h"
 #include "image/spec.h"
+
+/* So that the next command finds the device's links, and has it to itself. */
+static void await_udev(void)
+{
+	char *const argv[] = { "udevadm", "settle", "--timeout=10", NULL };
+	pid_t child;
+
+	if (!access("/run/udev/control", F_OK) &&
+	    !posix_spawnp(&child, *argv, NULL, NULL, argv, environ))
+		waitpid(child, NULL, 0);
+}
 
 static int ask_daemon(const char *spec, const struct map_options *options,
 		      char **path, struct error *error)
@@ -25,6 +38,7 @@ static int ask_daemon(const char *spec, const struct map_options *options,
 		return err;
 	*path = xstrdup(json_get_string(result, "device") ?: "");
 	json_object_put(result);
+	await_udev();
 	return 0;
 }
 

@@ -31,7 +31,7 @@ _urbd() {
 		word=${word:kept}
 		case $cur in
 		\'*) word=${word//\'/\'\\\'\'} ;;
-		\"*) word=$(sed 's/["$`\\]/\\&/g' <<<"$word") ;;
+		\"*) word=$(printf %s "$word" | sed 's/["$`\\]/\\&/g') ;;
 		*) printf -v word %q "$word" ;;
 		esac
 		COMPREPLY+=("$word")

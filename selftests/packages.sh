@@ -1,0 +1,275 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Usage: packages.sh BOOT
+#
+# The steps of scripts/test-packages, in its guest. Each builds on the last.
+# shellcheck source=selftests/docs-lib.sh
+. "${0%/*}/docs-lib.sh"
+
+stack=/dev/mapper/stack
+
+main_pid() {
+	systemctl show --value -p MainPID urbdd
+}
+
+# A filesystem that was not unmounted, or frozen, has a journal to replay.
+is_clean() {
+	local features
+	features=$(debugfs -R features "$1")
+	[[ $features == *has_journal* && $features != *needs_recovery* ]] || fail "$1: $features"
+}
+
+nothing_has_failed() {
+	assert_eq "$(systemctl --failed --no-legend)" ''
+}
+
+open_stack() {
+	cryptsetup open --key-file key /dev/vg/lv stack
+}
+
+the_package_installs_and_waits_for_a_store() {
+	dpkg -i "$top"/urbd_*.deb
+	nothing_has_failed
+	assert_eq "$(main_pid)" 0
+	refused 'systemctl status urbdd' urbd ls
+	systemctl is-active urbd-scrub.timer
+}
+
+the_manuals_commands_work() {
+	commands_of "$top/docs/getting-started.md" systemd >commands
+	for page in "${pages[@]}"; do
+		[[ $page == */getting-started.md ]] || commands_of "$page" systemd
+	done >>commands
+	bash -eux -o pipefail commands
+	mountpoint /srv/disk
+	mountpoint /srv/secret
+}
+
+lsblk_blkid_fstrim_and_iostat_work() {
+	local device serial uuid before
+	device=$(realpath /dev/urbd/rbd/disk)
+	serial=$(<"/sys/block/${device#/dev/}/urbd/image_uuid")
+	uuid=$(blkid -o value -s UUID "$device")
+	assert_eq "$(lsblk -nro SERIAL,FSTYPE,MOUNTPOINT "$device")" "$serial ext4 /srv/disk"
+	assert_eq "$(realpath "/dev/disk/by-uuid/$uuid")" "$device"
+	assert_match "$(iostat -d "$device")" "${device#/dev/} +[0-9.]*[1-9]"
+	dd if=/dev/urandom of=/srv/disk/gone bs=1M count=8 conv=fsync
+	before=$(used_by disk)
+	rm /srv/disk/gone
+	sync -f /srv/disk
+	fstrim /srv/disk
+	(($(used_by disk) < before - (7 << 20)))
+}
+
+used_by() {
+	urbd du --exact --merge-snapshots --format json "$1" | grep -oP '"total_used_size":\K\d+'
+}
+
+a_snapshot_freezes_a_filesystem_on_luks_on_lvm() {
+	local copy
+	urbd create stack --size 128M
+	vgcreate vg "$(urbd map stack)"
+	lvcreate -n lv -L 64M vg
+	head -c 32 /dev/urandom >key
+	cryptsetup luksFormat -q --type luks1 --pbkdf-force-iterations 1000 /dev/vg/lv key
+	open_stack
+	mkfs.ext4 -q "$stack"
+	mount --mkdir "$stack" /mnt/stack
+	echo unsynced >/mnt/stack/file
+	urbd snap create stack@frozen
+	urbd export --no-progress stack@frozen stack.raw
+	copy=$(losetup --find --show --read-only --offset 1M stack.raw)
+	cryptsetup open --readonly --key-file key "$copy" copy
+	is_clean /dev/mapper/copy
+	assert_eq "$(debugfs -R 'cat file' /dev/mapper/copy)" unsynced
+	cryptsetup close copy
+}
+
+# Nothing tells systemd what it uses, and it keeps the mount by hand busy.
+a_service_is_set_to_write_as_it_stops() {
+	cat >last-words <<-'END'
+		sleep 3
+		echo last words >/mnt/stack/last
+		qemu-io -f raw -c 'write -P 7 0 4k' 'nbd+unix:///vm?socket=/run/urbd/nbd.sock'
+	END
+	urbd create vm --size 1M
+	systemd-run --working-directory /mnt/stack -p "ExecStop=sh $PWD/last-words" sleep infinity
+	echo unsynced | tee /srv/disk/first /srv/secret/first
+}
+
+fstab_and_crypttab_mount_the_images_before_other_services_start() {
+	local mounted
+	nothing_has_failed
+	assert_eq "$(cat /srv/{disk,secret}/first)" $'unsynced\nunsynced'
+	mounted=$(systemctl show --value -p ActiveEnterTimestampMonotonic srv-disk.mount)
+	((mounted <= $(systemctl show --value -p ActiveEnterTimestampMonotonic basic.target)))
+	assert_match "$(systemctl show -p After urbdd)" var-lib-urbd.mount
+}
+
+the_last_shutdown_was_clean() {
+	journalctl -b >journal
+	refused '^$' grep -E 'recovering journal|recovery complete' journal
+}
+
+the_daemon_outlasted_that_service_and_its_mount() {
+	qemu-io -f raw -c 'read -P 7 0 4k' 'nbd+unix:///vm?socket=/run/urbd/nbd.sock'
+	urbd map stack
+	udevadm wait /dev/vg/lv
+	open_stack
+	is_clean "$stack"
+	assert_eq "$(debugfs -R 'cat last' "$stack")" 'last words'
+	cryptsetup close stack
+	vgchange -an vg
+	urbd unmap stack
+}
+
+write_and_verify() {
+	local round=0
+	while [ ! -e stop ]; do
+		head -c 256K /dev/urandom >block
+		dd if=block of=/srv/disk/load bs=64K oflag=direct conv=notrunc,fsync status=none
+		dd if=/srv/disk/load bs=64K iflag=direct status=none | cmp - block
+		echo $((++round)) >>rounds
+	done
+}
+
+has_rounds() {
+	kill -0 "$load" || fail "the load has failed"
+	(($(wc -l <rounds) >= $1))
+}
+
+# under_load COMMAND...
+under_load() {
+	rm -f stop
+	: >rounds
+	write_and_verify &
+	load=$!
+	wait_until has_rounds 1
+	"$@"
+	wait_until has_rounds $(($(wc -l <rounds) + 2))
+	touch stop
+	wait "$load"
+	assert_match "$(findmnt -no FS-OPTIONS /srv/disk)" ^rw
+}
+
+an_upgrade_restarts_the_daemon_under_load_and_keeps_its_sockets() {
+	local pid sockets
+	pid=$(main_pid) sockets=$(stat -c '%i %w' /run/urbd/*.sock)
+	under_load dpkg -i "$top/next.deb"
+	[ "$(main_pid)" != "$pid" ]
+	assert_eq "$(readlink "/proc/$(main_pid)/exe")" /usr/bin/urbdd
+	assert_eq "$(stat -c '%i %w' /run/urbd/*.sock)" "$sockets"
+}
+
+kill_and_ask() {
+	local pid
+	pid=$(main_pid)
+	kill -KILL "$pid"
+	wait_until process_gone "$pid"
+	assert_match "$(urbd ls)" disk
+}
+
+a_killed_daemon_is_restarted_and_clients_wait_for_it() {
+	under_load kill_and_ask
+	assert_match "$(journalctl -b -u urbdd)" 'serving /dev/urbd[0-9] again'
+}
+
+# The postinst of a version with another protocol.
+an_upgrade_leaves_the_old_daemon_if_the_module_would_refuse_the_new() {
+	local pid
+	pid=$(main_pid)
+	sed 's/version)" = "[0-9]*"/version)" = "999"/' /var/lib/dpkg/info/urbd.postinst >postinst
+	assert_match "$(sh postinst configure 0.0 2>&1)" 'Reboot to finish'
+	assert_eq "$(main_pid)" "$pid"
+}
+
+the_daemon_has_the_privileges_that_it_needs() {
+	local flags
+	read -r _ _ _ _ _ _ _ _ flags _ <"/proc/$(main_pid)/stat"
+	((flags & 0x80000)) || fail "it is no IO_FLUSHER"
+	refused '^$' grep -E '^VmLck:\s+0 ' "/proc/$(main_pid)/status"
+	assert_match "$(ls -l "/proc/$(main_pid)/fd")" io_uring
+}
+
+the_scrub_runs() {
+	systemctl start urbd-scrub
+	journalctl --sync
+	assert_match "$(journalctl -b -t urbd)" 'checked .* images'
+}
+
+the_daemon_is_stopped_by_hand_with_writes_waiting() {
+	echo unsynced >/srv/disk/second
+	systemctl stop urbdd
+	refused 'no daemon is listening' urbd ls
+}
+
+the_shutdown_started_a_daemon_for_those_writes() {
+	assert_eq "$(</srv/disk/second)" unsynced
+}
+
+removal_is_refused_while_an_image_is_mounted() {
+	refused 'mounted on /srv/disk' dpkg --remove urbd
+	touch /srv/disk/third
+	sync -f /srv/disk
+}
+
+purging_leaves_the_store_and_nothing_else() {
+	umount /srv/disk /srv/secret
+	cryptsetup close secret
+	dpkg --purge urbd urbd-dkms
+	refused '^$' pgrep urbdd
+	assert_eq "$(find /etc/systemd /etc/urbd /lib/modules/*/updates -name '*urbd*' ! -type d)" ''
+	nothing_has_failed
+	dpkg-deb --extract "$top/next.deb" unpacked
+	unpacked/usr/bin/urbdd --store /var/lib/urbd/store --daemon
+	assert_match "$(unpacked/usr/bin/urbd ls)" disk
+}
+
+case $1 in
+1) steps=(
+	the_package_installs_and_waits_for_a_store
+	the_manuals_commands_work
+	lsblk_blkid_fstrim_and_iostat_work
+	a_snapshot_freezes_a_filesystem_on_luks_on_lvm
+	a_service_is_set_to_write_as_it_stops
+) ;;
+2) steps=(
+	fstab_and_crypttab_mount_the_images_before_other_services_start
+	the_last_shutdown_was_clean
+	the_daemon_outlasted_that_service_and_its_mount
+	an_upgrade_restarts_the_daemon_under_load_and_keeps_its_sockets
+	a_killed_daemon_is_restarted_and_clients_wait_for_it
+	an_upgrade_leaves_the_old_daemon_if_the_module_would_refuse_the_new
+	the_daemon_has_the_privileges_that_it_needs
+	the_scrub_runs
+	the_daemon_is_stopped_by_hand_with_writes_waiting
+) ;;
+3) steps=(
+	the_last_shutdown_was_clean
+	the_shutdown_started_a_daemon_for_those_writes
+	removal_is_refused_while_an_image_is_mounted
+	purging_leaves_the_store_and_nothing_else
+) ;;
+esac
+
+report_failure() {
+	echo "not ok $step"
+	tail -n 40 output
+	journalctl -b -n 40 --no-pager
+	systemctl poweroff --force --force
+}
+
+cd /root || exit
+for step in "${steps[@]}"; do
+	started=$SECONDS
+	(
+		set -Eeuo pipefail
+		trap 'echo "line $LINENO: status $?: $BASH_COMMAND" >&2' ERR
+		"$step"
+	) >output 2>&1 </dev/null
+	# shellcheck disable=SC2181 # in a condition, set -e would be off
+	(($? == 0)) || report_failure
+	echo "ok $step # $((SECONDS - started)) s"
+done
+echo "done"
+systemctl reboot
