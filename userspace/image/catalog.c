@@ -289,6 +289,7 @@ void catalog_close(struct catalog *catalog)
 	timer_cancel(&catalog->watch.timer);
 	list_for_each_entry_safe(pool, next, &catalog->pools, link)
 		pool_free(pool);
+	notebook_free(&catalog->notes);
 	free(catalog->by_spec.items);
 	free(catalog->by_uuid.items);
 	free(catalog);
