@@ -61,7 +61,7 @@ test_refusals_leave_snapshots_as_they_were() {
 	urbd snap limit clear a
 	urbd snap create a@u
 	urbd snap rename a@s a@kept
-	exits 16 'protected' urbd snap purge a
+	assert_match "$(urbd snap purge a 2>&1)" "'kept' is protected, and stays"
 	assert_eq "$(field 'map(.name)' snap ls a)" '["kept"]'
 	hold_open a 'read 0 4k'
 	wait_until has_watcher a

@@ -4,46 +4,53 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/defaults.h"
 #include "cli/image.h"
 #include "cli/output.h"
 #include "cli/shape.h"
+#include "cli/transfer.h"
 #include "control/client.h"
 #include "image/spec.h"
 
 static int clone_as(const struct args *args, const char *parent,
-		    json_object *image, struct error *error)
+		    json_object *image, const char *spec, struct error *error)
 {
 	struct shape shape = shape_of(image);
 	json_object *params;
-	char *spec;
+	u64 format = 0;
 	int err = args_shape(args, &shape, error);
 
-	err = err ?: args_dest_spec(args, 1, &spec, error);
+	err = err   ?:
+		      defaults_number(args, spec, OPTION_CLONE_FORMAT, &format,
+				      error);
 	if (err)
 		return err;
 	params = json_object_new_object();
 	json_set_string(params, "spec", spec);
 	json_set_string(params, "parent", parent);
+	json_set_bool(params, "guards_parent", format == 1);
 	shape_params(params, &shape);
-	free(spec);
 	return client_call("urbd.image.Create", params, NULL, error);
 }
 
 static int clone_snap(const struct args *args, struct error *error)
 {
-	json_object *params, *image;
-	int err = spec_params(args, &params, error);
+	struct operands operands = { args, error, 0 };
+	json_object *params = json_object_new_object(), *image = NULL;
+	char *parent = NULL, *spec = NULL;
+	int err = take_spec(&operands, &parent);
 
-	if (err)
-		return err;
-	err = client_call("urbd.image.Get", json_object_get(params), &image,
-			  error);
-	if (!err) {
-		err = clone_as(args, json_get_string(params, "spec"), image,
-			       error);
-		json_object_put(image);
-	}
+	err = err ?: take_dest_spec(&operands, NULL, &spec);
+	err = err ?: take_no_more(&operands);
+	json_set_string(params, "spec", parent);
+	err = err   ?:
+		      client_call("urbd.image.Get", json_object_get(params),
+				  &image, error);
+	err = err ?: clone_as(args, parent, image, spec, error);
+	json_object_put(image);
 	json_object_put(params);
+	free(spec);
+	free(parent);
 	return err;
 }
 

@@ -7,6 +7,7 @@
 #include "cli/freeze.h"
 #include "cli/image.h"
 #include "cli/output.h"
+#include "cli/transfer.h"
 #include "control/client.h"
 #include "image/spec.h"
 
@@ -70,26 +71,60 @@ static int create(const struct args *args, struct error *error)
 	return progress_end(&progress, err);
 }
 
-static int simple_call(const struct args *args, const char *method,
-		       const char *what, struct error *error)
+static int flatten_clone(json_object *child, struct error *error)
 {
-	struct progress progress = new_progress(args, what);
-	json_object *params;
-	int err = params_for(args, true, &params, error);
+	const char *namespace = json_get_string(child, "pool_namespace");
+	json_object *params = json_object_new_object();
+	char *spec = format_text("%s/%s%s%s", json_get_string(child, "pool"),
+				 namespace, *namespace ? "/" : "",
+				 json_get_string(child, "image"));
 
-	err = err ?: client_call(method, params, NULL, error);
-	return progress_end(&progress, err);
+	json_set_string(params, "spec", spec);
+	free(spec);
+	return client_call("urbd.image.Flatten", params, NULL, error);
+}
+
+static int force_removal(json_object *params, struct error *error)
+{
+	json_object *result = NULL, *child;
+	int err = client_call("urbd.image.Children", json_object_get(params),
+			      &result, error);
+
+	json_for_each(child, json_get(result, "children")) {
+		if (!err && !json_get_bool(child, "trash"))
+			err = flatten_clone(child, error);
+	}
+	json_object_put(result);
+	json_set_bool(params, "force", true);
+	err = err   ?:
+		      client_call("urbd.snap.Remove", json_object_get(params),
+				  NULL, error);
+	json_object_put(params);
+	return err;
 }
 
 static int remove_snap(const struct args *args, struct error *error)
 {
-	return simple_call(args, "urbd.snap.Remove", "Removing snap", error);
+	struct progress progress = new_progress(args, "Removing snap");
+	json_object *params;
+	int err = params_for(args, true, &params, error);
+
+	if (!err && args_value(args, "force"))
+		err = force_removal(params, error);
+	else if (!err)
+		err = client_call("urbd.snap.Remove", params, NULL, error);
+	return progress_end(&progress, err);
 }
 
 static int rollback(const struct args *args, struct error *error)
 {
-	return simple_call(args, "urbd.snap.Rollback",
-			   "Rolling back to snapshot", error);
+	struct progress progress =
+		new_progress(args, "Rolling back to snapshot");
+	json_object *params;
+	int err = params_for(args, true, &params, error);
+
+	err = err ?: client_call("urbd.snap.Rollback", params, NULL, error);
+	return progress_end(&progress, err);
 }
 
 static int set_protection(const struct args *args, bool protect,
@@ -114,49 +149,60 @@ static int unprotect(const struct args *args, struct error *error)
 	return set_protection(args, false, error);
 }
 
-/* The new name may be bare, or a spec of the same image. */
-static int new_name(const struct args *args, const char *old_text,
-		    json_object *params, struct error *error)
+/* It may be bare, or a spec of the same image. */
+static int take_new_name(struct operands *operands, const char *old,
+			 json_object *params)
 {
-	const char *text = args_value(args, "dest-snap") ?: args->operands[1];
-	struct spec old, new;
-	int err;
+	const struct args *args = operands->args;
+	const char *name = args_value(args, "dest-snap");
+	const char *text = args_value(args, "dest");
+	struct spec from, to;
+	char *whole;
+	int err = text || name ?
+			  0 :
+			  take_path(operands, NULL, "the new name", &text);
 
-	if (!text)
-		return fail(error, -EINVAL, "the new name was not specified");
-	if (!strchr(text, '@')) {
-		json_set_string(params, "name", text);
+	if (!err && !args_value(args, "dest") && !strchr(text ?: "", '@')) {
+		json_set_string(params, "name", name ?: text);
 		return 0;
 	}
-	err = spec_parse(old_text, NULL, &old, error);
+	err = err ?: spec_parse(old, NULL, &from, operands->error);
 	err = err   ?:
 		      spec_parse(text,
-				 &(struct spec_defaults){ old.pool,
-							  old.namespace, NULL },
-				 &new, error);
+				 &(struct spec_defaults){
+					 args_value(args, "dest-pool") ?:
+						 from.pool,
+					 args_value(args, "dest-namespace") ?:
+						 from.namespace,
+					 name },
+				 &to, operands->error);
 	if (err)
 		return err;
-	if (strcmp(old.pool, new.pool) != 0 ||
-	    strcmp(old.namespace, new.namespace) != 0 ||
-	    strcmp(old.image, new.image) != 0)
-		return fail(error, -EINVAL,
-			    "source and destination image must be the same");
-	json_set_string(params, "name", new.snap);
-	return 0;
+	json_set_string(params, "name", to.snap);
+	memcpy(to.snap, from.snap, sizeof(to.snap));
+	whole = spec_text(&to);
+	if (strcmp(whole, old) != 0)
+		err = fail(operands->error, -EINVAL,
+			   "source and destination image must be the same");
+	free(whole);
+	return err;
 }
 
 static int rename_snap(const struct args *args, struct error *error)
 {
-	json_object *params;
-	int err = params_for(args, true, &params, error);
+	struct operands operands = { args, error, 0 };
+	json_object *params = json_object_new_object();
+	char *spec = NULL;
+	int err = take_spec(&operands, &spec);
 
-	if (err)
-		return err;
-	err = new_name(args, json_get_string(params, "spec"), params, error);
+	json_set_string(params, "spec", spec);
+	err = err ?: take_new_name(&operands, spec, params);
+	err = err ?: take_no_more(&operands);
 	err = err   ?:
 		      client_call("urbd.snap.Rename", json_object_get(params),
 				  NULL, error);
 	json_object_put(params);
+	free(spec);
 	return err;
 }
 
@@ -242,8 +288,7 @@ static int list(const struct args *args, struct error *error)
 	return 0;
 }
 
-/* Goes on past those that are protected or open, and gives the first refusal.
- */
+/* Goes on past those that are open, and gives the first refusal. */
 static int remove_each(struct client *client, const char *image,
 		       json_object *snaps, struct progress *progress,
 		       struct error *error)
@@ -253,12 +298,18 @@ static int remove_each(struct client *client, const char *image,
 	int first = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		json_object *params = json_object_new_object();
-		char *spec = format_text(
-			"%s@%s", image,
-			json_get_string(json_item(snaps, i), "name"));
+		const char *name = json_get_string(json_item(snaps, i), "name");
+		json_object *params;
+		char *spec;
 		int err;
 
+		if (json_get_bool(json_item(snaps, i), "protected")) {
+			report(REPORT_WARNING,
+			       "snapshot '%s' is protected, and stays", name);
+			continue;
+		}
+		params = json_object_new_object();
+		spec = format_text("%s@%s", image, name);
 		progress_set(progress, 100 * i / count);
 		json_set_string(params, "spec", spec);
 		free(spec);
@@ -331,7 +382,10 @@ const struct command snap_commands[] = {
 		ON_SNAP,
 		.summary = "Delete a snapshot",
 		.example = "urbd snap rm disk@monday",
-		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG, PROGRESS_FLAG),
+		.flags = FLAGS(
+			IMAGE_FLAGS, SNAP_FLAG, PROGRESS_FLAG,
+			FLAG("force", 0, NULL,
+			     "flatten its clones first, and heed no protection")),
 		.run = remove_snap,
 	},
 	{
@@ -357,7 +411,7 @@ const struct command snap_commands[] = {
 		.max_operands = 2,
 		.summary = "Rename a snapshot",
 		.example = "urbd snap rename disk@monday disk@keep",
-		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG,
+		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG, DEST_FLAGS,
 			       FLAG("dest-snap", 0, "NAME", "the new name")),
 		.run = rename_snap,
 	},

@@ -67,7 +67,7 @@ static void describe_parent(json_object *object, const struct image_info *info)
 
 static void note_child(void *found, const struct image_info *child)
 {
-	*(bool *)found = true;
+	*(bool *)found |= !clone_guards_parent(child);
 }
 
 static void describe_family(json_object *object, const struct image_info *head)
@@ -84,7 +84,7 @@ static void describe_family(json_object *object, const struct image_info *head)
 	if (has_clones)
 		json_object_array_add(roles,
 				      json_object_new_string("clone-parent"));
-	if (image_parent(head))
+	if (image_parent(head) && !clone_guards_parent(head))
 		json_object_array_add(roles,
 				      json_object_new_string("clone-child"));
 	if (has_removed)

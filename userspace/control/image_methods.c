@@ -25,6 +25,7 @@ bool call_options(struct call *call, struct image_options *options)
 		.layout.stripe_unit = MIN(unit, UINT32_MAX),
 		.layout.stripe_count = count,
 		.features = json_get_u64(call->params, "features"),
+		.guards_parent = json_get_bool(call->params, "guards_parent"),
 		.created = time(NULL),
 	};
 	uuid_generate_random(options->uuid);

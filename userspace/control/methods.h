@@ -44,7 +44,8 @@ const char *call_spec(const struct call *call);
 	       { "stripe_unit", PARAM_U64, true },      \
 	       { "stripe_count", PARAM_U64, true },     \
 	       { "features", PARAM_U64, true },         \
-	       { "parent", PARAM_STRING, false })
+	       { "parent", PARAM_STRING, false },       \
+	       { "guards_parent", PARAM_BOOL, false })
 /* Reads those, with a new UUID. Gives false after it has refused the call. */
 bool call_options(struct call *call, struct image_options *options);
 

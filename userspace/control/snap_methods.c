@@ -23,8 +23,11 @@ static void create(struct call *call, void *context)
 
 static void remove_snap(struct call *call, void *context)
 {
-	snapshot_remove(catalog_of(context), call_spec(call), &call->error,
-			call_done, call);
+	const bool force = json_get_bool(call->params, "force");
+
+	(force ? snapshot_force_remove :
+		 snapshot_remove)(catalog_of(context), call_spec(call),
+				  &call->error, call_done, call);
 }
 
 static void rename_snap(struct call *call, void *context)
@@ -164,7 +167,8 @@ const struct method snap_methods[] = {
 	  PARAMS(SPEC_PARAM, { "all", PARAM_BOOL, false }) },
 	{ "urbd.snap.Protect", protect,
 	  PARAMS(SPEC_PARAM, { "protect", PARAM_BOOL, true }) },
-	{ "urbd.snap.Remove", remove_snap, PARAMS(SPEC_PARAM) },
+	{ "urbd.snap.Remove", remove_snap,
+	  PARAMS(SPEC_PARAM, { "force", PARAM_BOOL, false }) },
 	{ "urbd.snap.Rename", rename_snap,
 	  PARAMS(SPEC_PARAM, { "name", PARAM_STRING, true }) },
 	{ "urbd.snap.Rollback", rollback, PARAMS(SPEC_PARAM) },

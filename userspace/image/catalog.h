@@ -71,6 +71,8 @@ struct image_options {
 	u64 size;
 	struct urbd_layout layout;
 	u64 features; /* see image/features.h */
+	/* rbd's clone format 1: the parent is protected, and stays so. */
+	bool guards_parent;
 	/* The caller's, so that the catalog needs no clock or randomness. */
 	u8 uuid[16];
 	u64 created;

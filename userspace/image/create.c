@@ -5,7 +5,10 @@
 #include "image/change.h"
 #include "image/create.h"
 #include "image/features.h"
+#include "image/snapshot.h"
 #include "image/stage.h"
+
+#define GUARD_NOTE "guards_parent"
 
 struct creation {
 	struct change change;
@@ -55,6 +58,10 @@ static int find_parent(const struct creation *creation, struct face **parent)
 		return fail(
 			error, -EINVAL,
 			"only a snapshot can be cloned: write IMAGE@SNAPSHOT, after 'urbd snap create'");
+	if (creation->options.guards_parent && !(*parent)->info.protected)
+		return fail(
+			error, -EINVAL,
+			"a clone of format 1 needs a protected snapshot: use 'urbd snap protect', or --rbd-default-clone-format 2");
 	if (!((*parent)->info.features & creation->options.features &
 	      FEATURE_LAYERING))
 		return fail(
@@ -134,6 +141,10 @@ static void start(struct change *change)
 	txn = change_save(change, &record);
 	if (parent && !record.stage)
 		metadata_copy(change, txn, parent->image);
+	if (parent && creation->options.guards_parent)
+		change_set_note(change, txn,
+				image_shelf(image->head.info.uuid, NOTE_CONFIG),
+				GUARD_NOTE, "");
 	txn_grows(txn);
 	change_commit(change, txn, created);
 }
@@ -168,4 +179,10 @@ void image_create(struct catalog *catalog, const char *spec,
 		  store_done_fn *done, void *arg)
 {
 	stage_create(catalog, spec, NULL, NULL, options, error, done, arg);
+}
+
+bool clone_guards_parent(const struct image_info *info)
+{
+	return note_find(face_of(info)->image->catalog,
+			 image_shelf(info->uuid, NOTE_CONFIG), GUARD_NOTE);
 }

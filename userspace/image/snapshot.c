@@ -176,12 +176,31 @@ static void amend(struct change *change,
 	change_commit(change, txn, amended);
 }
 
+static void note_guard(void *guard, const struct image_info *child)
+{
+	if (clone_guards_parent(child))
+		*(const struct image **)guard = face_of(child)->image;
+}
+
+static int check_unguarded(const struct face *face, struct error *error)
+{
+	const struct image *guard = NULL;
+
+	image_for_each_child(&face->info, note_guard, (void *)&guard);
+	if (!guard)
+		return 0;
+	return fail(
+		error, -EBUSY,
+		"'%s' is a clone of format 1, which needs the snapshot protected: flatten or remove it first",
+		guard->spec);
+}
+
 static int edit_removal(struct amendment *amendment)
 {
 	struct error *error = amendment->change.error;
 	struct face *face = amendment->face;
 
-	if (face->info.protected)
+	if (amendment->record.protected)
 		return fail(
 			error, -EBUSY,
 			"snapshot '%s@%s' is protected from removal: use 'urbd snap unprotect' first",
@@ -206,6 +225,26 @@ void snapshot_remove(struct catalog *catalog, const char *spec,
 	change_submit_snap(catalog, spec,
 			   change_new(sizeof(struct amendment), start_removal,
 				      error, done, arg));
+}
+
+static int edit_forced_removal(struct amendment *amendment)
+{
+	amendment->record.protected = false;
+	return check_unguarded(amendment->face, amendment->change.error) ?:
+		       edit_removal(amendment);
+}
+
+static void start_forced_removal(struct change *change)
+{
+	amend(change, edit_forced_removal);
+}
+
+void snapshot_force_remove(struct catalog *catalog, const char *spec,
+			   struct error *error, store_done_fn *done, void *arg)
+{
+	change_submit_snap(catalog, spec,
+			   change_new(sizeof(struct amendment),
+				      start_forced_removal, error, done, arg));
 }
 
 static int edit_name(struct amendment *amendment)
@@ -250,7 +289,7 @@ static int edit_protection(struct amendment *amendment)
 			       0;
 	if (!info->protected)
 		return fail(error, -EINVAL, "the snapshot is not protected");
-	return 0;
+	return check_unguarded(amendment->face, error);
 }
 
 static void start_protection(struct change *change)

@@ -15,6 +15,9 @@ void snapshot_create(struct catalog *catalog, const char *spec, u64 created,
 /* Refused while it is open or protected. It lives on for its clones. */
 void snapshot_remove(struct catalog *catalog, const char *spec,
 		     struct error *error, store_done_fn *done, void *arg);
+/* The same, but protection counts only while a clone guards it. */
+void snapshot_force_remove(struct catalog *catalog, const char *spec,
+			   struct error *error, store_done_fn *done, void *arg);
 void snapshot_rename(struct catalog *catalog, const char *spec,
 		     const char *name, struct error *error, store_done_fn *done,
 		     void *arg);
@@ -23,6 +26,9 @@ void snapshot_protect(struct catalog *catalog, const char *spec, bool protect,
 /* Refused while the image is open. Newer snapshots stay. */
 void snapshot_rollback(struct catalog *catalog, const char *spec,
 		       struct error *error, store_done_fn *done, void *arg);
+
+/* Whether it was made with guards_parent. */
+bool clone_guards_parent(const struct image_info *info);
 
 /* Here @spec is an image. */
 void snapshot_set_limit(struct catalog *catalog, const char *spec, u64 limit,
