@@ -8,11 +8,13 @@
 #include "store/io.h"
 
 /*
- * After a receive that filled the buffer, more is likely to be there. Taking it
- * in the same turn makes longer batches for the store, and this bounds how long
- * other clients wait for that.
+ * After a receive that got all it asked for, more is likely to be there. Taking
+ * it in the same turn makes longer batches for the store, and this bounds how
+ * long other clients wait for that.
  */
-#define EAGER_RECEIVES 7
+#define EAGER_BYTES (256 * KiB)
+/* What a system call counts for, however little it brings. */
+#define CALL_BYTES KiB
 /*
  * While a client keeps reading, one send could go on for milliseconds. Its next
  * requests would then reach the disk all at once, and their replies likewise,
@@ -21,11 +23,29 @@
 #define MAX_SEND (IO_MAX_BYTES + BLOCK_BYTES)
 #define OUTPUT_RETRY (10 * MSEC)
 
-static void take_input(struct channel *channel, size_t len)
+/* Takes from the socket as much of what was peeked at as is wanted. */
+static ssize_t take_wanted(struct channel *channel, size_t peeked)
+{
+	const struct slice seen = { channel->buffer, channel->end + peeked };
+	const size_t wanted = MIN(channel->wanted(seen), seen.len);
+
+	return recv(channel->fd, channel->buffer + channel->end,
+		    wanted - channel->end, MSG_DONTWAIT);
+}
+
+static void take_input(struct channel *channel, size_t got)
 {
 	struct iovec *target = channel->target;
+	const ssize_t taken =
+		channel->wanted ? take_wanted(channel, got) : (ssize_t)got;
+	size_t len = MAX(taken, 0);
 
+	channel->ended |= !len;
 	channel->moved += len;
+	channel->eager -= MIN(channel->eager, len + CALL_BYTES);
+	if (len == got &&
+	    len < channel->parts[0].iov_len + channel->parts[1].iov_len)
+		channel->eager = 0;
 	if (target) {
 		const size_t part = MIN(len, target->iov_len);
 
@@ -34,8 +54,6 @@ static void take_input(struct channel *channel, size_t len)
 		len -= part;
 	}
 	channel->end += len;
-	if (channel->end < CHANNEL_BUFFER)
-		channel->eager = 0;
 }
 
 static void received(struct loop_op *op, int result)
@@ -43,12 +61,11 @@ static void received(struct loop_op *op, int result)
 	struct channel *channel = container_of(op, struct channel, receive_op);
 
 	channel->receiving = false;
-	channel->eager = EAGER_RECEIVES;
+	channel->eager = EAGER_BYTES;
 	if (result > 0)
 		take_input(channel, result);
 	else if (result != -EINTR && result != -EAGAIN)
 		channel->ended = true;
-	channel->target = NULL;
 	channel->advance->run(channel->advance);
 }
 
@@ -61,45 +78,69 @@ static void compact(struct channel *channel)
 	channel->end = input.len;
 }
 
-static bool receive_now(struct channel *channel)
+static bool receive_now(struct channel *channel, int flags)
 {
-	const ssize_t len = recv(channel->fd, channel->buffer + channel->end,
-				 CHANNEL_BUFFER - channel->end, MSG_DONTWAIT);
+	const struct iovec *input = &channel->parts[1];
+	ssize_t len;
 
-	if (len <= 0)
+	if (channel->eager <= channel->parts[0].iov_len)
 		return false;
-	channel->eager--;
-	take_input(channel, len);
-	return true;
+	flags |= MSG_DONTWAIT;
+	if (channel->target)
+		len = recvmsg(channel->fd, &channel->message, flags);
+	else
+		len = recv(channel->fd, input->iov_base, input->iov_len, flags);
+	if (len > 0)
+		take_input(channel, len);
+	return len > 0;
 }
 
-bool channel_receive(struct channel *channel)
+/* Fills @target, which may be NULL, and then adds up to @most to the input. */
+static bool receive(struct channel *channel, struct iovec *target, size_t most,
+		    size_t (*wanted)(struct slice input))
 {
-	compact(channel);
-	if (channel->eager && receive_now(channel))
-		return true;
-	channel->receiving = true;
-	io_uring_prep_recv(loop_sqe(channel->loop, &channel->receive_op),
-			   channel->fd, channel->buffer + channel->end,
-			   CHANNEL_BUFFER - channel->end, 0);
-	return false;
-}
+	const int flags = wanted ? MSG_PEEK : 0;
+	struct iovec *input = &channel->parts[1];
+	struct io_uring_sqe *sqe;
 
-void channel_receive_into(struct channel *channel, struct iovec *target,
-			  size_t beyond)
-{
-	assert(channel->start == channel->end);
 	compact(channel);
 	channel->target = target;
-	channel->parts[0] = *target;
-	channel->parts[1] = (struct iovec){ channel->buffer, beyond };
+	channel->wanted = wanted;
+	channel->parts[0] = target ? *target : (struct iovec){ 0 };
+	*input = (struct iovec){ channel->buffer + channel->end,
+				 MIN(most, CHANNEL_BUFFER - channel->end) };
 	channel->message = (struct msghdr){
 		.msg_iov = channel->parts,
 		.msg_iovlen = ARRAY_SIZE(channel->parts),
 	};
+	if (receive_now(channel, flags))
+		return true;
 	channel->receiving = true;
-	io_uring_prep_recvmsg(loop_sqe(channel->loop, &channel->receive_op),
-			      channel->fd, &channel->message, 0);
+	sqe = loop_sqe(channel->loop, &channel->receive_op);
+	if (target)
+		io_uring_prep_recvmsg(sqe, channel->fd, &channel->message, 0);
+	else
+		io_uring_prep_recv(sqe, channel->fd, input->iov_base,
+				   input->iov_len, flags);
+	return false;
+}
+
+bool channel_receive(struct channel *channel, size_t most)
+{
+	return receive(channel, NULL, most, NULL);
+}
+
+bool channel_receive_wanted(struct channel *channel, size_t most,
+			    size_t (*wanted)(struct slice input))
+{
+	return receive(channel, NULL, most, wanted);
+}
+
+bool channel_receive_into(struct channel *channel, struct iovec *target,
+			  size_t beyond)
+{
+	assert(channel->start == channel->end);
+	return receive(channel, target, beyond, NULL);
 }
 
 static void try_output(struct timer *timer)

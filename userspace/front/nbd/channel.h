@@ -32,7 +32,8 @@ struct channel {
 	struct msghdr message;
 	struct iovec parts[2];
 	struct iovec *target;
-	u32 eager; /* receives that may still skip the ring */
+	size_t (*wanted)(struct slice input);
+	size_t eager; /* bytes that may still skip the ring */
 	u32 start, end; /* of the input in @buffer */
 	u8 *buffer;
 };
@@ -54,14 +55,24 @@ static inline void channel_consume(struct channel *channel, size_t len)
 	channel->start += len;
 }
 
-/* Adds to the input, which is not full. Gives true if it did so at once. */
-bool channel_receive(struct channel *channel);
+/*
+ * Adds up to @most bytes to the input, which is not full. This and the next two
+ * give true if they received at once.
+ */
+bool channel_receive(struct channel *channel, size_t most);
+
+/*
+ * Looks at up to @most bytes, and takes only as many as make the input as long
+ * as @wanted says, which is longer than it was. The rest stay in the socket.
+ */
+bool channel_receive_wanted(struct channel *channel, size_t most,
+			    size_t (*wanted)(struct slice input));
 
 /*
  * With no input left, receives straight into @target and advances that. Up to
  * @beyond further bytes become input.
  */
-void channel_receive_into(struct channel *channel, struct iovec *target,
+bool channel_receive_into(struct channel *channel, struct iovec *target,
 			  size_t beyond);
 
 /* Gives how much it took, and may change @parts. Short of all, it is full. */

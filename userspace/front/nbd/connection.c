@@ -195,7 +195,8 @@ static bool step_handshake(struct connection *connection)
 	}
 	used = handshake_step(handshake, channel_input(channel));
 	channel_consume(channel, used);
-	return used || handshake->out_len || channel_receive(channel);
+	return used || handshake->out_len ||
+	       channel_receive(channel, CHANNEL_BUFFER);
 }
 
 static void destroy(struct connection *connection)

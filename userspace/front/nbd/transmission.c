@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/counter.h"
 #include "front/nbd/transmission.h"
 
 #define THROTTLED_SHARE (512 * KiB)
@@ -148,12 +149,42 @@ void transmission_close_intake(struct transmission *transmission)
 
 /* Each step of the intake gives whether the next one may follow at once. */
 
-static bool await_input(struct transmission *transmission)
+static bool input_goes_on(struct transmission *transmission)
 {
-	if (!transmission->channel->ended)
-		return channel_receive(transmission->channel);
-	transmission_close_intake(transmission);
-	return false;
+	if (transmission->channel->ended)
+		transmission_close_intake(transmission);
+	return !transmission->channel->ended;
+}
+
+/* Up to the end of the first write's header, where its data begins. */
+static size_t headers_length(struct slice input)
+{
+	struct nbd_request request = { 0 };
+	size_t len = 0;
+
+	while (len + HEADER_BYTES <= input.len &&
+	       request.type != NBD_CMD_WRITE) {
+		nbd_request_parse((const u8 *)input.data + len, &request);
+		len += HEADER_BYTES;
+	}
+	return request.type == NBD_CMD_WRITE ? len : input.len;
+}
+
+/*
+ * A write's data must stay in the socket until it has its buffer. After a write
+ * another is likely, so only one header is taken; else it pays to look ahead.
+ */
+static bool await_header(struct transmission *transmission)
+{
+	struct channel *channel = transmission->channel;
+
+	if (!input_goes_on(transmission))
+		return false;
+	if (transmission->after_write)
+		return channel_receive(
+			channel, HEADER_BYTES - channel_input(channel).len);
+	return channel_receive_wanted(channel, NBD_MAX_REQUESTS * HEADER_BYTES,
+				      headers_length);
 }
 
 static struct exchange *finish_intake(struct transmission *transmission)
@@ -186,9 +217,10 @@ static bool take_header(struct transmission *transmission)
 	if (transmission->nr_requests == NBD_MAX_REQUESTS)
 		return false;
 	if (input.len < HEADER_BYTES)
-		return await_input(transmission);
+		return await_header(transmission);
 	valid = nbd_request_parse(input.data, &request);
 	channel_consume(transmission->channel, HEADER_BYTES);
+	transmission->after_write = request.type == NBD_CMD_WRITE;
 	if (!valid || request.type == NBD_CMD_DISC) {
 		transmission->disconnected = valid;
 		transmission_close_intake(transmission);
@@ -265,30 +297,24 @@ static struct slice consume_data(struct transmission *transmission)
 }
 
 /*
- * Short writes come many to a receive, and are copied. A long one goes straight
- * to its buffer, with only the next header, whose data may be long too.
+ * Data goes straight from the socket to its buffer, with the next header. Only
+ * what a client sent before its handshake had ended is in the input.
  */
-static bool await_data(struct transmission *transmission)
-{
-	if (transmission->channel->ended ||
-	    transmission->incoming->command.request.length < CHANNEL_BUFFER)
-		return await_input(transmission);
-	channel_receive_into(transmission->channel, &transmission->missing,
-			     HEADER_BYTES);
-	return false;
-}
-
 static bool take_data(struct transmission *transmission)
 {
-	const struct slice data = consume_data(transmission);
+	const struct slice early = consume_data(transmission);
 	struct iovec *missing = &transmission->missing;
 	struct exchange *exchange;
 
-	if (data.len)
+	if (early.len) {
 		missing->iov_base =
-			mempcpy(missing->iov_base, data.data, data.len);
+			mempcpy(missing->iov_base, early.data, early.len);
+		count_up(COUNT_nbd_copied_bytes, early.len);
+	}
 	if (missing->iov_len)
-		return await_data(transmission);
+		return input_goes_on(transmission) &&
+		       channel_receive_into(transmission->channel, missing,
+					    HEADER_BYTES);
 	exchange = finish_intake(transmission);
 	/* Again, since the image may have shrunk meanwhile. */
 	if (passes_check(exchange))
@@ -303,7 +329,9 @@ static bool skip_data(struct transmission *transmission)
 {
 	consume_data(transmission);
 	if (transmission->missing.iov_len)
-		return await_input(transmission);
+		return input_goes_on(transmission) &&
+		       channel_receive(transmission->channel,
+				       transmission->missing.iov_len);
 	queue_reply(finish_intake(transmission));
 	return true;
 }

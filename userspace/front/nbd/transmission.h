@@ -40,6 +40,7 @@ struct transmission {
 
 	/* Private. */
 	struct exchange *incoming;
+	bool after_write; /* the last request was one */
 	struct task lock_retry;
 	struct iovec missing; /* of the incoming write's data */
 	struct list replies;
