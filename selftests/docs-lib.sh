@@ -4,6 +4,8 @@
 
 # shellcheck source=selftests/lib.sh
 . "${BASH_SOURCE[0]%/*}/lib.sh"
+# shellcheck source=selftests/module-lib.sh
+. "${BASH_SOURCE[0]%/*}/module-lib.sh"
 
 pages=("$top/README.md" "$top"/docs/*.md)
 
@@ -70,6 +72,7 @@ run_page() {
 		start_daemon
 	fi
 	defer stop_daemon_in "$URBD_RUN_DIR"
+	[ "${2:-}" != root ] || use_module
 	make_ssh
 	printf '#!/bin/sh\nexec "$@"\n' | install /dev/stdin system/bin/sudo
 	ln -s "$URBD_BUILD" build
