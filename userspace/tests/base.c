@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Checksums, and the event loop on a real ring. */
+/* Checksums, and the event loop on a real ring and on epoll. */
+#include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -197,7 +199,62 @@ static void a_cancelled_operation_still_completes(void **state)
 	close(fds[1]);
 }
 
+static void ignore_timer(struct timer *timer)
+{
+}
+
+static void await(struct loop *loop, const struct probe *probe)
+{
+	while (!probe->turn)
+		loop_turn(loop);
+}
+
+/* The second pair has the first one's numbers. */
+static void input_and_room_are_awaited_apart_on_one_socket(void **state)
+{
+	static char bytes[64 * KiB];
+
+	for (u32 pair = 0; pair < 2; pair++) {
+		struct probe input = { .op.done = op_done }, room = input;
+		char byte;
+		int fds[2];
+
+		assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, fds), 0);
+		while (send(fds[0], bytes, sizeof(bytes), MSG_DONTWAIT) > 0)
+			continue;
+		io_uring_prep_recv(loop_sqe(*state, &input.op), fds[0], &byte,
+				   1, 0);
+		io_uring_prep_poll_add(loop_sqe(*state, &room.op), fds[0],
+				       POLLOUT);
+		sched_timer(loop_sched(*state),
+			    &(struct timer){ .fire = ignore_timer }, 0);
+		loop_turn(*state);
+		assert_false(input.turn || room.turn);
+
+		assert_int_equal(write(fds[1], "x", 1), 1);
+		await(*state, &input);
+		assert_true(input.result == 1 && byte == 'x' && !room.turn);
+		while (recv(fds[1], bytes, sizeof(bytes), MSG_DONTWAIT) > 0)
+			continue;
+		await(*state, &room);
+		assert_true(room.result & POLLOUT);
+		close(fds[0]);
+		close(fds[1]);
+	}
+}
+
+/* For good, so these tests come last. */
+static int make_epoll_loop(void **state)
+{
+	loop_forbid_ring();
+	return make_loop(state) ?: loop_has_ring(*state);
+}
+
 #define loop_test(f) cmocka_unit_test_setup_teardown(f, make_loop, destroy_loop)
+#define epoll_test(f)                                                    \
+	{                                                                \
+#f "_with_epoll", f, make_epoll_loop, destroy_loop, NULL \
+	}
 
 int main(int argc, char **argv)
 {
@@ -211,6 +268,13 @@ int main(int argc, char **argv)
 		loop_test(a_task_that_never_rests_starves_no_event),
 		loop_test(more_operations_than_the_ring_holds_all_complete),
 		loop_test(a_cancelled_operation_still_completes),
+		loop_test(input_and_room_are_awaited_apart_on_one_socket),
+		epoll_test(timers_fire_in_order_unless_cancelled),
+		epoll_test(jobs_work_elsewhere_and_finish_on_the_loop),
+		epoll_test(a_task_that_never_rests_starves_no_event),
+		epoll_test(more_operations_than_the_ring_holds_all_complete),
+		epoll_test(a_cancelled_operation_still_completes),
+		epoll_test(input_and_room_are_awaited_apart_on_one_socket),
 	};
 
 	cmocka_set_test_filter(argv[1]);

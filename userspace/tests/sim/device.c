@@ -323,6 +323,25 @@ static int sim_grow(struct dev *dev, u64 size, struct error *error)
 	return 0;
 }
 
+static int sim_discard(struct dev *dev, u64 offset, u64 len)
+{
+	struct sim_dev *disk = unit_of(dev)->disk;
+	bool stopped;
+
+	assert(len && !((offset | len) % BLOCK_BYTES));
+	assert(offset + len <= dev->size);
+	sim_yield(disk->sim);
+	lock(dev);
+	stopped = unit_of(dev)->stopped;
+	if (!stopped) {
+		trace(disk, offset);
+		medium_discard(medium_of(dev), offset, len);
+		disk->stats.bytes_discarded += len;
+	}
+	unlock(disk);
+	return stopped ? -EIO : 0;
+}
+
 static int sim_open_beside(struct dev *dev, const char *path, struct dev **out,
 			   struct error *error)
 {
@@ -362,6 +381,7 @@ static const struct dev_ops sim_ops = {
 	.transfer = sim_transfer,
 	.grow = sim_grow,
 	.open_beside = sim_open_beside,
+	.discard = sim_discard,
 	.close = sim_close,
 };
 
@@ -371,6 +391,7 @@ static void unit_init(struct unit *unit, struct sim_dev *disk, const char *name,
 	unit->dev.ops = &sim_ops;
 	unit->dev.name = name;
 	unit->dev.size = size;
+	unit->dev.discards = disk->sim->discards;
 	unit->disk = disk;
 	medium_init(&unit->medium);
 }
@@ -379,8 +400,8 @@ struct dev *sim_dev_new(struct sim *sim, u64 size)
 {
 	struct sim_dev *disk = xzalloc(sizeof(*disk));
 
-	unit_init(&disk->main, disk, "the simulated device", size);
 	disk->sim = sim;
+	unit_init(&disk->main, disk, "the simulated device", size);
 	disk->rng.state = rng_next(&sim->rng);
 	pthread_mutex_init(&disk->lock, NULL);
 	list_init(&disk->waiting);

@@ -167,6 +167,14 @@ void medium_write(struct medium *medium, const void *buf, size_t len,
 	}
 }
 
+void medium_discard(struct medium *medium, u64 offset, u64 len)
+{
+	for (u64 at = offset; at < offset + len; at += BLOCK_BYTES) {
+		if (contents(find_slot(medium, at)) != zeros)
+			write_block(medium, zeros, BLOCK_BYTES, at, NULL);
+	}
+}
+
 /* An owner's versions are adjacent, and near the end. */
 void medium_acknowledge(struct medium *medium, const void *owner)
 {

@@ -23,6 +23,8 @@ void medium_read(struct medium *medium, void *buf, size_t len, u64 offset);
 /* With an @owner, no flush covers the write until that is acknowledged. */
 void medium_write(struct medium *medium, const void *buf, size_t len,
 		  u64 offset, const void *owner);
+/* Writes zeros over the whole blocks in the range that hold anything else. */
+void medium_discard(struct medium *medium, u64 offset, u64 len);
 void medium_acknowledge(struct medium *medium, const void *owner);
 
 /* Makes durable what had been acknowledged when the clock showed @clock. */

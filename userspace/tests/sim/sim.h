@@ -32,6 +32,7 @@ struct sim {
 	 * that start no threads.
 	 */
 	bool interleave;
+	bool discards; /* for the devices made from now on */
 	bool in_job;
 	u64 job_delay[LANES]; /* one job step in four waits up to so much longer
 			       */
@@ -106,6 +107,7 @@ bool sim_dev_find(struct dev *dev, const void *block, u64 *offset);
 struct sim_dev_stats {
 	u64 changes; /* writes and barriers */
 	u64 bytes_read;
+	u64 bytes_discarded;
 	u64 faults; /* but for shortened operations, which must do no harm */
 	u64 trace; /* a hash of each operation's kind, place and length */
 	bool froze_in_job; /* the last time */

@@ -332,6 +332,9 @@ static struct world *world_new(u64 seed)
 	timeline_init(&world->timeline, rng);
 	sim_init(&world->sim, rng_next(rng));
 	world->sim.interleave = !rng_one_in(rng, 4);
+	world->sim.discards = seed % 5 == 1 || seed % 5 == 3;
+	world->checksums = seed % 3 == 1;
+	world->tiny_checksums = seed % 6 == 4;
 	world->store_size = STORE_MIN_SIZE;
 	world->dev = sim_dev_new(&world->sim, world->store_size);
 	world->config.memory = STORE_MIN_MEMORY * (rng_one_in(rng, 8) ? 16 : 1);
@@ -362,6 +365,7 @@ void simulate(u64 seed, bool verbose, struct simulator_totals *totals)
 		start(world);
 	retire(world);
 	totals->faults += sim_dev_stats(world->dev).faults;
+	totals->bytes_discarded += sim_dev_stats(world->dev).bytes_discarded;
 	totals->trace = sim_dev_stats(world->dev).trace;
 	world->dev->ops->close(world->dev);
 	free(world);

@@ -11,27 +11,29 @@
 /* Each seed makes one store, and crashes it so many times. */
 #define CRASHES_PER_SEED 50
 
-#define SIMULATOR_COUNTERS(X)                        \
-	X(power_cuts, "power cuts")                  \
-	X(deaths, "process deaths")                  \
-	X(in_recovery, "crashes in recovery")        \
-	X(in_jobs, "crashes in background jobs")     \
-	X(clean_stops, "clean stops")                \
-	X(requests, "requests")                      \
-	X(blocks_checked, "blocks read and checked") \
-	X(changes, "changes to the catalog")         \
-	X(snapshots, "snapshots")                    \
-	X(clones, "clones")                          \
-	X(rollbacks, "rollbacks")                    \
-	X(flattens, "flattens")                      \
-	X(end_snapshots, "end snapshots of stages")  \
-	X(stage_commits, "commits of stages")        \
-	X(diffs, "diffs")                            \
-	X(moves, "moves of the metadata")            \
-	X(checkpoints, "checkpoints")                \
-	X(faults, "device faults")                   \
-	X(damage_met, "requests that met damage")    \
-	X(out_of_space, "writes that did not fit")   \
+#define SIMULATOR_COUNTERS(X)                               \
+	X(power_cuts, "power cuts")                         \
+	X(deaths, "process deaths")                         \
+	X(in_recovery, "crashes in recovery")               \
+	X(in_jobs, "crashes in background jobs")            \
+	X(clean_stops, "clean stops")                       \
+	X(requests, "requests")                             \
+	X(blocks_checked, "blocks read and checked")        \
+	X(changes, "changes to the catalog")                \
+	X(snapshots, "snapshots")                           \
+	X(clones, "clones")                                 \
+	X(rollbacks, "rollbacks")                           \
+	X(flattens, "flattens")                             \
+	X(end_snapshots, "end snapshots of stages")         \
+	X(stage_commits, "commits of stages")               \
+	X(diffs, "diffs")                                   \
+	X(moves, "moves of the metadata")                   \
+	X(csum_changes, "changes of csum_type")             \
+	X(bytes_discarded, "bytes discarded on the device") \
+	X(checkpoints, "checkpoints")                       \
+	X(faults, "device faults")                          \
+	X(damage_met, "requests that met damage")           \
+	X(out_of_space, "writes that did not fit")          \
 	X(offline_checks, "offline checks")
 
 struct simulator_totals {

@@ -95,7 +95,8 @@ static void damage_a_block(struct world *world)
 	size_t i;
 
 	/* The model does not know which of its blocks are one on the device. */
-	if (world->families || !reach_watermark(world) || !subject->model.count)
+	if (world->families || world->tiny_checksums ||
+	    !reach_watermark(world) || !subject->model.count)
 		return;
 	i = pick_victim(rng, &subject->model);
 	if (!model_damage(&subject->model, i, data))
@@ -112,7 +113,9 @@ static void act(struct world *world)
 {
 	struct rng *rng = &world->rng;
 
-	if (rng_one_in(rng, world->habits.change_one_in))
+	if (world->checksums && rng_one_in(rng, 128))
+		change_csum_type(world);
+	else if (rng_one_in(rng, world->habits.change_one_in))
 		change_something(world);
 	else if (rng_one_in(rng, world->habits.settle_one_in))
 		settle(world, rng_one_in(rng, 2));

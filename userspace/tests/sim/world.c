@@ -71,7 +71,8 @@ void set_weather(struct world *world, enum weather weather)
 	const u32 rarity = 8 << rng_below(rng, 5);
 
 	if (weather == WEATHER_FLAKY_READS) {
-		submitted.flip_read = submitted.fail_read = rarity;
+		submitted.fail_read = rarity;
+		submitted.flip_read = world->tiny_checksums ? 0 : rarity;
 	} else if (weather == WEATHER_FAILING_WRITES) {
 		submitted.fail_write = submitted.fail_barrier = rarity;
 	} else if (weather == WEATHER_FLAKY_METADATA) {

@@ -87,6 +87,9 @@ struct world {
 	struct rng rng;
 	bool full; /* the store is kept so */
 	bool sides; /* the metadata moves between devices */
+	bool checksums; /* csum_type changes */
+	/* Also to the types that miss some flipped bits, so none is flipped. */
+	bool tiny_checksums;
 	bool families; /* snapshots and all that builds on them */
 	u32 slots; /* how many subjects it uses */
 	u32 numbers;
@@ -107,6 +110,7 @@ struct world {
 	u64 store_size; /* at least */
 	u64 growing_to; /* or 0 */
 	struct error grow_error;
+	struct error csum_error;
 
 	struct timeline timeline;
 	u64 verified; /* on the timeline's clock */
@@ -184,6 +188,9 @@ void sparsify(struct subject *head);
 
 /* sides.c; gives whether it succeeded */
 bool move_metadata(struct world *world);
+
+/* checksums.c */
+void change_csum_type(struct world *world);
 
 /* diffs.c */
 void check_a_diff(struct subject *to);
