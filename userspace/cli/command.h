@@ -89,6 +89,7 @@ extern const struct command bench_commands[];
 extern const struct command store_commands[];
 extern const struct command metadata_commands[];
 extern const struct command config_commands[];
+extern const struct command perf_commands[];
 extern const struct command daemon_commands[];
 
 /* Runs the command line against a NULL-terminated list of tables. */

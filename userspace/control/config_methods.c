@@ -170,7 +170,6 @@ static void list_traffic(struct call *call, void *context)
 	traffic_for_each(served->catalog, param(call, "after"), add_traffic,
 			 rows);
 	json_set(call->result, "images", rows);
-	json_set_u64(call->result, "now", sched_now(served->sched));
 	json_set_bool(call->result, "more",
 		      json_object_array_length(rows) == PAGE_ROWS);
 	call_finish(call, 0);

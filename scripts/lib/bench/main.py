@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 import report
+from commands import POOL_SIZES, commands
 from measure import Samples, measure
 from peers import DISK_SIZE
 from scenarios import many_images, restart
@@ -27,6 +28,7 @@ ROUNDS = 3
 # The tables that are not comparisons by fio: their function, rows and peers.
 SCENARIOS = {"images": (many_images, ["rr32", "rw32"], ["urbd"]),
              "restart": (restart, ["small", "large"], ["urbd"]),
+             "commands": (commands, list(POOL_SIZES), ["urbd", "ceph"]),
              "snapshots": (snapshots, list(MEASUREMENTS), ["urbd", "ceph"])}
 NAMES = [*TABLES, *SCENARIOS]
 

@@ -1,0 +1,164 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Each command's time beside rbd's, in a pool of few images and of many."""
+import argparse
+import ctypes
+import json
+import re
+import socket
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+from typing import Callable
+
+from peers import Ceph, Site, Urbd
+from report import against_target, markdown, number
+from scenarios import fresh_store
+from system import GIB, MIB, Failure, progress, run
+
+POOL_SIZES = {"few": 10, "many": 10000}
+TARGET = 5
+WHOLE_POOL_TARGET = 20  # among many
+FILLERS = 16
+
+# In an order that leaves things as they were. ID and LOCKER are what the last
+# `trash ls` or `lock ls` printed.
+LINES = """\
+create x --size 1G
+info x
+status x
+resize x --size 2G
+rename x y
+snap create y@s
+snap ls y
+snap protect y@s
+clone y@s c
+children y@s
+flatten c
+rm c
+snap unprotect y@s
+snap rollback y@s
+diff y
+du y
+export-diff y -
+cp y copy
+deep cp y deep
+snap rm y@s
+image-meta set y key value
+image-meta get y key
+config image set y rbd_qos_iops_limit 1000
+config image ls y
+feature disable y object-map fast-diff
+lock add y name
+lock ls y
+lock rm y name LOCKER
+group create g
+group image add g y
+group snap create g@s
+group rm g
+trash mv y
+trash ls
+trash restore ID
+namespace create rbd/n
+namespace rm rbd/n
+ls""".splitlines()
+LEFT_OVER = ["y", "copy", "deep"]
+# rbd takes so long over these that it runs them once.
+WHOLE_POOL = ["ls -l", "du", "pool stats"]
+
+Times = dict[str, list[float]]
+
+
+def in_parallel(create: Callable[[str], None], numbers: range) -> None:
+    with ThreadPoolExecutor(FILLERS) as pool:
+        list(pool.map(create, (f"image{n}" for n in numbers)))
+
+
+def fill_urbd(urbd: Urbd, numbers: range) -> None:
+    def create(name: str) -> None:
+        with socket.socket(socket.AF_UNIX) as control:
+            control.connect(str(urbd.run_dir / "control.sock"))
+            control.sendall(json.dumps({
+                "method": "urbd.image.Create",
+                "parameters": {"spec": name, "size": GIB, "order": 22,
+                               "stripe_unit": 4 * MIB, "stripe_count": 1,
+                               "features": 61}}).encode() + b"\0")
+            if b"urbd.Refused" in (reply := control.recv(4096)):
+                raise Failure(f"cannot create {name}: {reply!r}")
+
+    in_parallel(create, numbers)
+
+
+def fill_ceph(numbers: range) -> None:
+    """Through librbd, since rbd takes 35 ms just to start."""
+    def check(result: int) -> None:
+        if result < 0:
+            raise Failure(f"librbd gave the error {-result}")
+
+    rados, rbd = ctypes.CDLL("librados.so.2"), ctypes.CDLL("librbd.so.1")
+    cluster, pool = ctypes.c_void_p(), ctypes.c_void_p()
+    check(rados.rados_create(ctypes.byref(cluster), None))
+    check(rados.rados_conf_read_file(cluster, None))
+    check(rados.rados_connect(cluster))
+    check(rados.rados_ioctx_create(cluster, b"rbd", ctypes.byref(pool)))
+    in_parallel(lambda name: check(rbd.rbd_create(
+        pool, name.encode(), ctypes.c_uint64(GIB),
+        ctypes.byref(ctypes.c_int()))), numbers)
+    rados.rados_ioctx_destroy(pool)
+    rados.rados_shutdown(cluster)
+
+
+def clock(system: Urbd | Ceph, lines: list[str], times: Times) -> None:
+    output = ""
+    for line in lines:
+        first = "".join(re.findall(r"^client\.\d+|^[0-9a-f]{8,}", output, re.M))
+        words = re.sub("ID|LOCKER", first, line).split()
+        started = time.monotonic()
+        output = run(*system.words(*words), stdout=subprocess.DEVNULL
+                     if words[0] == "export-diff" else subprocess.PIPE)
+        times.setdefault(line, []).append((time.monotonic() - started) * 1000)
+
+
+def measure(system: Urbd | Ceph, rounds: int) -> Times:
+    times: Times = {}
+    for turn in range(rounds):
+        clock(system, LINES, times)
+        for name in LEFT_OVER:
+            system.command("rm", name)
+        if not turn or isinstance(system, Urbd):
+            clock(system, WHOLE_POOL, times)
+    return times
+
+
+def cells(line: str, row: str, times: list[Times]) -> list[str]:
+    ours, *theirs = (median(each[line]) for each in times)
+    if not theirs:
+        return [number(ours), "", ""]
+    target = WHOLE_POOL_TARGET if row == "many" and line in WHOLE_POOL \
+        else TARGET
+    return [number(ours), number(theirs[0]),
+            against_target(theirs[0] / ours, target)]
+
+
+def commands(args: argparse.Namespace, work: Path) -> str:
+    head = ["Milliseconds"]
+    table = {line: [f"`{line}`"] for line in LINES + WHOLE_POOL}
+    with fresh_store(args, work, GIB) as urbd:
+        systems: list[Urbd | Ceph] = [urbd]
+        if "ceph" in args.peers:
+            systems.append(Ceph(Site(work / "ceph", urbd.site.disk, GIB, [],
+                                     urbd.site.stack), 4 * GIB))
+        made = 0
+        for row in args.rows:
+            progress(f"Filling the pool with {POOL_SIZES[row]} images")
+            fill_urbd(urbd, range(made, POOL_SIZES[row]))
+            if "ceph" in args.peers:
+                fill_ceph(range(made, POOL_SIZES[row]))
+            made = POOL_SIZES[row]
+            progress("Timing the commands")
+            times = [measure(system, args.rounds) for system in systems]
+            head += [f"urbd, {made} images", "rbd", "Ratio (target)"]
+            for line, texts in table.items():
+                texts += cells(line, row, times)
+    return markdown(head, list(table.values()))
