@@ -10,6 +10,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "cli/rates.h"
 
 /* The other screen, with no cursor and no wrapping of long lines. */
@@ -91,7 +92,7 @@ static void take_keys(struct screen *screen)
 
 static s64 milliseconds(void)
 {
-	return (s64)(rates_clock() / MSEC);
+	return (s64)(clock_now() / MSEC);
 }
 
 static void show_for_a_period(struct screen *screen)

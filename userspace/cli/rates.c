@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "cli/rates.h"
 #include "control/client.h"
 
@@ -46,14 +46,6 @@ static int fetch_counts(const struct rates *rates, json_object *counts,
 	}
 	json_object_put(images);
 	return 0;
-}
-
-u64 rates_clock(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * SEC + now.tv_nsec;
 }
 
 /* A daemon that has restarted counts from 0 again. */
@@ -109,7 +101,7 @@ int rates_look(struct rates *rates, struct error *error)
 {
 	json_object *counts = json_object_new_object(), *rows;
 	const int err = fetch_counts(rates, counts, error);
-	const u64 when = rates_clock();
+	const u64 when = clock_now();
 
 	if (err) {
 		json_object_put(counts);

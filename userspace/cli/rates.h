@@ -34,9 +34,6 @@ struct rates {
 	u64 when;
 };
 
-/* Monotonic nanoseconds. */
-u64 rates_clock(void);
-
 /* The first look gives no rows. */
 int rates_look(struct rates *rates, struct error *error);
 /* The largest first. */
