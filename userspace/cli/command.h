@@ -87,6 +87,8 @@ extern const struct command transfer_commands[];
 extern const struct command device_commands[];
 extern const struct command bench_commands[];
 extern const struct command store_commands[];
+extern const struct command migration_commands[];
+extern const struct command task_commands[];
 extern const struct command metadata_commands[];
 extern const struct command config_commands[];
 extern const struct command perf_commands[];

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/image.h"
+#include "cli/migration.h"
 #include "cli/output.h"
 #include "control/client.h"
 #include "image/features.h"
@@ -181,6 +182,9 @@ static json_object *make_info(json_object *image)
 	if (json_item(json_get(image, "op_features"), 0))
 		json_object_array_add(json_get(info, "features"),
 				      json_object_new_string("operations"));
+	if (json_get(image, "migration"))
+		json_object_array_add(json_get(info, "features"),
+				      json_object_new_string("migrating"));
 	copy_field(info, image, "op_features");
 	json_set(info, "flags", json_object_new_array());
 	json_set_time(info, "create_timestamp", json_get_u64(image, "created"));
@@ -285,6 +289,9 @@ static json_object *make_status(json_object *image)
 
 	json_set(status, "watchers",
 		 json_object_get(json_get(image, "watchers")));
+	if (json_get(image, "migration"))
+		json_set(status, "migration",
+			 json_object_get(json_get(image, "migration")));
 	return status;
 }
 
@@ -303,6 +310,7 @@ static void print_status(json_object *status)
 			       " (holds the exclusive lock)" :
 			       "");
 	}
+	print_migration(json_get(status, "migration"));
 }
 
 static int status(const struct args *args, struct error *error)

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "control/describe.h"
 #include "image/snapshot.h"
+#include "migration/migration.h"
 
 void json_set_image_id(json_object *object, const struct image_info *info)
 {
@@ -98,6 +99,7 @@ static void describe_family(json_object *object, const struct image_info *head)
 
 void describe_image(json_object *object, const struct image_info *info)
 {
+	json_object *migration = migration_describe(info);
 	json_object *openers = json_object_new_array();
 
 	json_set_string(object, "name", info->name);
@@ -116,6 +118,8 @@ void describe_image(json_object *object, const struct image_info *info)
 	describe_parent(object, info);
 	image_for_each_opener(info, describe_opener, openers);
 	json_set(object, "watchers", openers);
+	if (migration)
+		json_set(object, "migration", migration);
 }
 
 void describe_snapshots(json_object *list, const struct image_info *info,

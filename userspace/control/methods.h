@@ -13,6 +13,7 @@ struct served {
 	struct store *store;
 	struct array *array;
 	struct catalog *catalog;
+	struct tasks *tasks;
 	const struct settings *settings;
 	const char *path; /* the store's, with no symbolic link */
 	/* The store's counters when a scrub of everything last found no fault.
@@ -26,6 +27,7 @@ extern const struct method compact_methods[];
 extern const struct method diff_methods[];
 extern const struct method image_methods[];
 extern const struct method map_methods[];
+extern const struct method migration_methods[];
 extern const struct method perf_methods[];
 extern const struct method scrub_methods[];
 extern const struct method snap_methods[];
@@ -48,5 +50,12 @@ const char *call_spec(const struct call *call);
 	       { "guards_parent", PARAM_BOOL, false })
 /* Reads those, with a new UUID. Gives false after it has refused the call. */
 bool call_options(struct call *call, struct image_options *options);
+
+/*
+ * If the call's image is an import that has yet to be filled, gives true and
+ * has that done. @then follows, unless the call has failed.
+ */
+bool call_await_fill(struct call *call, void *context,
+		     void (*then)(struct call *call, void *context));
 
 #endif

@@ -121,8 +121,11 @@ static void commit(struct call *call, void *context)
 
 static void open_view(struct call *call, void *context)
 {
-	struct loan *loan = new_loan(call, context, true);
+	struct loan *loan;
 
+	if (call_await_fill(call, context, open_view))
+		return;
+	loan = new_loan(call, context, true);
 	if (loan)
 		view_create(loan->catalog, loan->spec, &call->error, lent,
 			    loan);

@@ -13,6 +13,8 @@
 #include "front/front.h"
 #include "image/traffic.h"
 #include "image/watch.h"
+#include "migration/migration.h"
+#include "migration/task.h"
 #include "remote/remote.h"
 
 #define REMOTE_PATIENCE (10 * SEC)
@@ -21,9 +23,9 @@
 static const struct front *const fronts[] = { &netlink_front, &nbd_front };
 
 static const struct method *const own_methods[] = {
-	compact_methods, config_methods, diff_methods,	image_methods,
-	map_methods,	 perf_methods,	 scrub_methods, snap_methods,
-	stage_methods,	 store_methods,
+	compact_methods, config_methods,    diff_methods,  image_methods,
+	map_methods,	 perf_methods,	    scrub_methods, snap_methods,
+	stage_methods,	 migration_methods, store_methods,
 };
 
 struct daemon {
@@ -123,8 +125,12 @@ static int serve_catalog(struct daemon *daemon, struct error *error)
 	daemon->env.catalog = served->catalog;
 	catalog_set_slow_limit(served->catalog,
 			       served->settings->slow_request_ms * MSEC);
+	migrations_start(served->catalog);
+	served->tasks = tasks_start(served->catalog);
 	err = serve_fronts(daemon, error);
-	while (!catalog_idle(served->catalog))
+	while (!tasks_stop(served->tasks))
+		loop_turn(daemon->env.loop);
+	while (!migrations_stop(served->catalog))
 		loop_turn(daemon->env.loop);
 	catalog_close(served->catalog);
 	while (remotes_alive())

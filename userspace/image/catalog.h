@@ -109,6 +109,8 @@ void image_remove(struct catalog *catalog, const char *spec,
  */
 void image_flatten(struct catalog *catalog, const char *spec,
 		   struct error *error, store_done_fn *done, void *arg);
+/* Ends a flatten soon, with -ECANCELED. The clone stays as it was. */
+void image_cancel_flatten(const struct image_info *info);
 /* Gives -EINPROGRESS and sets @percent, or else how the last flatten ended. */
 int image_flatten_state(const struct image_info *info, u32 *percent);
 

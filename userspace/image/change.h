@@ -80,6 +80,11 @@ void delete_image(struct change *change, struct txn *txn,
 		  const struct image *image);
 void delete_layer(struct txn *txn, const struct layer *layer);
 
+/* Adds the removal of all the layers of @image, and closes its volumes. */
+void image_drop_layers(struct image *image, struct txn *txn);
+/* From start(): image_remove() of one that is being migrated, unless @err. */
+void change_remove_image(struct change *change, int err);
+
 /* Whether a user's key and value are within the limits. */
 int note_check(const struct catalog *catalog, const char *key,
 	       const char *value, struct error *error);

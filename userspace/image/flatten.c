@@ -19,6 +19,7 @@ struct flatten {
 	struct opener guard; /* on the image, while a step is in flight */
 	struct timer timer;
 	bool parked; /* for a removal, which may yet be refused */
+	bool cancelled;
 	struct image_io io;
 	struct io write;
 	void *buffer;
@@ -122,7 +123,7 @@ static void conclude(void *arg, int err)
 		change_new(sizeof(*ending), commit_ending, NULL, NULL, NULL);
 
 	leave_step(flatten);
-	if (err)
+	if (err && err != -ECANCELED)
 		report(REPORT_WARNING, "cannot flatten '%s': %s",
 		       flatten->image->spec, strerror(-err));
 	ending->err = err;
@@ -228,6 +229,10 @@ static void step(struct timer *timer)
 		return;
 	catalog->flatten_steps++;
 	image_open_info(&flatten->image->head.info, &flatten->guard);
+	if (flatten->cancelled) {
+		conclude(flatten, -ECANCELED);
+		return;
+	}
 	/* The store needs a layer to be saved before newer ones lie on it. */
 	if (flatten->block >= flatten->end)
 		array_settle(catalog->array, false, conclude, flatten);
@@ -249,8 +254,9 @@ void image_resume_flatten(struct image *image)
 	flatten->volume = array_volume_open(
 		image->catalog->array, image->head.info.placement,
 		image->head.info.storage.order, &image->filling, 1);
-	flatten->source =
-		(struct opener){ .kind = OPENER_DAEMON, .read_only = true };
+	flatten->source = (struct opener){ .kind = OPENER_DAEMON,
+					   .read_only = true,
+					   .any_layout = true };
 	flatten->guard = flatten->source;
 	image_open_info(&image->parent->info, &flatten->source);
 	flatten->io.done = source_done;
@@ -316,6 +322,14 @@ void image_flatten(struct catalog *catalog, const char *spec,
 	change_submit(
 		catalog, spec,
 		change_new(sizeof(struct beginning), begin, error, done, arg));
+}
+
+void image_cancel_flatten(const struct image_info *info)
+{
+	struct flatten *flatten = face_of(info)->image->flatten;
+
+	if (flatten)
+		flatten->cancelled = true;
 }
 
 int image_flatten_state(const struct image_info *info, u32 *percent)

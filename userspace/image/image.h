@@ -80,6 +80,7 @@ struct opener {
 	 * may change later. While nothing is in flight it may be set to any.
 	 */
 	struct urbd_layout layout;
+	bool any_layout; /* the daemon's, and need not delay such a change */
 
 	/* Private to the image. */
 	struct image *image;

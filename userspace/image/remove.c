@@ -50,7 +50,7 @@ static int check_layer(const struct layer *layer, bool *busy,
 	return 0;
 }
 
-static int check_unneeded(const struct change *change)
+static int check_unneeded(const struct change *change, bool aborting)
 {
 	const struct face *face;
 	int err = change_check_image(change);
@@ -60,17 +60,19 @@ static int check_unneeded(const struct change *change)
 	if (change->image->is_stage)
 		return fail(change->error, -EBUSY,
 			    "a stage ends with its connection");
+	if (!aborting)
+		err = image_check_not_migrating(&change->image->head.info,
+						change->error);
 	list_for_each_entry(face, &change->image->snapshots, link)
 		err = err ?: check_snapshot(face, change->error);
-	err = err ?: change_check_unstaged(change);
+	if (!aborting)
+		err = err ?: change_check_unstaged(change);
 	err = err ?: change_check_unlocked(change);
 	return err ?: face_check_unused(&change->image->head, change->error);
 }
 
-static void commit_removal(struct change *change)
+void image_drop_layers(struct image *image, struct txn *txn)
 {
-	struct txn *txn = txn_begin();
-	struct image *image = change->image;
 	const struct layer *layer;
 
 	flatten_free(image);
@@ -83,6 +85,14 @@ static void commit_removal(struct change *change)
 			delete_layer(txn, layer);
 		txn_drop_layer(txn, layer->id);
 	}
+}
+
+static void commit_removal(struct change *change)
+{
+	struct txn *txn = txn_begin();
+	struct image *image = change->image;
+
+	image_drop_layers(image, txn);
 	delete_image(change, txn, image);
 	change_commit(change, txn, removed);
 }
@@ -115,7 +125,7 @@ static void start(struct change *change)
 			fail(change->error, -ENOENT,
 			     "the image is in the trash: use 'urbd trash rm'"));
 	else
-		remove_unless(change, check_unneeded(change));
+		remove_unless(change, check_unneeded(change, false));
 }
 
 void image_remove(struct catalog *catalog, const char *spec,
@@ -124,6 +134,11 @@ void image_remove(struct catalog *catalog, const char *spec,
 	change_submit(
 		catalog, spec,
 		change_new(sizeof(struct change), start, error, done, arg));
+}
+
+void change_remove_image(struct change *change, int err)
+{
+	remove_unless(change, err ?: check_unneeded(change, true));
 }
 
 struct emptying {
@@ -141,7 +156,7 @@ static void start_emptying(struct change *change)
 			change->error, -EPERM,
 			"image '%s' has not expired: 'urbd trash ls -l' says when it will, and --force removes it anyway",
 			change->image->name);
-	remove_unless(change, err ?: check_unneeded(change));
+	remove_unless(change, err ?: check_unneeded(change, false));
 }
 
 void trash_remove(struct catalog *catalog, const char *spec, u64 now,

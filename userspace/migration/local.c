@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A migration within the catalog. Prepare gives the image its new place and
+ * layout in one commit, and its layers stay what they are. So there is never a
+ * second copy that a write could miss, and abort only has to undo that commit.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "migration/private.h"
+
+#define POLL (20 * MSEC)
+
+struct preparation {
+	struct migration *migration;
+	store_done_fn *done;
+	void *arg;
+};
+
+static int note_origin(struct migration *migration, struct change *change)
+{
+	const struct image_info *info = &change->image->head.info;
+	json_object *draft = migration->draft;
+
+	json_set_string(draft, "source", change->image->spec);
+	json_set_u64(draft, "order", info->layout.order);
+	json_set_u64(draft, "stripe_unit", info->layout.stripe_unit);
+	json_set_u64(draft, "stripe_count", info->layout.stripe_count);
+	json_set_u64(draft, "features", info->features);
+	return migration_check_source(migration, change);
+}
+
+static void prepared(void *arg, int err)
+{
+	struct preparation *preparation = arg;
+
+	if (err)
+		migration_free(preparation->migration);
+	preparation->done(preparation->arg, err);
+	free(preparation);
+}
+
+void local_prepare(struct catalog *catalog,
+		   const struct migration_request *request, struct error *error,
+		   store_done_fn *done, void *arg)
+{
+	const struct refit refit = { .spec = request->source,
+				     .to = request->destination,
+				     .shape = &request->options,
+				     .check = note_origin };
+	struct preparation *preparation = xzalloc(sizeof(*preparation));
+	struct migration *migration =
+		migration_new(catalog, &local_migration, request);
+
+	*preparation = (struct preparation){ migration, done, arg };
+	json_set_bool(migration->draft, "flatten", request->flatten);
+	migration_save(migration, &refit, error, prepared, preparation);
+}
+
+/* Gives false while the work goes on, and has @look called again. */
+static bool is_over(struct migration *migration, int *err,
+		    void (*look)(struct timer *timer))
+{
+	if (*err != -EINPROGRESS)
+		return true;
+	*err = migration_interrupted(migration);
+	migration->timer.fire = look;
+	if (!*err)
+		sched_timer(migration->catalog->sched, &migration->timer, POLL);
+	return *err;
+}
+
+static void move_data(struct migration *migration)
+{
+	if (migration->step == MIGRATION_ABORT)
+		migration_end(migration, NULL);
+	else
+		migration_step_end(migration, 0);
+}
+
+static void watch_flatten(struct timer *timer)
+{
+	struct migration *migration =
+		container_of(timer, struct migration, timer);
+	int err = image_flatten_state(&migration->image->head.info,
+				      &migration->percent);
+
+	if (err && err != -EINPROGRESS)
+		fail(&migration->error, err,
+		     "cannot flatten '%s': %s; see 'urbd df' and 'urbd health'",
+		     migration->image->spec, strerror(-err));
+	if (!is_over(migration, &err, watch_flatten))
+		return;
+	if (err && migration->interrupted)
+		image_cancel_flatten(&migration->image->head.info);
+	if (err)
+		migration_step_end(migration, err);
+	else
+		move_data(migration);
+}
+
+static void flatten_begun(void *arg, int err)
+{
+	struct migration *migration = arg;
+
+	if (!migration->image->parent)
+		move_data(migration);
+	else if (err)
+		migration_step_end(migration, err);
+	else
+		watch_flatten(&migration->timer);
+}
+
+static void execute(struct migration *migration)
+{
+	if (json_get_bool(migration->saved, "flatten"))
+		image_flatten(migration->catalog, migration->image->spec,
+			      &migration->error, flatten_begun, migration);
+	else
+		move_data(migration);
+}
+
+static void commit(struct migration *migration)
+{
+	migration_end(migration, NULL);
+}
+
+static void moved_back(void *arg, int err)
+{
+	struct migration *migration = arg;
+	const struct error cause = migration->error;
+
+	if (err == -EEXIST || err == -ENOENT)
+		fail(&migration->error, err,
+		     "the image cannot have its old name back: %s", cause.text);
+	if (err)
+		migration_step_end(migration, err);
+	else
+		move_data(migration);
+}
+
+static void abort_move(struct migration *migration)
+{
+	json_object *draft = migration_edit(migration);
+	const struct image_options shape = {
+		.layout = { json_get_u64(draft, "order"),
+			    json_get_u64(draft, "stripe_unit"),
+			    json_get_u64(draft, "stripe_count") },
+		.features = json_get_u64(draft, "features"),
+	};
+	const struct refit refit = { .to = json_get_string(draft, "source"),
+				     .shape = &shape };
+
+	json_set_string(draft, "state", "aborting");
+	migration_save(migration, &refit, &migration->error, moved_back,
+		       migration);
+}
+
+const struct migration_kind local_migration = {
+	.name = "local",
+	.step = { execute, commit, abort_move },
+};

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * One step of a migration to or from Ceph: a chain of calls, each of which
+ * names what comes next. A failure or an interruption ends the step instead.
+ *
+ * The source holds the truth until one commit switches the image over. The
+ * destination is only ever a copy of the source's snapshots, oldest first. To
+ * copy the head, a round takes a snapshot of its own, which is called a mark.
+ */
+#ifndef MIGRATION_SHUTTLE_H
+#define MIGRATION_SHUTTLE_H
+
+#include "migration/private.h"
+#include "remote/copy.h"
+
+struct shuttle;
+typedef void shuttle_fn(struct shuttle *shuttle);
+
+enum end {
+	SOURCE,
+	DESTINATION,
+	POINT, /* the source at the snapshot that is being copied */
+	ENDS,
+};
+
+struct shuttle {
+	struct migration *migration; /* NULL once that has let go */
+	struct remote *ends[ENDS];
+	struct error error;
+	shuttle_fn *next;
+	int tolerated; /* the one error after which it goes on */
+	int result; /* 0, or that error */
+	bool abroad; /* it waits for remotes, and for nothing else */
+	struct remote_call call;
+	char snap[NAME_MAX_BYTES + 1]; /* of that call */
+
+	struct remote_snap *snaps; /* the source's */
+	size_t nr_snaps;
+	size_t swept; /* of those */
+
+	/* For rounds.c. */
+	struct remote_copy copy;
+	const struct remote_snap *target;
+	bool wiped;
+	u32 rounds;
+	u64 round_began, round_before; /* its time, and the last one's bytes */
+	struct timer hold; /* ends the holding of writes */
+	u64 hold_limit;
+	bool sealed; /* no write has begun since the newest mark */
+};
+
+static inline bool is_outward(const struct migration *migration)
+{
+	return migration->kind == &outward_migration;
+}
+
+/* shuttle.c */
+
+struct shuttle *shuttle_new(struct migration *migration);
+/* Frees it and ends the step. After a failure, shuttle->error says why. */
+void shuttle_end(struct shuttle *shuttle, int err);
+/* Frees it, and ends the whole migration. */
+void shuttle_end_migration(struct shuttle *shuttle, const struct refit *refit);
+void shuttle_let_go(struct migration *migration);
+
+/* A store_done_fn that goes on with shuttle->next. */
+void shuttle_resume(void *shuttle, int err);
+
+/* A remote that is not yet open. For POINT, at shuttle->snap. */
+void shuttle_reach(struct shuttle *shuttle, enum end end);
+void shuttle_open(struct shuttle *shuttle, enum end end, shuttle_fn *next);
+void shuttle_close(struct shuttle *shuttle, enum end end);
+/* Copies @call and its snapshot's name. Its results are in shuttle->call. */
+void shuttle_call(struct shuttle *shuttle, enum end end,
+		  struct remote_call call, shuttle_fn *next);
+void shuttle_save(struct shuttle *shuttle, shuttle_fn *next);
+/* After REMOTE_LIST_SNAPS on the source: makes those shuttle->snaps. */
+void shuttle_take_snaps(struct shuttle *shuttle);
+
+void shuttle_release_writes(struct shuttle *shuttle);
+
+/* The name of the mark numbered @number, to free(). */
+char *mark_name(const struct migration *migration, u64 number);
+bool is_mark(const struct migration *migration, const struct remote_snap *snap);
+/* Removes the next mark with an id below @limit, if there is one. */
+bool shuttle_sweep(struct shuttle *shuttle, u64 limit, shuttle_fn *next);
+
+/* rounds.c */
+
+/* Executes, or commits up to the switch. */
+void rounds_run(struct shuttle *shuttle);
+
+/* switch.c */
+
+/* Gives -EBUSY if something would not survive the image's move to Ceph. */
+int check_may_leave(const struct image *image, struct error *error);
+/* Gives -EBUSY if the proxy has data that Ceph lacks. */
+int check_uncached(const struct image *image, struct error *error);
+
+/* Holds back new writes, and waits until the others are durable. */
+void hold_writes(struct migration *migration, struct error *error,
+		 store_done_fn *done, void *arg);
+/*
+ * Nothing of the daemon's may have the local images open. The first ends the
+ * migration, or gives -EAGAIN if the image has a snapshot after @last. The
+ * second notes "switched".
+ */
+void switch_outward(struct migration *migration, u64 last, struct error *error,
+		    store_done_fn *done, void *arg);
+void switch_inward(struct migration *migration, struct error *error,
+		   store_done_fn *done, void *arg);
+
+/* ceph.c */
+
+/* What follows a switch. */
+void finish_commit(struct shuttle *shuttle);
+
+#endif

@@ -1,0 +1,361 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The commits that turn a local image into a proxy, and a proxy into one. */
+#include <string.h>
+
+#include "image/head.h"
+#include "image/proxy.h"
+#include "migration/shuttle.h"
+
+struct holding {
+	struct change change;
+	struct io flush;
+};
+
+static void flushed(struct io *io, int err)
+{
+	struct change *change =
+		&container_of(io, struct holding, flush)->change;
+
+	if (err)
+		fail(change->error, err, "cannot flush '%s': %s",
+		     change->image->spec, strerror(-err));
+	change_finish(change, err);
+}
+
+static void drained(struct task *task)
+{
+	struct holding *holding =
+		container_of(task, struct holding, change.task);
+	struct face *head = &holding->change.image->head;
+
+	holding->flush = (struct io){ .op = IO_FLUSH, .done = flushed };
+	face_volume(head);
+	face_submit(head, &holding->flush);
+}
+
+static void start_holding(struct change *change)
+{
+	change->task.run = drained;
+	face_drain(&change->image->head, &change->task);
+}
+
+void hold_writes(struct migration *migration, struct error *error,
+		 store_done_fn *done, void *arg)
+{
+	migration->image->writes_held = true;
+	change_submit_for(migration->image,
+			  change_new(sizeof(struct holding), start_holding,
+				     error, done, arg));
+}
+
+static bool has_notes(const struct image *image, enum note_kind kind)
+{
+	return note_next(image->catalog,
+			 image_shelf(image->head.info.uuid, kind), NULL);
+}
+
+int check_uncached(const struct image *image, struct error *error)
+{
+	if (!has_notes(image, NOTE_CACHE))
+		return 0;
+	return fail(error, -EBUSY,
+		    "'%s' has a persistent cache: map it without one first",
+		    proxy_address(&image->head.info));
+}
+
+int check_may_leave(const struct image *image, struct error *error)
+{
+	const struct layer *layer, *child;
+
+	list_for_each_entry(layer, &image->layers, member) {
+		list_for_each_entry(child, &layer->children, sibling) {
+			if (child->image != image)
+				return fail(
+					error, -EBUSY,
+					"'%s' is a clone of '%s', and cannot follow it to Ceph: flatten or remove it first",
+					child->image->spec, image->spec);
+		}
+	}
+	if (image->filling)
+		return fail(error, -EBUSY,
+			    "'%s' is being flattened: wait for that to end",
+			    image->spec);
+	return 0;
+}
+
+/* Clients may stay on the head. */
+static int check_unread(const struct image *image, struct error *error)
+{
+	const struct opener *opener;
+	const struct face *face;
+	bool read = false;
+
+	list_for_each_entry(face, &image->snapshots, link) {
+		if (!face->view && face_check_unused(face, error))
+			return -EBUSY;
+		read |= !list_empty(&face->openers) ||
+			(face->view && !face->info.removed);
+	}
+	list_for_each_entry(opener, &image->head.openers, link)
+		read |= opener->kind == OPENER_DAEMON;
+	if (!read)
+		return 0;
+	return fail(
+		error, -EBUSY,
+		"'%s' is being exported, compared or scrubbed: commit again when that has ended",
+		image->spec);
+}
+
+struct switching {
+	struct head_change hc;
+	struct migration *migration;
+	u64 last;
+	struct stage_name name;
+	struct change *on_copy; /* has the turn of the copy */
+};
+
+static struct switching *switching_of(struct head_change *hc)
+{
+	return container_of(hc, struct switching, hc);
+}
+
+static struct shelf remote_shelf(const struct image *image)
+{
+	return image_shelf(image->head.info.uuid, NOTE_REMOTE);
+}
+
+static void set_storage(struct image_record *record,
+			const struct urbd_layout *storage)
+{
+	record->storage_order = storage->order;
+	record->storage_unit = storage->stripe_unit;
+	record->storage_count = storage->stripe_count;
+}
+
+/* Gives the head @layer, and frees all the others that the image had. */
+static void replace_layers(struct head_change *hc, struct layer *layer)
+{
+	struct image *image = hc->change.image;
+	struct layer *below = oldest_layer(image)->parent, *old, *next;
+	struct image_info *info = &image->head.info;
+
+	list_for_each_entry_safe(old, next, &image->layers, member)
+		layer_free(old);
+	image->head.layer = layer;
+	layer->face = &image->head;
+	layer_adopt(layer, image);
+	image->parent = NULL;
+	image->untrimmed = 0;
+	image->last_snap = hc->record.last_snap;
+	info->storage = record_storage(&hc->record);
+	info->placement = hc->record.placement;
+	info->overlap = 0;
+	info->lineage = layer->id;
+	image_reshaped(image);
+	if (below)
+		layer_review(below);
+}
+
+static void plan_outward(struct head_change *hc, struct txn *txn)
+{
+	struct migration *migration = switching_of(hc)->migration;
+	struct image *image = hc->change.image;
+	const struct urbd_layout storage =
+		linear_layout(image->head.info.layout.order);
+
+	image_drop_layers(image, txn);
+	hc->record.layer = array_new_layer(image->catalog->array);
+	hc->record.placement = hc->record.layer;
+	hc->record.parent = 0;
+	hc->record.overlap = 0;
+	hc->record.untrimmed = 0;
+	hc->record.stage = true;
+	hc->record.name = switching_of(hc)->name.text;
+	set_storage(&hc->record, &storage);
+	change_set_note(&hc->change, txn, remote_shelf(image), PROXY_KEY,
+			json_object_to_json_string(
+				json_get(migration->saved, "remote")));
+	json_object_put(migration->draft);
+	migration->draft = NULL;
+	migration_put(migration, &hc->change, txn);
+}
+
+static void apply_outward(struct head_change *hc, int err)
+{
+	struct image *image = hc->change.image;
+
+	image->hidden = false;
+	if (!err) {
+		migration_saved(switching_of(hc)->migration);
+		replace_layers(hc, layer_new(hc->record.layer));
+		image->is_stage = true;
+		image_relocate(image, pool_by_id(image->catalog, image->pool),
+			       image->namespace, hc->record.name);
+		proxy_attach(image);
+		hc->replaced = true;
+	}
+	face_volume(&image->head);
+}
+
+static void start_outward(struct change *change)
+{
+	struct switching *switching =
+		container_of(change, struct switching, hc.change);
+	json_object *remote = json_get(switching->migration->saved, "remote");
+	struct image *image = change->image;
+	int err = check_may_leave(image, change->error);
+
+	if (!err &&
+	    proxy_find(change->catalog, json_get_string(remote, "identity")))
+		err = fail(
+			change->error, -EBUSY,
+			"the unfinished copy '%s' is mapped here: unmap it, and abort if it was written to",
+			json_get_string(remote, "address"));
+	err = err ?: check_unread(image, change->error);
+	for (const struct image_info *snap = &image->head.info;
+	     !err && (snap = image_next_snapshot(snap, false));)
+		err = snap->snap_id > switching->last ? -EAGAIN : 0;
+	if (change_held_up(change, NULL, err))
+		return;
+	/* Nobody may open or clone a snapshot that is about to go. */
+	image->hidden = true;
+	switching->hc.plan = plan_outward;
+	switching->hc.apply = apply_outward;
+	head_change_run(&switching->hc);
+}
+
+void switch_outward(struct migration *migration, u64 last, struct error *error,
+		    store_done_fn *done, void *arg)
+{
+	struct switching *switching =
+		change_new(sizeof(*switching), start_outward, error, done, arg);
+
+	switching->migration = migration;
+	switching->last = last;
+	switching->name = stage_name();
+	change_submit_for(migration->image, &switching->hc.change);
+}
+
+static void plan_inward(struct head_change *hc, struct txn *txn)
+{
+	struct migration *migration = switching_of(hc)->migration;
+	struct image *image = hc->change.image;
+	struct image *copy = switching_of(hc)->on_copy->image;
+	const struct image_record from = image_record(copy);
+	const struct layer *layer;
+
+	image_drop_layers(image, txn);
+	face_close_volume(&copy->head);
+	delete_image(&hc->change, txn, copy);
+	list_for_each_entry(layer, &copy->layers, member) {
+		struct layer_record record = layer_record(layer);
+
+		memcpy(record.owner, image->head.info.uuid,
+		       sizeof(record.owner));
+		if (layer != copy->head.layer)
+			put_layer(txn, &record);
+	}
+	hc->record.layer = from.layer;
+	hc->record.parent = from.parent;
+	hc->record.placement = from.placement;
+	hc->record.last_snap = MAX(hc->record.last_snap, from.last_snap);
+	set_storage(&hc->record, &copy->head.info.storage);
+	change_set_note(&hc->change, txn, remote_shelf(image), PROXY_KEY, NULL);
+	json_set_bool(migration_edit(migration), "switched", true);
+	migration_put(migration, &hc->change, txn);
+}
+
+static void take_history(struct image *image, struct image *copy)
+{
+	struct layer *layer;
+	struct face *face;
+
+	while ((layer = list_first(&copy->layers, struct layer, member)))
+		layer_adopt(layer, image);
+	while ((face = list_pop(&copy->snapshots, struct face, link))) {
+		face->image = image;
+		list_add_tail(&image->snapshots, &face->link);
+	}
+	copy->head.layer = NULL;
+	image_refresh_snapshots(image);
+	list_for_each_entry(layer, &image->layers, member)
+		layer_review(layer);
+}
+
+static void apply_inward(struct head_change *hc, int err)
+{
+	struct image *image = hc->change.image;
+	struct image *copy = switching_of(hc)->on_copy->image;
+
+	if (!err) {
+		migration_saved(switching_of(hc)->migration);
+		proxy_detach(image);
+		replace_layers(hc, copy->head.layer);
+		take_history(image, copy);
+	}
+	face_volume(&image->head);
+}
+
+static void start_inward(struct change *change)
+{
+	struct switching *switching =
+		container_of(change, struct switching, hc.change);
+	const struct image *image = change->image;
+	int err = check_uncached(image, change->error);
+
+	if (!err &&
+	    switching->on_copy->image->head.info.size != image->head.info.size)
+		err = fail(
+			change->error, -ESTALE,
+			"'%s' was resized in Ceph: abort the migration, and prepare it again",
+			proxy_address(&image->head.info));
+	if (change_held_up(change, NULL, err))
+		return;
+	switching->hc.plan = plan_inward;
+	switching->hc.apply = apply_inward;
+	head_change_run(&switching->hc);
+}
+
+struct handover {
+	struct change change;
+	struct migration *migration;
+};
+
+static void handed_over(void *arg, int err)
+{
+	struct change *change = arg;
+
+	change->image->hidden = !err;
+	change_finish(change, err);
+}
+
+/* Nothing that has a proxy's turn waits for a copy's. */
+static void start_handover(struct change *change)
+{
+	struct migration *migration =
+		container_of(change, struct handover, change)->migration;
+	struct switching *switching;
+
+	if (change_held_up(change, NULL,
+			   change_check_image(change) ?:
+				   check_unread(change->image, change->error)))
+		return;
+	change->image->hidden = true;
+	switching = change_new(sizeof(*switching), start_inward, change->error,
+			       handed_over, change);
+	switching->migration = migration;
+	switching->on_copy = change;
+	change_submit_for(migration->image, &switching->hc.change);
+}
+
+void switch_inward(struct migration *migration, struct error *error,
+		   store_done_fn *done, void *arg)
+{
+	struct handover *handover =
+		change_new(sizeof(*handover), start_handover, error, done, arg);
+
+	handover->migration = migration;
+	change_submit(migration->catalog,
+		      json_get_string(migration->saved, "copy"),
+		      &handover->change);
+}
