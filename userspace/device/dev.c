@@ -126,6 +126,21 @@ int dev_read(struct dev *dev, void *buf, size_t len, u64 offset)
 	return transfer_all(dev, DEV_READ, buf, len, offset);
 }
 
+void dev_read_many(struct dev *dev, struct dev_read *reads, size_t count)
+{
+	assert(count <= DEV_READS_MAX);
+	for (size_t i = 0; i < count; i++)
+		reads[i].result = 0;
+	if (count > 1 && dev->ops->gather)
+		dev->ops->gather(dev, reads, count);
+	for (struct dev_read *read = reads; read < reads + count; read++)
+		read->result =
+			read->result == (int)read->len ?
+				transfer_ended(dev, DEV_READ, read->result) :
+				dev_read(dev, read->buf, read->len,
+					 read->offset);
+}
+
 int dev_write(struct dev *dev, const void *buf, size_t len, u64 offset)
 {
 	return transfer_all(dev, DEV_WRITE, (u8 *)buf, len, offset);

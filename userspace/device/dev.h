@@ -48,12 +48,24 @@ struct dev_io {
 	int result;
 };
 
+#define DEV_READS_MAX 32
+
+/* One of several blocking reads. */
+struct dev_read {
+	void *buf;
+	size_t len;
+	u64 offset;
+	int result;
+};
+
 struct dev_ops {
 	/* Starts @io, and later calls dev_io_end(). On the I/O thread. */
 	void (*submit)(struct dev *dev, struct dev_io *io);
 	/* One blocking transfer; gives bytes moved or -errno. Any thread. */
 	ssize_t (*transfer)(struct dev *dev, enum dev_op op, void *buf,
 			    size_t len, u64 offset);
+	/* Tries reads side by side, and sets the bytes moved. May be NULL. */
+	void (*gather)(struct dev *dev, struct dev_read *reads, size_t count);
 	/*
 	 * Makes at least @size bytes usable, durably, and updates dev->size;
 	 * with 0, takes what there is now. Blocks. Any thread.
@@ -96,5 +108,8 @@ void dev_io_end(struct dev_io *io, int result);
 int dev_read(struct dev *dev, void *buf, size_t len, u64 offset);
 int dev_write(struct dev *dev, const void *buf, size_t len, u64 offset);
 int dev_barrier(struct dev *dev);
+/* As dev_read() for each, with up to DEV_READS_MAX at once. Sets each result.
+ */
+void dev_read_many(struct dev *dev, struct dev_read *reads, size_t count);
 
 #endif

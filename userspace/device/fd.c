@@ -13,6 +13,7 @@
 #include "device/config.h"
 #include "device/fd.h"
 #include "device/file.h"
+#include "device/gather.h"
 #include "device/queue.h"
 
 struct fd_dev {
@@ -20,6 +21,7 @@ struct fd_dev {
 	struct loop *loop;
 	struct queue *queue; /* only with a loop */
 	int fd;
+	bool has_ring; /* io_uring is allowed */
 	pthread_mutex_t barrier_lock;
 	int barrier_error;
 	char name[];
@@ -98,6 +100,14 @@ static ssize_t fd_transfer(struct dev *dev, enum dev_op op, void *buf,
 	else
 		result = pwrite(fd, buf, len, (off_t)offset);
 	return result < 0 ? -errno : result;
+}
+
+static void fd_gather(struct dev *dev, struct dev_read *reads, size_t count)
+{
+	const struct fd_dev *file = to_fd_dev(dev);
+
+	if (file->has_ring)
+		gather_reads(file->fd, reads, count);
 }
 
 static u64 current_size(int fd)
@@ -229,6 +239,7 @@ static void fd_close(struct dev *dev)
 static const struct dev_ops fd_ops = {
 	.submit = fd_submit,
 	.transfer = fd_transfer,
+	.gather = fd_gather,
 	.grow = fd_grow,
 	.open_beside = fd_open_beside,
 	.discard = fd_discard,
@@ -252,6 +263,7 @@ int dev_file_open(const char *path, struct loop *loop, struct dev **out,
 	file->dev.size = current_size(fd);
 	file->dev.discards = dev_config.discard;
 	file->loop = loop;
+	file->has_ring = loop && loop_has_ring(loop);
 	file->fd = fd;
 	pthread_mutex_init(&file->barrier_lock, NULL);
 	err = loop ? queue_open(fd, path, loop, &file->queue, error) : 0;

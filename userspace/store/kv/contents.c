@@ -87,6 +87,17 @@ static bool block_is_sound(const struct fs_file *file, struct file_end end,
 	       le32_to_cpu(block->crc);
 }
 
+static u32 count_sound(const struct fs_file *file, struct file_end end,
+		       u64 index, const struct file_block *blocks, u64 count)
+{
+	u32 sound = 0;
+
+	while (sound < count &&
+	       block_is_sound(file, end, index + sound, &blocks[sound]))
+		sound++;
+	return sound;
+}
+
 /* Reads up to @count blocks. Returns how many are sound, if that is any. */
 static int read_blocks(struct fs *fs, const struct fs_file *file,
 		       struct file_end end, u64 index, u64 count,
@@ -96,12 +107,10 @@ static int read_blocks(struct fs *fs, const struct fs_file *file,
 	int err = 0;
 
 	for (int tries = 0; tries < FS_READ_TRIES; tries++) {
-		u32 sound = 0;
+		u32 sound;
 
 		err = read_at(fs, offset, blocks, count);
-		while (!err && sound < count &&
-		       block_is_sound(file, end, index + sound, &blocks[sound]))
-			sound++;
+		sound = count_sound(file, end, index, blocks, err ? 0 : count);
 		if (sound)
 			return (int)sound;
 	}
@@ -115,38 +124,117 @@ static u64 blocks_to_transfer(u64 offset, size_t len)
 		   TRANSFER_BLOCKS);
 }
 
-int fs_file_read(struct fs *fs, struct fs_file *file, u64 offset, void *buf,
-		 size_t *len)
+static struct file_end end_of(struct fs *fs, const struct fs_file *file)
 {
-	struct file_block *blocks;
 	struct file_end end;
-	size_t left;
-	int got = 0;
 
 	pthread_mutex_lock(&fs->lock);
 	end = (struct file_end){ file->size, file->tail_crc };
 	pthread_mutex_unlock(&fs->lock);
-	left = offset < end.size ? MIN(*len, end.size - offset) : 0;
-	*len = left;
-	if (!left)
+	return end;
+}
+
+/* Moves @rest on by what the next @count blocks hold of it. */
+static void unpack(struct fs_read *rest, const struct file_block *blocks,
+		   u64 count)
+{
+	for (u64 i = 0; i < count; i++) {
+		const size_t skip = rest->offset % FILE_BLOCK_PAYLOAD;
+		const size_t step = MIN(rest->len, FILE_BLOCK_PAYLOAD - skip);
+
+		rest->buf = mempcpy(rest->buf, blocks[i].payload + skip, step);
+		rest->offset += step;
+		rest->len -= step;
+	}
+}
+
+static int read_rest(struct fs *fs, const struct fs_file *file,
+		     struct file_end end, struct fs_read rest)
+{
+	struct file_block *blocks;
+	int got = 0;
+
+	if (!rest.len)
 		return 0;
-
-	blocks = xalloc_blocks(blocks_to_transfer(offset, left));
-	while (left && got >= 0) {
-		got = read_blocks(fs, file, end, offset / FILE_BLOCK_PAYLOAD,
-				  blocks_to_transfer(offset, left), blocks);
-		for (int i = 0; i < got; i++) {
-			const size_t skip = offset % FILE_BLOCK_PAYLOAD;
-			const size_t step =
-				MIN(left, FILE_BLOCK_PAYLOAD - skip);
-
-			buf = mempcpy(buf, blocks[i].payload + skip, step);
-			offset += step;
-			left -= step;
-		}
+	blocks = xalloc_blocks(blocks_to_transfer(rest.offset, rest.len));
+	while (rest.len && got >= 0) {
+		got = read_blocks(
+			fs, file, end, rest.offset / FILE_BLOCK_PAYLOAD,
+			blocks_to_transfer(rest.offset, rest.len), blocks);
+		unpack(&rest, blocks, MAX(got, 0));
 	}
 	free(blocks);
 	return MIN(got, 0);
+}
+
+static size_t within(struct file_end end, u64 offset, size_t len)
+{
+	return offset < end.size ? MIN(len, end.size - offset) : 0;
+}
+
+int fs_file_read(struct fs *fs, struct fs_file *file, u64 offset, void *buf,
+		 size_t *len)
+{
+	const struct file_end end = end_of(fs, file);
+
+	*len = within(end, offset, *len);
+	return read_rest(
+		fs, file, end,
+		(struct fs_read){ .offset = offset, .buf = buf, .len = *len });
+}
+
+/* One try at the start of each read, as long as they are on one device. */
+static size_t gather(struct fs *fs, const struct fs_file *file,
+		     const struct fs_read *reads, size_t count,
+		     struct dev_read *tries)
+{
+	enum place place = PLACE_MAIN;
+	size_t i;
+
+	for (i = 0; i < MIN(count, DEV_READS_MAX) && reads[i].len; i++) {
+		u64 blocks = blocks_to_transfer(reads[i].offset, reads[i].len);
+		const u64 at =
+			locate(fs, file, reads[i].offset / FILE_BLOCK_PAYLOAD,
+			       &blocks);
+
+		if (i && place_at(at) != place)
+			break;
+		place = place_at(at);
+		tries[i] = (struct dev_read){ .buf = xalloc_blocks(blocks),
+					      .len = blocks * BLOCK_BYTES,
+					      .offset = at % STORE_MAX_SIZE };
+		fs->bytes_read += tries[i].len;
+	}
+	dev_read_many(fs_dev(fs, place), tries, i);
+	return i;
+}
+
+void fs_file_read_many(struct fs *fs, struct fs_file *file,
+		       struct fs_read *reads, size_t count)
+{
+	const struct file_end end = end_of(fs, file);
+	struct dev_read tries[DEV_READS_MAX];
+
+	for (size_t i = 0; i < count; i++) {
+		reads[i].len = within(end, reads[i].offset, reads[i].len);
+		reads[i].err = 0;
+	}
+	for (size_t done = 0, tried; done < count; done += MAX(tried, 1)) {
+		tried = gather(fs, file, reads + done, count - done, tries);
+		for (size_t i = 0; i < tried; i++) {
+			struct fs_read rest = reads[done + i];
+			const u64 got = tries[i].result ?
+						0 :
+						tries[i].len / BLOCK_BYTES;
+
+			unpack(&rest, tries[i].buf,
+			       count_sound(file, end,
+					   rest.offset / FILE_BLOCK_PAYLOAD,
+					   tries[i].buf, got));
+			free(tries[i].buf);
+			reads[done + i].err = read_rest(fs, file, end, rest);
+		}
+	}
 }
 
 int fs_writer_open(struct fs *fs, const char *name, struct fs_writer **out)

@@ -63,6 +63,22 @@ struct Reader : SequentialFile, RandomAccessFile {
 		*result = Slice(buf, err ? 0 : len);
 		return status(err, path);
 	}
+	Status MultiRead(ReadRequest *requests, size_t count) override
+	{
+		std::vector<fs_read> reads(count);
+
+		for (size_t i = 0; i < count; i++)
+			reads[i] = { requests[i].offset, requests[i].scratch,
+				     requests[i].len, 0 };
+		fs_file_read_many(fs, file, reads.data(), count);
+		for (size_t i = 0; i < count; i++) {
+			requests[i].result =
+				Slice(requests[i].scratch,
+				      reads[i].err ? 0 : reads[i].len);
+			requests[i].status = status(reads[i].err, path);
+		}
+		return Status::OK();
+	}
 	Status Read(size_t len, Slice *result, char *buf) override
 	{
 		Status s = Read(position, len, result, buf);

@@ -31,6 +31,17 @@ void fs_file_close(struct fs *fs, struct fs_file *file);
 int fs_file_read(struct fs *fs, struct fs_file *file, u64 offset, void *buf,
 		 size_t *len);
 
+struct fs_read {
+	u64 offset;
+	void *buf;
+	size_t len;
+	int err;
+};
+
+/* The same for each of @reads, which wait for the device together. */
+void fs_file_read_many(struct fs *fs, struct fs_file *file,
+		       struct fs_read *reads, size_t count);
+
 /* A WAL or the MANIFEST cannot be read: stops all writing. */
 void fs_lose_history(struct fs *fs);
 
