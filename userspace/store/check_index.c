@@ -4,6 +4,7 @@
 
 #include "base/checksum.h"
 #include "store/check_pass.h"
+#include "store/parts.h"
 #include "store/replay.h"
 
 #define PAGES_PER_COMMIT 512
@@ -109,8 +110,9 @@ static int relocate(struct pass *pass, struct entry *entry)
 				break;
 		}
 	}
-	/* The commit's own barrier comes before it takes effect. */
 	err = err ?: dev_write(dev, block, BLOCK_BYTES, run.addr * BLOCK_BYTES);
+	/* The commit that names it may go to another device. */
+	err = err ?: dev_barrier(dev);
 	entry->addr = run.addr;
 	free(block);
 	return err ?: alloc_claim(&pass->taken, run);
@@ -184,18 +186,18 @@ static void mark_exists(struct walk *walk, u64 object)
 /* A map may show more than there is: an object stays until wholly discarded. */
 static int check_mapped(struct walk *walk, u64 slot)
 {
-	const u64 object = (walk->page.number * PAGE_SLOTS + slot) >>
-			   (walk->layer->order - BLOCK_SHIFT);
+	const u64 block = walk->page.number * PAGE_SLOTS + slot;
+	const u64 object = block >> (walk->layer->order - BLOCK_SHIFT);
 	const u64 addr = walk->page.entries[slot].addr;
 	struct entry *state = &walk->map.entries[object % PAGE_SLOTS];
 	const int err = load_map(walk, object / PAGE_SLOTS);
 
-	if (err || addr == ADDR_NONE || state->addr >= MIN(addr, ADDR_EXISTS))
+	if (err || state_admits(state, walk->layer->order, block, addr))
 		return err;
 	pass_fault(walk->pass, CHECK_OBJECT_MAP,
 		   "image '%s': the object map lacks object %llu",
 		   walk->layer->name, object);
-	state->addr = ADDR_EXISTS;
+	*state = (struct entry){ .addr = ADDR_EXISTS };
 	mark_exists(walk, object);
 	return 0;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "store/edit.h"
 #include "store/fold.h"
+#include "store/parts.h"
 #include "store/used.h"
 
 /* After this many operands a page is written whole, to keep its reads quick. */
@@ -42,6 +43,32 @@ static void fold_page(struct edit *edit, struct page *page,
 		edit_merge(edit, change);
 }
 
+/* Most writes go to objects that the saved map already names. */
+static void fold_map_page(struct edit *edit, struct page *page,
+			  const struct page *change, u64 *spare)
+{
+	struct page news;
+
+	news.owner = change->owner;
+	news.number = change->number;
+	news.merges = change->merges;
+	news.mask = change->mask;
+	for_each_bit(slot, change->mask) {
+		const struct entry *saved = &page->entries[slot];
+		struct entry *state = &news.entries[slot];
+
+		*state = change->entries[slot];
+		if (!(page->mask >> slot & 1))
+			continue;
+		parts_join(state, saved);
+		if (state->addr == saved->addr &&
+		    state->checksum == saved->checksum)
+			news.mask &= ~(1ULL << slot);
+	}
+	if (news.mask)
+		fold_page(edit, page, &news, spare);
+}
+
 static int fold_group(struct edit *edit, const struct page *const *changed,
 		      size_t count, u64 *spare)
 {
@@ -52,7 +79,9 @@ static int fold_group(struct edit *edit, const struct page *const *changed,
 		keys[i] = page_key(changed[i]->owner, changed[i]->number);
 	err = edit_fetch(edit, keys, count);
 	for (size_t i = 0; i < count && !err; i++)
-		fold_page(edit, &edit->fetched[i], changed[i], spare);
+		(page_plane(changed[i]) == PLANE_MAP ?
+			 fold_map_page :
+			 fold_page)(edit, &edit->fetched[i], changed[i], spare);
 	return err;
 }
 

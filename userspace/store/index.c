@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "store/index.h"
+#include "store/parts.h"
 
 void index_init(struct index *index, struct sched *sched, struct kv *kv,
 		u64 changes_limit, u64 cache_limit)
@@ -22,6 +23,8 @@ void index_init(struct index *index, struct sched *sched, struct kv *kv,
 	list_init(&index->lru);
 	list_init(&index->spare);
 	list_init(&index->lookups);
+	list_init(&index->boarding);
+	sieve_init(&index->sieve);
 }
 
 static void free_page(struct page *page)
@@ -48,6 +51,8 @@ void index_destroy(struct index *index)
 		page_table_destroy(&changes->table);
 		runs_destroy(&changes->orphans);
 	}
+	task_cancel(&index->depart);
+	sieve_destroy(&index->sieve);
 	free_pages(&index->lru);
 	free_pages(&index->spare);
 	page_table_destroy(&index->cache);
@@ -125,12 +130,6 @@ static void set_in_page(struct index *index, const struct view *view,
 	struct page *page =
 		changed_page(index, page_owner(part->layer, plane), number);
 
-	/* The usual case for the object map. */
-	if (part->addr == ADDR_EXISTS && part->count == 1 &&
-	    (page->mask & slots) &&
-	    page->entries[part->block % PAGE_SLOTS].addr == ADDR_EXISTS)
-		return;
-
 	for_each_bit(slot, page->mask & slots)
 		if (addr_is_data(page->entries[slot].addr))
 			runs_add(&changes->orphans, page->entries[slot].addr,
@@ -171,6 +170,33 @@ static void set_objects(struct index *index, const struct view *view, u64 layer,
 	set_entries(index, view, PLANE_MAP, &objects);
 }
 
+/*
+ * Marks the one object that @record lies in. Only a layer above another keeps
+ * track of its parts: reads seldom pass over a root, and its map stays still.
+ */
+static void touch_object(struct index *index, const struct view *view,
+			 const struct record *record)
+{
+	const u64 object = record->block >> (record->order - BLOCK_SHIFT);
+	const u64 slot = object % PAGE_SLOTS;
+	struct page *page =
+		changed_page(index, page_owner(record->layer, PLANE_MAP),
+			     object / PAGE_SLOTS);
+	const struct entry before = page->mask >> slot & 1 ?
+					    page->entries[slot] :
+					    (struct entry){ 0 };
+	struct entry state = { .addr = ADDR_EXISTS };
+
+	if (view && view->nr_layers > 1)
+		state.checksum = (u16)~parts_of(record->order, record->block,
+						record->block + record->count);
+	if (before.addr != ADDR_EXISTS)
+		set_objects(index, view, record->layer, object, object + 1,
+			    ADDR_EXISTS);
+	parts_join(&state, &before);
+	page->entries[slot] = state;
+}
+
 void index_apply(struct index *index, const struct view *view,
 		 const struct record *record)
 {
@@ -183,9 +209,13 @@ void index_apply(struct index *index, const struct view *view,
 		index->active->written += record->count;
 
 	/* An object exists in a layer that has any entry in it. */
-	if (record->type == RECORD_WRITE || record->addr == ADDR_HOLE)
-		set_objects(index, view, record->layer, start >> shift,
-			    (end + round) >> shift, ADDR_EXISTS);
+	if (record->type == RECORD_WRITE || record->addr == ADDR_HOLE) {
+		if (start >> shift == (end - 1) >> shift)
+			touch_object(index, view, record);
+		else
+			set_objects(index, view, record->layer, start >> shift,
+				    (end + round) >> shift, ADDR_EXISTS);
+	}
 	if (record->type == RECORD_ZERO)
 		set_objects(index, view, record->layer,
 			    (start + round) >> shift, end >> shift,

@@ -12,6 +12,8 @@
 #include "store/page_table.h"
 #include "store/record.h"
 #include "store/runs.h"
+#include "store/share.h"
+#include "store/sieve.h"
 
 /* The most that an entry, and a page without them, add to a RocksDB batch. */
 #define ENTRY_COST (PAGE_ENTRY_BYTES + 2 * sizeof(__le16))
@@ -50,7 +52,14 @@ struct index {
 	struct list spare; /* pages */
 	u64 nr_pages; /* in all of these */
 
+	struct share share;
+
+	/* For lookup.c. */
 	struct list lookups;
+	struct list boarding; /* those that wait for a trip */
+	u32 nr_boarding, trips;
+	struct task depart;
+	struct sieve sieve;
 };
 
 /* @changes_limit and @cache_limit are in pages. */

@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Loads go to a helper thread in trips: waking a thread, and waiting for the
+ * device, cost more than finding a page.
+ */
 #include <string.h>
 
 #include "base/clock.h"
@@ -8,51 +12,68 @@
 
 /* Below this depth, asking every layer is cheaper than asking their maps. */
 #define SIFT_DEPTH 3
+#define TRIP_LOADS 16
+/* While one trip is under way, another leaves only with so many. */
+#define ENOUGH_LOADS 8
+#define MAX_TRIPS 4
 
 struct lookup {
-	struct job job;
+	struct job job; /* of a seek */
 	struct index *index;
 	const struct view *view;
 	enum plane plane;
 	u64 first, end; /* page numbers */
-	u64 thaws, version;
-	/* A copy for the job, the oldest first, which it may thin out. */
-	u64 *layers;
-	size_t nr_layers;
-	u64 top;
-	u32 order;
+	struct stack stack;
 	int err;
 	struct list waiters;
 	struct list link;
+	struct list boarding;
 
 	u64 found, *result; /* of a seek */
 	struct page pages[]; /* of a load */
 };
 
-static void start(struct lookup *lookup)
+/* Where the value of a key goes. */
+struct target {
+	struct page *page;
+	bool top;
+};
+
+struct query {
+	struct page_key *keys;
+	struct target *targets;
+	size_t count, room;
+};
+
+struct trip {
+	struct job job;
+	struct index *index;
+	u32 count;
+	struct lookup *loads[TRIP_LOADS];
+};
+
+static void copy_stack(struct lookup *lookup)
 {
 	const struct view *view = lookup->view;
 
-	lookup->thaws = lookup->index->thaws;
-	lookup->version = view->version;
-	lookup->order = view->order;
-	lookup->top = view->layers[0];
-	lookup->nr_layers = view->nr_layers;
-	lookup->layers =
-		xreallocarray(lookup->layers, view->nr_layers, sizeof(u64));
+	lookup->stack = (struct stack){
+		.id = view->id,
+		.version = view->version,
+		.thaws = lookup->index->thaws,
+		.order = view->order,
+		.count = view->nr_layers,
+		.layers = xreallocarray(lookup->stack.layers, view->nr_layers,
+					sizeof(u64)),
+	};
 	for (size_t i = 0; i < view->nr_layers; i++)
-		lookup->layers[i] = view->layers[view->nr_layers - 1 - i];
-	sched_job(lookup->index->sched, LANE_LOOKUP, &lookup->job);
+		lookup->stack.layers[i] = view->layers[view->nr_layers - 1 - i];
 }
 
 /* Changes that were saved and forgotten meanwhile are in neither place. */
-static bool restart_if_stale(struct lookup *lookup)
+static bool is_stale(const struct lookup *lookup)
 {
-	if (lookup->err || (lookup->thaws == lookup->index->thaws &&
-			    lookup->version == lookup->view->version))
-		return false;
-	start(lookup);
-	return true;
+	return !lookup->err && (lookup->stack.thaws != lookup->index->thaws ||
+				lookup->stack.version != lookup->view->version);
 }
 
 static void finish(struct lookup *lookup)
@@ -63,7 +84,7 @@ static void finish(struct lookup *lookup)
 	if (list_linked(&lookup->link))
 		list_del(&lookup->link);
 	wake_all(&lookup->waiters, lookup->err ? -EIO : 0);
-	free(lookup->layers);
+	free(lookup->stack.layers);
 	free(lookup);
 }
 
@@ -81,111 +102,164 @@ static struct lookup *new_lookup(struct index *index, const struct view *view,
 	return lookup;
 }
 
-/* Reads the pages [@first, @end) of every layer, one layer after another. */
-static int get_all(struct lookup *lookup, enum plane plane, u64 first, u64 end,
-		   kv_found_fn *found, void *arg)
+static void ask_page(struct query *query, struct lookup *lookup, size_t layer,
+		     u64 page)
 {
-	const size_t count = end - first, nr_keys = count * lookup->nr_layers;
-	struct page_key *keys = xreallocarray(NULL, nr_keys, sizeof(*keys));
-	int err;
+	const struct stack *stack = &lookup->stack;
 
-	for (size_t i = 0; i < nr_keys; i++)
-		keys[i] = page_key(page_owner(lookup->layers[i / count], plane),
-				   first + i % count);
-	err = saved_get(lookup->index->kv, keys, nr_keys, found, arg);
-	free(keys);
-	return err;
-}
-
-struct sieve {
-	u64 *layers;
-	size_t kept;
-	u64 first, end; /* objects */
-	u64 first_page, nr_pages;
-};
-
-static int sift_found(void *arg, size_t i, struct slice value)
-{
-	struct sieve *sieve = arg;
-	const u64 layer = sieve->layers[i / sieve->nr_pages];
-	const u64 base = (sieve->first_page + i % sieve->nr_pages) * PAGE_SLOTS;
-	const u64 first = MAX(sieve->first, base);
-	const u64 end = MIN(sieve->end, base + PAGE_SLOTS);
-	struct page map;
-	const int err = page_decode(&map, value);
-
-	if (!err && (map.mask & bit_range(first - base, end - first)) &&
-	    (!sieve->kept || sieve->layers[sieve->kept - 1] != layer))
-		sieve->layers[sieve->kept++] = layer;
-	return err;
-}
-
-/* Keeps only the layers that touched the objects of the pages. */
-static int sift_layers(struct lookup *lookup)
-{
-	const u32 shift = lookup->order - BLOCK_SHIFT;
-	struct sieve sieve = {
-		.layers = lookup->layers,
-		.first = lookup->first * PAGE_SLOTS >> shift,
-		.end = ((lookup->end * PAGE_SLOTS - 1) >> shift) + 1,
-	};
-	const u64 end_page = DIV_ROUND_UP(sieve.end, PAGE_SLOTS);
-	int err;
-
-	sieve.first_page = sieve.first / PAGE_SLOTS;
-	sieve.nr_pages = end_page - sieve.first_page;
-	err = get_all(lookup, PLANE_MAP, sieve.first_page, end_page, sift_found,
-		      &sieve);
-	lookup->nr_layers = sieve.kept;
-	return err;
+	if (query->count == query->room) {
+		query->room = 2 * query->room + TRIP_LOADS;
+		query->keys = xreallocarray(query->keys, query->room,
+					    sizeof(*query->keys));
+		query->targets = xreallocarray(query->targets, query->room,
+					       sizeof(*query->targets));
+	}
+	query->keys[query->count] =
+		page_key(page_owner(stack->layers[layer], lookup->plane),
+			 lookup->first + page);
+	query->targets[query->count++] =
+		(struct target){ &lookup->pages[page],
+				 layer + 1 == stack->count };
 }
 
 /* The newest layer comes last, so its entries win. */
-static int load_found(void *arg, size_t i, struct slice value)
+static int ask(struct query *query, struct lookup *lookup)
 {
-	struct lookup *lookup = arg;
-	const size_t count = lookup->end - lookup->first;
-	struct page *page = &lookup->pages[i % count];
+	const u64 count = lookup->end - lookup->first;
+	struct index *index = lookup->index;
+	u32 *wanted = NULL;
+	int err = 0;
+
+	memset(lookup->pages, 0, count * sizeof(struct page));
+	if (lookup->plane == PLANE_BLOCKS &&
+	    lookup->stack.count >= SIFT_DEPTH) {
+		wanted = xzalloc(lookup->stack.count * sizeof(*wanted));
+		err = sieve_sift(&index->sieve, index->kv, &lookup->stack,
+				 lookup->first, lookup->end, wanted);
+	}
+	for (size_t layer = 0; layer < lookup->stack.count && !err; layer++)
+		for_each_bit(page, wanted ? wanted[layer] : bit_range(0, count))
+			ask_page(query, lookup, layer, page);
+	free(wanted);
+	return err;
+}
+
+static int found_page(void *arg, size_t i, struct slice value)
+{
+	const struct target *target = &((struct query *)arg)->targets[i];
 	struct page saved;
 	const int err = page_decode(&saved, value);
 
 	if (err)
 		return err;
 	page_drop(&saved, ADDR_NONE);
-	page_overlay(page, &saved);
-	if (lookup->layers[i / count] == lookup->top)
-		page->mask = saved.mask;
+	page_overlay(target->page, &saved);
+	if (target->top)
+		target->page->mask = saved.mask;
 	return 0;
 }
 
-static void load_work(struct job *job)
+static int read_pages(struct kv *kv, struct lookup *const *loads, u32 count)
 {
-	struct lookup *lookup = container_of(job, struct lookup, job);
-	const u64 started = clock_now();
+	struct query query = { 0 };
+	int err = 0;
 
-	memset(lookup->pages, 0,
-	       (lookup->end - lookup->first) * sizeof(struct page));
-	if (lookup->plane == PLANE_BLOCKS && lookup->nr_layers >= SIFT_DEPTH)
-		lookup->err = sift_layers(lookup);
-	if (!lookup->err)
-		lookup->err = get_all(lookup, lookup->plane, lookup->first,
-				      lookup->end, load_found, lookup);
-	count_time(TIME_store_lookup, clock_now() - started);
+	for (u32 i = 0; i < count && !err; i++)
+		err = ask(&query, loads[i]);
+	err = err ?: saved_get(kv, query.keys, query.count, found_page, &query);
+	free(query.targets);
+	free(query.keys);
+	return err;
 }
 
-static void load_done(struct job *job)
+static void trip_work(struct job *job)
 {
-	struct lookup *lookup = container_of(job, struct lookup, job);
+	struct trip *trip = container_of(job, struct trip, job);
+	struct kv *kv = trip->index->kv;
+	const u64 started = clock_now();
+	const int err = read_pages(kv, trip->loads, trip->count);
+	const u64 took = clock_now() - started;
 
-	if (restart_if_stale(lookup))
-		return;
-	for (u64 n = lookup->first; n < lookup->end && !lookup->err; n++) {
-		struct page *page = &lookup->pages[n - lookup->first];
-
-		page->number = n;
-		index_admit(lookup->index, lookup->view, lookup->plane, page);
+	for (u32 i = 0; i < trip->count; i++) {
+		/* Damage fails only the loads that need what it hit. */
+		trip->loads[i]->err =
+			err && trip->count > 1 ?
+				read_pages(kv, &trip->loads[i], 1) :
+				err;
+		count_time(TIME_store_lookup, took);
 	}
-	finish(lookup);
+}
+
+static void board(struct lookup *lookup)
+{
+	struct index *index = lookup->index;
+
+	list_add_tail(&index->boarding, &lookup->boarding);
+	index->nr_boarding++;
+	sched_defer(index->sched, &index->depart);
+}
+
+static void admit(struct lookup *lookup)
+{
+	const u64 count = lookup->end - lookup->first;
+
+	for (u64 i = 0; i < count; i++)
+		share_note(lookup->index, &lookup->pages[i]);
+	for (u64 i = 0; i < count; i++) {
+		lookup->pages[i].number = lookup->first + i;
+		index_admit(lookup->index, lookup->view, lookup->plane,
+			    &lookup->pages[i]);
+	}
+}
+
+static void trip_done(struct job *job)
+{
+	struct trip *trip = container_of(job, struct trip, job);
+	struct index *index = trip->index;
+
+	index->trips--;
+	if (index->nr_boarding)
+		sched_defer(index->sched, &index->depart);
+	for (u32 i = 0; i < trip->count; i++) {
+		struct lookup *lookup = trip->loads[i];
+
+		if (is_stale(lookup)) {
+			board(lookup);
+			continue;
+		}
+		if (!lookup->err)
+			admit(lookup);
+		finish(lookup);
+	}
+	free(trip);
+}
+
+static void start_trip(struct index *index)
+{
+	struct trip *trip = xzalloc(sizeof(*trip));
+
+	trip->index = index;
+	trip->job.work = trip_work;
+	trip->job.done = trip_done;
+	for (; index->nr_boarding && trip->count < TRIP_LOADS;
+	     index->nr_boarding--) {
+		struct lookup *lookup = container_of(
+			list_shift(&index->boarding), struct lookup, boarding);
+
+		copy_stack(lookup);
+		trip->loads[trip->count++] = lookup;
+	}
+	index->trips++;
+	sched_job(index->sched, LANE_LOOKUP, &trip->job);
+}
+
+static void depart(struct task *task)
+{
+	struct index *index = container_of(task, struct index, depart);
+
+	while (index->trips < MAX_TRIPS &&
+	       index->nr_boarding >= (index->trips ? ENOUGH_LOADS : 1))
+		start_trip(index);
 }
 
 /*
@@ -202,16 +276,16 @@ static struct lookup *load(struct index *index, const struct view *view,
 		    lookup->first <= first && end <= lookup->end)
 			return lookup;
 
-	if (index->cache.count < index->cache_limit) {
+	if (index->cache.count < index->cache_limit &&
+	    index->cache_limit == index->share.cached_pages) {
 		first = ROUND_DOWN(first, LOOKUP_PAGES);
 		end = ROUND_UP(end, LOOKUP_PAGES);
 	}
 	lookup = new_lookup(index, view, first, end, end - first);
 	lookup->plane = plane;
-	lookup->job.work = load_work;
-	lookup->job.done = load_done;
 	list_add_tail(&index->lookups, &lookup->link);
-	start(lookup);
+	index->depart.run = depart;
+	board(lookup);
 	return lookup;
 }
 
@@ -240,8 +314,8 @@ static void seek_work(struct job *job)
 	struct lookup *lookup = container_of(job, struct lookup, job);
 
 	lookup->found = lookup->end;
-	for (size_t i = 0; i < lookup->nr_layers && !lookup->err; i++) {
-		struct page_walk walk = { page_owner(lookup->layers[i],
+	for (size_t i = 0; i < lookup->stack.count && !lookup->err; i++) {
+		struct page_walk walk = { page_owner(lookup->stack.layers[i],
 						     PLANE_MAP),
 					  lookup->first, lookup->found };
 
@@ -251,12 +325,20 @@ static void seek_work(struct job *job)
 	}
 }
 
+static void start_seek(struct lookup *lookup)
+{
+	copy_stack(lookup);
+	sched_job(lookup->index->sched, LANE_LOOKUP, &lookup->job);
+}
+
 static void seek_done(struct job *job)
 {
 	struct lookup *lookup = container_of(job, struct lookup, job);
 
-	if (restart_if_stale(lookup))
+	if (is_stale(lookup)) {
+		start_seek(lookup);
 		return;
+	}
 	*lookup->result = index_next_changed_map(lookup->index, lookup->view,
 						 lookup->first, lookup->found);
 	finish(lookup);
@@ -271,5 +353,5 @@ void lookup_next_map(struct index *index, const struct view *view, u64 number,
 	lookup->job.work = seek_work;
 	lookup->job.done = seek_done;
 	list_add_tail(&lookup->waiters, &waiter->link);
-	start(lookup);
+	start_seek(lookup);
 }

@@ -3,6 +3,7 @@
  */
 #include "store/engine.h"
 #include "store/map_check.h"
+#include "store/parts.h"
 
 #define STEP_PAGES 2048
 
@@ -39,15 +40,17 @@ static int load_map(struct checker *checker, u64 number)
 	return edit_fetch(checker->edit, &key, 1);
 }
 
-static void check_entry(struct checker *checker, u64 object, u64 addr)
+static void check_entry(struct checker *checker, u64 block, u64 addr)
 {
 	struct page *map = checker->edit->fetched;
 	struct map_check *check = checker->check;
+	const u64 object = block >> (check->order - BLOCK_SHIFT);
 	const u64 slot = object % PAGE_SLOTS;
-	const u64 state =
-		map->mask >> slot & 1 ? map->entries[slot].addr : ADDR_NONE;
+	const struct entry state = map->mask >> slot & 1 ? map->entries[slot] :
+							   (struct entry){ 0 };
 
-	if (state >= MIN(addr, ADDR_EXISTS) && !addr_is_data(state))
+	if (state_admits(&state, check->order, block, addr) &&
+	    !addr_is_data(state.addr))
 		return;
 	if (!check->faults++)
 		check->first_fault = object;
@@ -65,8 +68,7 @@ static int check_page(void *arg, struct page *page)
 	const int err = load_map(checker, (first >> shift) / PAGE_SLOTS);
 
 	for_each_bit(slot, err ? 0 : page->mask)
-		check_entry(checker, (first + slot) >> shift,
-			    page->entries[slot].addr);
+		check_entry(checker, first + slot, page->entries[slot].addr);
 	return err;
 }
 

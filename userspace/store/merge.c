@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "store/merge.h"
+#include "store/parts.h"
 
 #define WEIGH_PAGES 4096
 #define STEP_GROUPS 8
@@ -52,14 +53,32 @@ static int weigh(struct kv *kv, struct merge *merge)
 	return MIN(lower, upper);
 }
 
+/* Whichever of two map entries survives must stand for the blocks of both. */
+static bool join_parts(struct page *source, struct page *target)
+{
+	bool widened = false;
+
+	for_each_bit(slot, source->mask & target->mask) {
+		struct entry *state = &target->entries[slot];
+		const u16 before = untouched_parts(state);
+
+		parts_join(state, &source->entries[slot]);
+		parts_join(&source->entries[slot], state);
+		widened |= untouched_parts(state) != before;
+	}
+	return widened;
+}
+
 static void mark(struct edit *edit, const struct merge *merge,
 		 struct page *source, struct page *target)
 {
+	const bool widened = join_parts(source, target);
+
 	for_each_bit(slot, source->mask & target->mask)
 		if (!merge->downward ||
 		    source->entries[slot].addr != ADDR_EXISTS)
 			source->mask &= ~(1ULL << slot);
-	if (!source->mask)
+	if (!source->mask && !widened)
 		return;
 	page_overlay(target, source);
 	target->mask |= source->mask;
@@ -72,6 +91,8 @@ static void move(struct edit *edit, const struct merge *merge,
 	const struct page *upper = merge->downward ? source : target;
 	struct page *lower = merge->downward ? target : source;
 
+	if (merge->pass == MERGE_MAP)
+		join_parts(source, target);
 	edit_delete(edit, source);
 	edit_release(edit, lower, upper->mask);
 	lower->mask &= ~upper->mask;

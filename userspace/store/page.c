@@ -2,7 +2,10 @@
 #include <string.h>
 
 #include "store/kv/kv.h"
-#include "store/page.h"
+#include "store/parts.h"
+
+/* As saved: ADDR_EXISTS, with its untouched parts to follow. */
+#define EXISTS_IN_PARTS (ADDR_EXISTS | ADDR_LIMIT)
 
 static_assert(PAGE_MAX_BYTES <= KV_MERGE_MAX, "a page must fit a merge");
 
@@ -52,6 +55,10 @@ size_t page_encode(const struct page *page, u8 *out)
 			at = put_number(at, addr | type << ADDR_BITS,
 					ADDR_BYTES);
 			at = put_number(at, entry->checksum, csum_bytes(type));
+		} else if (addr == ADDR_EXISTS && untouched_parts(entry)) {
+			at = put_number(at, EXISTS_IN_PARTS, ADDR_BYTES);
+			at = put_number(at, untouched_parts(entry),
+					sizeof(__le16));
 		} else {
 			at = put_number(at, addr, ADDR_BYTES);
 		}
@@ -76,6 +83,13 @@ static bool take_entry(struct slice *input, struct entry *entry)
 
 	if (!take(input, &raw, ADDR_BYTES))
 		return false;
+	if (le64_to_cpu(raw) == EXISTS_IN_PARTS) {
+		if (!take(input, &checksum, sizeof(__le16)))
+			return false;
+		*entry = (struct entry){ .addr = ADDR_EXISTS,
+					 .checksum = le64_to_cpu(checksum) };
+		return entry->checksum;
+	}
 	addr = le64_to_cpu(raw) % ADDR_LIMIT;
 	type = le64_to_cpu(raw) >> ADDR_BITS;
 	if (addr_is_data(addr) ? type >= CSUM_TYPES || !take(input, &checksum,

@@ -45,7 +45,7 @@ static inline bool addr_is_data(u64 addr)
 struct entry {
 	u64 addr : 56;
 	u64 csum_type : 8;
-	u64 checksum;
+	u64 checksum; /* for the object map, see store/parts.h */
 };
 
 static inline struct block_sum entry_sum(const struct entry *entry)

@@ -6,24 +6,6 @@
 #include "store/side.h"
 
 #define FORMAT_MEMORY (8 * MiB)
-/* Recovery saves up to two generations of changes, so this bounds its time. */
-#define MAX_CHANGED_PAGES 32768
-
-struct shares {
-	u64 kv_bytes;
-	u64 changed_pages; /* in each of the two generations */
-	u64 cached_pages;
-};
-
-/* RocksDB gets a quarter; the index's changes and cache share the rest. */
-static struct shares share_out(u64 memory)
-{
-	const u64 page_bytes = sizeof(struct page) + 4 * sizeof(void *);
-	const u64 pages = memory / 4 * 3 / page_bytes;
-	const u64 changed = MIN(pages / 6, MAX_CHANGED_PAGES);
-
-	return (struct shares){ memory / 4, changed, pages - 2 * changed };
-}
 
 static int fill_database(struct kv *kv, const struct catalog_record *records,
 			 size_t count)
@@ -82,7 +64,7 @@ static int open_database(struct store *store, const struct store_config *config,
 			 struct error *error)
 {
 	struct kv_config kv_config = state_kv_config(
-		share_out(config->memory).kv_bytes, config->single_threaded);
+		share_plan(config->memory).kv_bytes, config->single_threaded);
 	struct dev *dev = store->dev;
 	bool degraded;
 	int err = sides_open(dev, &store->super, &degraded, error);
@@ -125,24 +107,24 @@ static void destroy(struct store *store)
 
 static void init_parts(struct store *store, u64 memory)
 {
-	const struct shares shares = share_out(memory);
+	const struct share share = share_plan(memory);
 
 	list_init(&store->stalled);
 	list_init(&store->spare_requests);
-	index_init(&store->index, store->sched, store->kv, shares.changed_pages,
-		   shares.cached_pages);
+	index_init(&store->index, store->sched, store->kv, share.changed_pages,
+		   share.cached_pages);
+	share_set(&store->index, share);
 	log_init(store);
 	flush_init(store);
-	checkpoint_init(store, shares.changed_pages);
+	checkpoint_init(store, share.changed_pages);
 }
 
 void store_set_memory(struct store *store, u64 memory)
 {
-	const struct shares shares = share_out(MAX(memory, STORE_MIN_MEMORY));
+	const struct share share = share_plan(MAX(memory, STORE_MIN_MEMORY));
 
-	store->checkpoint.page_limit = shares.changed_pages;
-	index_resize(&store->index, shares.cached_pages);
-	kv_set_memory(store->kv, shares.kv_bytes);
+	store->checkpoint.page_limit = share.changed_pages;
+	share_set(&store->index, share);
 	checkpoint_consider(store);
 }
 
@@ -246,8 +228,10 @@ void store_stats(struct store *store, struct store_stats *stats)
 		.lifetime = store->checkpoint.lifetime,
 		.failure = store->failed ? store->failure.text : NULL,
 	};
-	for_each_side(place) if (store->super.sides[place].dev)
-		stats->side_paths[place] = store->super.sides[place].dev->name;
+	for_each_side(place)
+		if (store->super.sides[place].dev)
+			stats->side_paths[place] =
+				store->super.sides[place].dev->name;
 	memcpy(stats->uuid, store->super.uuid, sizeof(stats->uuid));
 }
 

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "store/index.h"
+#include "store/kv/kv.h"
+
+#define PAGE_BYTES (sizeof(struct page) + 4 * sizeof(void *))
+/* Recovery saves up to two generations of changes, so this bounds its time. */
+#define MAX_CHANGED_PAGES 32768
+#define STEPS 16 /* in which the cache's limit moves */
+#define LEAST_STEPS 2
+/* With fewer entries than this, a page is several times smaller in RocksDB. */
+#define SPARSE_ENTRIES (PAGE_SLOTS / 4)
+/* Reading so much for each page, RocksDB is short of memory. */
+#define STARVED_BYTES (BLOCK_BYTES / 8)
+
+struct share share_plan(u64 memory)
+{
+	const u64 pages = memory / 4 * 3 / PAGE_BYTES;
+	const u64 changed = MIN(pages / 4, MAX_CHANGED_PAGES);
+
+	return (struct share){
+		.kv_bytes = memory / 4,
+		.changed_pages = changed,
+		.cached_pages = pages - 2 * changed,
+	};
+}
+
+static u64 step_pages(const struct share *share)
+{
+	return share->cached_pages / STEPS;
+}
+
+/* Until the next decision, the cache grows by a step at most. */
+static void lend(struct index *index)
+{
+	const struct share *share = &index->share;
+	const u64 kept =
+		MIN(index->cache.count + step_pages(share), index->cache_limit);
+
+	kv_set_memory(index->kv, share->kv_bytes + (share->cached_pages -
+						    kept) * PAGE_BYTES);
+}
+
+void share_set(struct index *index, struct share plan)
+{
+	index->share = plan;
+	index_resize(index, plan.cached_pages);
+	lend(index);
+}
+
+static void decide(struct index *index)
+{
+	struct share *share = &index->share;
+	const u64 bytes_read = kv_stats(index->kv).bytes_read;
+	const u64 step = step_pages(share);
+
+	if (index->cache.count >= index->cache_limit &&
+	    share->entries < share->pages * SPARSE_ENTRIES &&
+	    bytes_read - share->bytes_read > share->pages * STARVED_BYTES)
+		index_resize(index, MAX(index->cache_limit - step,
+					LEAST_STEPS * step));
+	else
+		index->cache_limit =
+			MIN(index->cache_limit + step, share->cached_pages);
+	lend(index);
+	share->pages = share->entries = 0;
+	share->bytes_read = bytes_read;
+}
+
+void share_note(struct index *index, const struct page *page)
+{
+	struct share *share = &index->share;
+
+	for (u32 slot = 0; slot < PAGE_SLOTS; slot++)
+		share->entries += page->entries[slot].addr != ADDR_NONE;
+	if (++share->pages >= step_pages(share))
+		decide(index);
+}
