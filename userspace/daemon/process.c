@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -116,6 +117,8 @@ int process_prepare(struct error *error)
 	int fd;
 
 	report_to(log_line);
+	/* What one thread's cache gives up must be of use to another's. */
+	mallopt(M_ARENA_MAX, 1);
 	umask(0077);
 	raise_limit(RLIMIT_NOFILE);
 	/*
