@@ -25,10 +25,11 @@ add_machine() {
 		return
 	fi
 	# With a thread per CPU, older versions crash a kernel that patches its
-	# own code. `rep movsb` (erms) is emulated a byte at a time.
+	# own code. `rep movsb` (erms) is emulated a byte at a time, and Linux 6.1
+	# hangs on a CPU that has fsrm without it.
 	((${version%%.*} < 10)) || threads=multi
 	accelerator=tcg,thread=$threads
-	qemu+=(-accel "$accelerator" -cpu 'max,-erms')
+	qemu+=(-accel "$accelerator" -cpu 'max,-erms,-fsrm')
 	# The guest reads the host's TSC, and on a busy host can misjudge its rate
 	# severalfold. BogoMIPS is twice that rate in MHz.
 	kernel_arguments+=$(awk '/^bogomips/ { printf " tsc_early_khz=%d", $3 * 500; exit }' \

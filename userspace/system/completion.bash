@@ -34,6 +34,8 @@ _urbd() {
 		\"*) word=$(printf %s "$word" | sed 's/["$`\\]/\\&/g') ;;
 		*) printf -v word %q "$word" ;;
 		esac
+		# Readline closes a quote, unless the word seems to end with one.
+		[[ $cur != [\"\']* || $word != *"${cur:0:1}" ]] || word+=${cur:0:1}
 		COMPREPLY+=("$word")
 	done <<<"$found"
 }
