@@ -4,6 +4,8 @@
 
 #define MIN_CACHE (256 * KiB)
 #define BLOOM_BITS_PER_KEY 10
+/* Of the WAL's limit. RocksDB wants it as a part of write_buffer_size. */
+#define MEMTABLE_FILTER_SHARE 16
 
 /* A file is compacted soon if half of any 1024 adjacent keys are deletions. */
 #define DELETION_WINDOW 1024
@@ -36,6 +38,7 @@ static const char fixed_options[] = "wal_recovery_mode=kAbsoluteConsistency;"
 				    "compaction_readahead_size=131072;"
 				    "write_buffer_size=1073741824;"
 				    "max_write_buffer_number=4;"
+				    "memtable_whole_key_filtering=true;"
 				    "arena_block_size=65536;"
 				    "compression=kLZ4Compression;"
 				    "level_compaction_dynamic_level_bytes=true;"
@@ -182,6 +185,10 @@ static rocksdb_options_t *family_options(struct kv *kv, enum kv_table table,
 	rocksdb_options_t *const options = rocksdb_options_create_copy(shared);
 
 	set_file_format(options, kv->cache, table == KV_INDEX);
+	if (table == KV_INDEX)
+		rocksdb_options_set_memtable_prefix_bloom_size_ratio(
+			options,
+			(double)kv->wal_limit / MEMTABLE_FILTER_SHARE / GiB);
 	if (kv->config.merge[table])
 		rocksdb_options_set_merge_operator(
 			options,
