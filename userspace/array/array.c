@@ -101,3 +101,15 @@ void array_check_map(struct array *array, u64 placement,
 {
 	store_check_map(array->store, check, done, arg);
 }
+
+void array_pledge(struct array *array, u64 placement, u32 order, u64 layer,
+		  u64 blocks)
+{
+	store_pledge(array->store, layer, blocks);
+}
+
+void array_ask_pledge(struct array *array, u64 placement, u32 order, u64 layer,
+		      u64 blocks, bool afresh, store_done_fn *done, void *arg)
+{
+	store_ask_pledge(array->store, layer, blocks, afresh, done, arg);
+}

@@ -44,6 +44,12 @@ void array_volume_restack(struct array_volume *volume, const u64 *layers,
 			  size_t count);
 void array_submit(struct array_volume *volume, struct io *io);
 
+/* These are for the first so many @blocks of a layer with objects of @order. */
+void array_pledge(struct array *array, u64 placement, u32 order, u64 layer,
+		  u64 blocks);
+void array_ask_pledge(struct array *array, u64 placement, u32 order, u64 layer,
+		      u64 blocks, bool afresh, store_done_fn *done, void *arg);
+
 void array_merge(struct array *array, u64 placement,
 		 const struct layer_pair *pair, store_merged_fn *merged,
 		 void *arg);

@@ -43,6 +43,7 @@ struct catalog *catalog_new(void)
 
 	list_init(&catalog->pools);
 	list_init(&catalog->claims);
+	list_init(&catalog->claim_waiters);
 	list_init(&catalog->unowned);
 	watch_init(&catalog->watch);
 	list_init(&catalog->changes);
@@ -86,6 +87,7 @@ static void init_head(struct image *image, const struct image_record *record)
 		.placement = record->placement,
 		.features = options->features,
 		.created = options->created,
+		.thick = options->thick,
 		.accessed = record->accessed,
 		.modified = record->modified,
 		.trashed = record->trashed,
@@ -137,6 +139,7 @@ struct image_record image_record(const struct image *image)
 		.options.layout = info->layout,
 		.options.features = info->features,
 		.options.created = info->created,
+		.options.thick = info->thick,
 		.pool = image->pool,
 		.layer = layer->id,
 		.untrimmed = image->untrimmed,

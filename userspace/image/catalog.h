@@ -73,6 +73,8 @@ struct image_options {
 	u64 features; /* see image/features.h */
 	/* rbd's clone format 1: the parent is protected, and stays so. */
 	bool guards_parent;
+	u64 thick; /* 1 keeps room for all of it in the store; not for a clone
+		    */
 	/* The caller's, so that the catalog needs no clock or randomness. */
 	u8 uuid[16];
 	u64 created;
@@ -98,6 +100,9 @@ void image_resize(struct catalog *catalog, const char *spec, u64 size,
 void image_change_features(struct catalog *catalog, const char *spec, u64 set,
 			   u64 clear, struct error *error, store_done_fn *done,
 			   void *arg);
+/* Gives up the room that is kept for a thick image. */
+void image_make_thin(struct catalog *catalog, const char *spec,
+		     struct error *error, store_done_fn *done, void *arg);
 /* Gives -EBUSY while the image is open. */
 void image_remove(struct catalog *catalog, const char *spec,
 		  struct error *error, store_done_fn *done, void *arg);

@@ -335,6 +335,7 @@ void image_release(struct image *image)
 	while (!list_empty(&image->queued))
 		list_add_tail(first, list_shift(&image->queued));
 	image->changing = false;
+	thick_follow(image);
 	if (image->hidden)
 		catalog_erase(image);
 }

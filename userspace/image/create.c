@@ -86,6 +86,10 @@ static int check(const struct creation *creation, struct face **parent)
 	err = err   ?:
 		      check_room(change->catalog, creation->options.uuid,
 				 change->error);
+	if (!err && creation->options.thick &&
+	    (*parent || *creation->future_name))
+		err = fail(change->error, -EINVAL,
+			   "only a new, empty image can be thick");
 	if (!err && *parent)
 		err = metadata_check_room(change->catalog, (*parent)->image,
 					  change->error);
@@ -109,6 +113,33 @@ static void created(struct change *change, int err)
 	change_finish(change, err);
 }
 
+static void save(struct change *change, int err)
+{
+	const struct creation *creation =
+		container_of(change, struct creation, change);
+	const struct image *image = change->image;
+	const struct image_record record = image_record(image);
+	const struct face *parent = image->parent;
+	struct txn *txn;
+
+	if (change_held_up(change, NULL, err))
+		return;
+	txn = change_save(change, &record);
+	if (parent && !record.stage)
+		metadata_copy(change, txn, parent->image);
+	if (parent && creation->options.guards_parent)
+		change_set_note(change, txn,
+				image_shelf(image->head.info.uuid, NOTE_CONFIG),
+				GUARD_NOTE, "");
+	txn_grows(txn);
+	change_commit(change, txn, created);
+}
+
+static void reserve(struct change *change, int err)
+{
+	thick_ask(change, change->image->head.info.size, false, save);
+}
+
 static void start(struct change *change)
 {
 	const struct creation *creation =
@@ -122,7 +153,6 @@ static void start(struct change *change)
 	};
 	struct face *parent = NULL;
 	struct image *image;
-	struct txn *txn;
 
 	if (change_held_up(change, NULL, check(creation, &parent)))
 		return;
@@ -137,16 +167,7 @@ static void start(struct change *change)
 	image->future_name =
 		record.stage ? xstrdup(creation->future_name) : NULL;
 	change->image = image;
-	record = image_record(image);
-	txn = change_save(change, &record);
-	if (parent && !record.stage)
-		metadata_copy(change, txn, parent->image);
-	if (parent && creation->options.guards_parent)
-		change_set_note(change, txn,
-				image_shelf(image->head.info.uuid, NOTE_CONFIG),
-				GUARD_NOTE, "");
-	txn_grows(txn);
-	change_commit(change, txn, created);
+	thick_await_room(change, record.options.size, reserve);
 }
 
 void stage_create(struct catalog *catalog, const char *spec, const char *name,

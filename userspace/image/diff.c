@@ -42,8 +42,8 @@ int diff_origin(const struct image_info *to, const char *name,
 		const struct image_info **from, struct error *error)
 {
 	*from = image_head(to);
-	while ((*from = image_next_snapshot(*from, false)) &&
-	       strcmp((*from)->snap, name) != 0)
+	while ((*from = image_next_snapshot(*from, true)) &&
+	       ((*from)->removed || strcmp((*from)->snap, name) != 0))
 		;
 	if (!*from)
 		return fail(

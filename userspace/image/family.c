@@ -21,21 +21,22 @@ const struct image_info *image_head(const struct image_info *info)
 	return &face_of(info)->image->head.info;
 }
 
-static bool is_listed(const struct face *face, bool removed)
+static bool is_listed(const struct face *face, bool all)
 {
-	return !face->view && (removed || !face->info.removed);
+	return !face->view &&
+	       (all || !(face->info.removed || face->info.group));
 }
 
 const struct image_info *image_next_snapshot(const struct image_info *info,
-					     bool removed)
+					     bool all)
 {
 	struct face *face = face_of(info);
-	const struct list *all = &face->image->snapshots;
+	const struct list *faces = &face->image->snapshots;
 
-	face = face->snap ? list_next(face, all, link) :
-			    list_first(all, struct face, link);
-	while (face && !is_listed(face, removed))
-		face = list_next(face, all, link);
+	face = face->snap ? list_next(face, faces, link) :
+			    list_first(faces, struct face, link);
+	while (face && !is_listed(face, all))
+		face = list_next(face, faces, link);
 	return face ? &face->info : NULL;
 }
 
@@ -53,7 +54,8 @@ const struct image_info *image_snapshot_by_id(const struct image_info *info,
 	while (face && face->info.snap_id < id)
 		face = list_next(face, all, link);
 	image->last_found = face;
-	if (!face || face->info.snap_id != id || !is_listed(face, false))
+	if (!face || face->info.snap_id != id || face->view ||
+	    face->info.removed)
 		return NULL;
 	return &face->info;
 }

@@ -18,12 +18,12 @@ const struct image_info *image_head(const struct image_info *info);
 
 /*
  * The snapshot after @info, oldest first; after the head comes the first. It
- * skips views, and removed snapshots unless @removed. NULL is the end.
+ * skips views, and unless @all, removed snapshots and groups'. NULL is the end.
  */
 const struct image_info *image_next_snapshot(const struct image_info *info,
-					     bool removed);
+					     bool all);
 
-/* The snapshot of @info's image that has @id and is listed, or NULL. */
+/* The snapshot of @info's image that has @id and is not removed, or NULL. */
 const struct image_info *image_snapshot_by_id(const struct image_info *info,
 					      u64 id);
 

@@ -4,46 +4,71 @@
 #include "image/head.h"
 #include "image/snapshot.h"
 
-static void announced(struct task *task)
+static struct head_change *hc_of(struct change *change)
 {
-	change_finish(container_of(task, struct change, task), 0);
+	return container_of(change, struct head_change, change);
 }
 
-static void end(struct change *change, int err)
+void head_change_end(struct head_change *hc, int err)
 {
-	struct head_change *hc =
-		container_of(change, struct head_change, change);
+	struct change *change = &hc->change;
 
 	hc->apply(hc, err);
 	if (!err)
 		layer_restack(change->image->head.layer);
+	thick_follow(change->image);
 	image_resume(change->image);
-	if (err || !hc->replaced) {
+	if (err || !hc->replaced)
 		change_finish(change, err);
-		return;
+	else
+		change_finish_announced(change);
+}
+
+static void committed(struct change *change, int err)
+{
+	head_change_end(hc_of(change), err);
+}
+
+void head_change_plan(struct head_change *hc, struct txn *txn)
+{
+	hc->record = image_record(hc->change.image);
+	hc->plan(hc, txn);
+	put_image(txn, &hc->record);
+}
+
+static void ready(struct change *change, int err)
+{
+	struct head_change *hc = hc_of(change);
+	struct txn *txn;
+
+	if (hc->ready) {
+		hc->ready(hc, err);
+	} else if (err) {
+		head_change_end(hc, err);
+	} else {
+		txn = txn_begin();
+		head_change_plan(hc, txn);
+		change_commit(change, txn, committed);
 	}
-	change->task.run = announced;
-	change_announce(change);
+}
+
+static u64 size_after(const struct head_change *hc)
+{
+	return (hc->like ?: &hc->change.image->head.info)->size;
 }
 
 static void flushed(struct io *io, int err)
 {
 	struct head_change *hc = container_of(io, struct head_change, flush);
 	struct change *change = &hc->change;
-	struct txn *txn;
 
-	if (err) {
-		end(change,
-		    fail(change->error, err,
-			 "cannot flush the store: %s; see 'urbd health'",
-			 strerror(-err)));
-		return;
-	}
-	txn = txn_begin();
-	hc->record = image_record(change->image);
-	hc->plan(hc, txn);
-	put_image(txn, &hc->record);
-	change_commit(change, txn, end);
+	if (err)
+		ready(change,
+		      fail(change->error, err,
+			   "cannot flush the store: %s; see 'urbd health'",
+			   strerror(-err)));
+	else
+		thick_ask(change, size_after(hc), !hc->like, ready);
 }
 
 static void drained(struct task *task)
@@ -55,10 +80,27 @@ static void drained(struct task *task)
 	array_submit(face_volume(&hc->change.image->head), &hc->flush);
 }
 
+static void pause_head(struct change *change, int err)
+{
+	change->task.run = drained;
+	image_pause(change->image, &change->task);
+}
+
 void head_change_run(struct head_change *hc)
 {
-	hc->change.task.run = drained;
-	image_pause(hc->change.image, &hc->change.task);
+	if (hc->like || hc->at_once)
+		pause_head(&hc->change, 0);
+	else
+		thick_await_room(&hc->change, size_after(hc), pause_head);
+}
+
+int check_snapshot_room(const struct change *change, u64 count)
+{
+	if (change->catalog->nr_snapshots + count <= CATALOG_MAX_SNAPSHOTS)
+		return 0;
+	return fail(change->error, -EDQUOT,
+		    "a store holds at most %d snapshots: remove one",
+		    CATALOG_MAX_SNAPSHOTS);
 }
 
 int head_check_freeze(const struct change *change, const char *name,
@@ -75,17 +117,16 @@ int head_check_freeze(const struct change *change, const char *name,
 			return fail(change->error, -EEXIST,
 				    "snapshot '%s@%s' already exists",
 				    image->spec, name);
-		count += !face->info.removed && !face->view;
+		count +=
+			!face->info.removed && !face->view && !face->info.group;
 	}
 	if (counted && count >= image->head.info.snap_limit)
 		return fail(
 			change->error, -EDQUOT,
 			"image '%s' has its limit of %llu snapshots: remove one, or see 'urbd help snap limit set'",
 			image->spec, image->head.info.snap_limit);
-	if (counted && change->catalog->nr_snapshots >= CATALOG_MAX_SNAPSHOTS)
-		return fail(change->error, -EDQUOT,
-			    "a store holds at most %d snapshots: remove one",
-			    CATALOG_MAX_SNAPSHOTS);
+	if (counted && check_snapshot_room(change, 1))
+		return -EDQUOT;
 	if (image->untrimmed) /* rule 3 */
 		return fail(
 			change->error, image->trim_err ?: -EIO,
@@ -116,6 +157,8 @@ void head_plan_freeze(struct head_change *hc, struct txn *txn, const char *name,
 		frozen->size = record->options.size;
 		frozen->created = created;
 		frozen->protected = hc->protect;
+		frozen->group = hc->group;
+		frozen->group_snap = hc->group_snap;
 		frozen->overlap = record->overlap;
 	}
 	if (name && !view) {
@@ -160,6 +203,7 @@ void head_plan_replace(struct head_change *hc, struct txn *txn, u64 id,
 	record->options.size = like->size;
 	record->overlap = like->overlap;
 	record->untrimmed = 0;
+	record->modified = image_clock(hc->change.image) ?: record->modified;
 	hc->replaced = true;
 }
 
@@ -172,8 +216,43 @@ void head_apply_replace(struct head_change *hc, struct layer *layer)
 	face_set_size(&image->head, hc->record.options.size);
 	image->head.info.overlap = hc->record.overlap;
 	image->head.info.lineage = layer->id;
+	image->head.info.modified =
+		MAX(image->head.info.modified, hc->record.modified);
 	image->untrimmed = 0;
 	image_reshaped(image);
 	layer_free(old);
 	layer_review(below);
+}
+
+int head_check_rollback(const struct change *change)
+{
+	const struct face *head = &change->image->head;
+	const int err = change_check_unstaged(change) ?:
+				face_check_unused(head, change->error);
+
+	return err ?: list_empty(&head->openers) ? 0 : -EAGAIN;
+}
+
+static void plan_rollback(struct head_change *hc, struct txn *txn)
+{
+	head_plan_replace(hc, txn, array_new_layer(hc->change.catalog->array),
+			  face_of(hc->like)->layer, hc->like);
+}
+
+static void apply_rollback(struct head_change *hc, int err)
+{
+	struct layer *layer;
+
+	if (err)
+		return;
+	layer = layer_new(hc->record.layer);
+	layer_set_parent(layer, face_of(hc->like)->layer);
+	head_apply_replace(hc, layer);
+}
+
+void head_aim_rollback(struct head_change *hc, const struct face *face)
+{
+	hc->like = &face->info;
+	hc->plan = plan_rollback;
+	hc->apply = apply_rollback;
 }

@@ -60,8 +60,8 @@ int image_open_uuid(struct catalog *catalog, const u8 store_uuid[16],
 
 	if (memcmp(store_uuid, catalog->store_uuid, 16) != 0)
 		return fail(error, -EXDEV, "the image is in another store");
-	while (info && memcmp(info->uuid, uuid, 16) != 0)
-		info = image_next_snapshot(info, false);
+	while (info && (info->removed || memcmp(info->uuid, uuid, 16) != 0))
+		info = image_next_snapshot(info, true);
 	if (!info)
 		return fail(error, -ENOENT, "the image no longer exists");
 	image_open_info(info, opener);

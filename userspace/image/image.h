@@ -42,6 +42,9 @@ struct image_info {
 	u64 snap_id; /* from 1; 0 for the image itself */
 	/* Never the same again once a rollback or a stage replaces a head. */
 	u64 lineage;
+	u64 group,
+		group_snap; /* their ids, if it is part of a group snapshot */
+	bool thick; /* only ever an image itself */
 	bool protected;
 	bool removed; /* a snapshot that lives on for its clones */
 };

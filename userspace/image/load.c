@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "image/private.h"
+#include "image/group_notes.h"
 #include "image/proxy.h"
 
 static int damaged(struct error *error, const char *name, const char *what)
@@ -260,6 +260,8 @@ int catalog_link(struct catalog *catalog, struct error *error)
 		err = err ?: find_parents(&census, error);
 		err = err ?: check_trees(catalog, &census, error);
 	}
+	if (!err)
+		groups_link(catalog);
 	free(census.items);
 	return err;
 }
@@ -295,6 +297,7 @@ static void resume(struct image *image)
 		image_discard_stage(image);
 		return;
 	}
+	thick_follow(image);
 	if (image->untrimmed)
 		image_resume_shrink(image);
 	if (image->filling)

@@ -21,6 +21,7 @@
 #include "image/record.h"
 #include "image/roster.h"
 #include "image/spec.h"
+#include "image/thick.h"
 #include "image/times.h"
 #include "image/traffic.h"
 #include "image/watch.h"
@@ -49,6 +50,7 @@ struct catalog {
 	struct list pools;
 	const struct spec *closing; /* the place that is being removed */
 	struct list claims;
+	struct list claim_waiters; /* tasks to run when a group is let go */
 	struct timekeeper times;
 	struct roster by_spec;
 	struct roster by_uuid;
@@ -140,6 +142,7 @@ struct image {
 	struct list chores; /* layers to take out of the tree */
 
 	struct image_times times;
+	struct thick thick;
 	char *spec; /* in the trash, the one with its id */
 	char *namespace, *name;
 	u64 pool;

@@ -39,21 +39,31 @@ struct number_field {
 static const struct number_field no_fields[] = { { 0 } };
 
 static const struct number_field image_fields[] = {
-	IMAGE_FIELD(2, untrimmed),    IMAGE_FIELD(3, parent),
-	IMAGE_FIELD(4, overlap),      IMAGE_FIELD(5, storage_order),
-	IMAGE_FIELD(6, storage_unit), IMAGE_FIELD(7, storage_count),
-	IMAGE_FIELD(8, last_snap),    IMAGE_FIELD(9, snap_bound),
-	IMAGE_FIELD(10, filling),     IMAGE_FIELD(11, stage),
-	IMAGE_FIELD(17, placement),   IMAGE_FIELD(40, accessed),
-	IMAGE_FIELD(41, modified),    IMAGE_FIELD(42, trashed),
-	IMAGE_FIELD(43, expires),     { 0 },
+	IMAGE_FIELD(2, untrimmed),
+	IMAGE_FIELD(3, parent),
+	IMAGE_FIELD(4, overlap),
+	IMAGE_FIELD(5, storage_order),
+	IMAGE_FIELD(6, storage_unit),
+	IMAGE_FIELD(7, storage_count),
+	IMAGE_FIELD(8, last_snap),
+	IMAGE_FIELD(9, snap_bound),
+	IMAGE_FIELD(10, filling),
+	IMAGE_FIELD(11, stage),
+	IMAGE_FIELD(17, placement),
+	IMAGE_FIELD(40, accessed),
+	IMAGE_FIELD(41, modified),
+	IMAGE_FIELD(42, trashed),
+	IMAGE_FIELD(43, expires),
+	IMAGE_FIELD(44, options.thick),
+	{ 0 },
 };
 
 static const struct number_field layer_fields[] = {
-	LAYER_FIELD(3, parent),	  LAYER_FIELD(4, overlap),
-	LAYER_FIELD(12, snap_id), LAYER_FIELD(13, size),
-	LAYER_FIELD(14, created), LAYER_FIELD(15, protected),
-	LAYER_FIELD(16, removed), { 0 },
+	LAYER_FIELD(3, parent),	     LAYER_FIELD(4, overlap),
+	LAYER_FIELD(12, snap_id),    LAYER_FIELD(13, size),
+	LAYER_FIELD(14, created),    LAYER_FIELD(15, protected),
+	LAYER_FIELD(16, removed),    LAYER_FIELD(45, group),
+	LAYER_FIELD(46, group_snap), { 0 },
 };
 
 struct disk_layer {
@@ -88,6 +98,8 @@ int image_options_check(const struct image_options *options,
 	if (options->created > RECORD_MAX_TIME)
 		return fail(error, -EINVAL,
 			    "the creation time is out of range");
+	if (options->thick > 1)
+		return fail(error, -EINVAL, "it is neither thick nor thin");
 	return features_check(options->features, error);
 }
 

@@ -56,6 +56,7 @@ struct layer_record {
 	u64 size;
 	u64 created;
 	u64 overlap;
+	u64 group, group_snap;
 	u64 protected, removed; /* 1 or 0 */
 };
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "image/change.h"
+#include "image/group.h"
 #include "image/rename.h"
 
 static void removed(struct change *change, int err)
@@ -16,6 +17,11 @@ static int check_snapshot(const struct face *face, struct error *error)
 
 	if (face->info.removed)
 		return 0;
+	if (face->info.group)
+		return fail(
+			error, -ENOTEMPTY,
+			"image '%s' has snapshots of a group: remove them first, with 'urbd group snap rm'; 'urbd snap ls --all' names them",
+			spec);
 	if (face->view)
 		return fail(
 			error, -EBUSY,
@@ -67,6 +73,12 @@ static int check_unneeded(const struct change *change, bool aborting)
 		err = err ?: check_snapshot(face, change->error);
 	if (!aborting)
 		err = err ?: change_check_unstaged(change);
+	if (!err && image_group(&change->image->head.info))
+		err = fail(
+			change->error, -EMLINK,
+			"image '%s' belongs to the group '%s': use 'urbd group image rm' first",
+			change->image->spec,
+			image_group(&change->image->head.info));
 	err = err ?: change_check_unlocked(change);
 	return err ?: face_check_unused(&change->image->head, change->error);
 }

@@ -183,16 +183,30 @@ static int check(const struct resize *resize)
 	return image_options_check(&options, change->error);
 }
 
+static void begin(struct change *change, int err)
+{
+	if (err)
+		change_finish(change, err);
+	else
+		advance(container_of(change, struct resize, change));
+}
+
+static void reserve(struct change *change, int err)
+{
+	thick_ask(change, container_of(change, struct resize, change)->size,
+		  false, begin);
+}
+
 static void start(struct change *change)
 {
 	struct resize *resize = container_of(change, struct resize, change);
 	const int err = check(resize);
 
 	change->task.run = go_on;
-	if (err)
-		change_finish(change, err);
+	if (err || resize->size <= change->image->head.info.size)
+		begin(change, err);
 	else
-		advance(resize);
+		thick_await_room(change, resize->size, reserve);
 }
 
 void image_resize(struct catalog *catalog, const char *spec, u64 size,

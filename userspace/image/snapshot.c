@@ -75,55 +75,26 @@ void view_drop(struct catalog *catalog, const char *spec)
 	}
 }
 
-struct rollback {
-	struct head_change hc;
-	struct face *face;
-};
-
-static void plan_rollback(struct head_change *hc, struct txn *txn)
-{
-	const struct face *face = container_of(hc, struct rollback, hc)->face;
-
-	head_plan_replace(hc, txn, array_new_layer(hc->change.catalog->array),
-			  face->layer, &face->info);
-}
-
-static void apply_rollback(struct head_change *hc, int err)
-{
-	struct layer *layer;
-
-	if (err)
-		return;
-	layer = layer_new(hc->record.layer);
-	layer_set_parent(layer,
-			 container_of(hc, struct rollback, hc)->face->layer);
-	head_apply_replace(hc, layer);
-}
-
 static void roll_back(struct change *change)
 {
-	struct rollback *rollback =
-		container_of(change, struct rollback, hc.change);
-	struct image *image = change->image;
-	int err = change_snapshot(change, &rollback->face);
+	struct head_change *hc =
+		container_of(change, struct head_change, change);
+	struct face *face;
+	const int err = change_snapshot(change, &face);
 
-	err = err ?: change_check_unstaged(change);
-	err = err ?: face_check_unused(&image->head, change->error);
-	if (!err && !list_empty(&image->head.openers))
-		err = -EAGAIN;
-	if (change_held_up(change, image, err))
+	if (change_held_up(change, change->image,
+			   err ?: head_check_rollback(change)))
 		return;
-	rollback->hc.plan = plan_rollback;
-	rollback->hc.apply = apply_rollback;
-	head_change_run(&rollback->hc);
+	head_aim_rollback(hc, face);
+	head_change_run(hc);
 }
 
 void snapshot_rollback(struct catalog *catalog, const char *spec,
 		       struct error *error, store_done_fn *done, void *arg)
 {
 	change_submit_snap(catalog, spec,
-			   change_new(sizeof(struct rollback), roll_back, error,
-				      done, arg));
+			   change_new(sizeof(struct head_change), roll_back,
+				      error, done, arg));
 }
 
 /* A change to one snapshot's record. */
@@ -158,6 +129,14 @@ static void amended(struct change *change, int err)
 		change_finish(change, err);
 }
 
+static int check_ungrouped(const struct amendment *amendment)
+{
+	if (!amendment->face->info.group)
+		return 0;
+	return fail(amendment->change.error, -EINVAL,
+		    "this snapshot is a group's: see 'urbd help group snap'");
+}
+
 static void amend(struct change *change,
 		  int (*edit)(struct amendment *amendment))
 {
@@ -169,7 +148,8 @@ static void amend(struct change *change,
 			   change_snapshot(change, &amendment->face)))
 		return;
 	amendment->record = layer_record(amendment->face->layer);
-	if (change_held_up(change, NULL, edit(amendment)))
+	if (change_held_up(change, NULL,
+			   check_ungrouped(amendment) ?: edit(amendment)))
 		return;
 	txn = txn_begin();
 	put_layer(txn, &amendment->record);

@@ -114,6 +114,23 @@ int spec_parse(const char *text, const struct spec_defaults *defaults,
 	return err;
 }
 
+int group_spec_parse(const char *text, const struct spec_defaults *defaults,
+		     bool snap, struct spec *spec, struct error *error)
+{
+	const int err = spec_parse(text, defaults, spec, error);
+
+	if (err)
+		return err;
+	if (snap && !*spec->snap)
+		return fail(
+			error, -EINVAL,
+			"snapshot name was not specified: write GROUP@SNAPSHOT");
+	if (!snap && *spec->snap)
+		return fail(error, -EINVAL,
+			    "this command takes a group, not a snapshot");
+	return name_check(spec->image, "group", error);
+}
+
 int place_parse(const char *text, struct spec *spec, struct error *error)
 {
 	char *const copy = xstrdup(text);

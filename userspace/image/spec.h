@@ -43,6 +43,10 @@ void name_copy(char to[NAME_MAX_BYTES + 1], const char *name);
 int spec_parse(const char *text, const struct spec_defaults *defaults,
 	       struct spec *spec, struct error *error);
 
+/* As spec_parse(), for a group. It refuses one with, or without, a snapshot. */
+int group_spec_parse(const char *text, const struct spec_defaults *defaults,
+		     bool snap, struct spec *spec, struct error *error);
+
 /* Reads pool[/namespace], and leaves the rest of @spec empty. */
 int place_parse(const char *text, struct spec *spec, struct error *error);
 bool same_place(const struct spec *one, const struct spec *other);

@@ -28,6 +28,7 @@ static void plan_staging(struct head_change *hc, struct txn *txn)
 	memcpy(record->options.uuid, staging->uuid, sizeof(staging->uuid));
 	record->name = staging->spec.image;
 	record->trashed = 0;
+	record->options.thick = false;
 	record->layer = array_new_layer(hc->change.catalog->array);
 	record->filling = 0;
 	record->stage = true;
@@ -91,6 +92,7 @@ static void start_staging(struct change *change)
 	if (change_held_up(change, change->image,
 			   err ?: check_no_writer(change)))
 		return;
+	staging->hc.at_once = true;
 	staging->hc.plan = plan_staging;
 	staging->hc.apply = apply_staging;
 	head_change_run(&staging->hc);
@@ -217,6 +219,7 @@ static void start_takeover(struct change *change)
 	stage->hidden = true;
 	stage->changing = true;
 	face_close_volume(&stage->head);
+	commit->hc.like = &stage->head.info;
 	commit->hc.plan = plan_takeover;
 	commit->hc.apply = apply_takeover;
 	head_change_run(&commit->hc);

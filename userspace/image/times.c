@@ -50,6 +50,14 @@ void catalog_keep_times(struct catalog *catalog, u64 (*clock)(void))
 	list_init(&catalog->times.unsaved);
 }
 
+u64 image_clock(const struct image *image)
+{
+	const struct timekeeper *keeper = &image->catalog->times;
+	const u64 now = keeper->clock ? keeper->clock() : 0;
+
+	return MIN(now, RECORD_MAX_TIME);
+}
+
 void image_touch(struct image *image, bool write)
 {
 	struct sched *sched = image->catalog->sched;
@@ -59,8 +67,7 @@ void image_touch(struct image *image, bool write)
 	if (!keeper->clock)
 		return;
 	image->times.fresh[write] = true;
-	*(write ? &info->modified : &info->accessed) =
-		MIN(keeper->clock(), RECORD_MAX_TIME);
+	*(write ? &info->modified : &info->accessed) = image_clock(image);
 	if (!list_linked(&image->times.link))
 		list_add_tail(&keeper->unsaved, &image->times.link);
 	if (!timer_is_set(&keeper->tick))

@@ -23,6 +23,8 @@ struct image_times {
 	struct list link; /* while they are unsaved */
 };
 
+/* Seconds since 1970, or 0 if no times are kept. */
+u64 image_clock(const struct image *image);
 /* For a read or write that finds its flag clear. */
 void image_touch(struct image *image, bool write);
 

@@ -64,6 +64,8 @@ struct layer_record layer_record(const struct layer *layer)
 		record.size = face->info.size;
 		record.created = face->info.created;
 		record.overlap = face->info.overlap;
+		record.group = face->info.group;
+		record.group_snap = face->info.group_snap;
 		record.protected = face->info.protected;
 		record.removed = face->info.removed;
 	}
@@ -122,6 +124,8 @@ struct face *snapshot_new(struct layer *layer,
 		.size = record->size,
 		.created = record->created,
 		.overlap = record->overlap,
+		.group = record->group,
+		.group_snap = record->group_snap,
 		.protected = record->protected,
 		.removed = record->removed,
 	};

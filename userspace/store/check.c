@@ -234,7 +234,7 @@ static int cut_log(struct pass *pass)
 	pass->position.epoch++;
 	err = fold_changes(pass->kv, pass->log.active,
 			   fold_cost_limit(pass->kv, pass->taken.blocks),
-			   pass->position, &freed);
+			   pass->position, &freed, &(struct pledge_list){ 0 });
 	runs_destroy(&freed);
 	return err;
 }

@@ -27,7 +27,8 @@ static int save(struct store *store)
 	return dev_barrier(store->dev) ?: /* rule 5 */
 		       fold_changes(store->kv, store->index.frozen,
 				    checkpoint->fold_limit,
-				    checkpoint->position, &checkpoint->freed);
+				    checkpoint->position, &checkpoint->freed,
+				    &store->pledges.step);
 }
 
 static void work(struct job *job)
@@ -36,9 +37,13 @@ static void work(struct job *job)
 	struct checkpoint *checkpoint = &store->checkpoint;
 	const u64 started = clock_now();
 
-	checkpoint->err = save(store) ?:
-					reclaim_work(&store->reclaim, store->kv,
-						     &checkpoint->freed);
+	checkpoint->err =
+		save(store) ?:
+			      reclaim_work(&store->reclaim, store->kv,
+					   &checkpoint->freed, &store->pledges.step);
+	checkpoint->err =
+		checkpoint->err ?:
+				  pledges_count(&store->pledges.step, store->kv);
 	count_time(TIME_store_checkpoint, clock_now() - started);
 }
 
@@ -59,6 +64,7 @@ static void freeze(struct store *store, struct log_position position)
 
 	index_freeze(&store->index);
 	space_freeze(store);
+	pledges_freeze(&store->pledges);
 	set_limits(store);
 	checkpoint->state = CHECKPOINT_SAVING;
 	checkpoint->position = position;
@@ -96,6 +102,7 @@ static void thaw(struct store *store)
 	for (u32 i = 0; i < LIFETIME_FIGURES; i++)
 		checkpoint->lifetime.figures[i] += more.figures[i];
 	index_thaw(&store->index);
+	pledges_thaw(&store->pledges);
 	space_thaw(store);
 	checkpoint->seq = checkpoint->position.seq;
 	checkpoint->frozen_failure = NO_FAILURE;

@@ -7,7 +7,7 @@
 #ifndef STORE_EDIT_H
 #define STORE_EDIT_H
 
-#include "store/saved.h"
+#include "store/pledge.h"
 #include "store/runs.h"
 
 /* The most pages to fetch at once. */
@@ -18,6 +18,7 @@ struct edit {
 	struct kv_batch *batch;
 	struct runs flipped;
 	struct runs *freed; /* gets the blocks that lose their reference */
+	struct pledge_list *pledges; /* for edits to layers that live on */
 	struct page fetched[EDIT_GROUP];
 };
 

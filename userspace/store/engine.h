@@ -25,6 +25,7 @@
 #include "store/flush.h"
 #include "store/index.h"
 #include "store/log.h"
+#include "store/pledge.h"
 #include "store/reclaim.h"
 #include "store/space.h"
 #include "store/store.h"
@@ -42,6 +43,7 @@ struct store {
 	struct checkpoint checkpoint;
 	struct reclaim reclaim;
 	struct space space;
+	struct pledges pledges;
 	struct discard discard;
 
 	/* Writes that wait for a batch, a checkpoint or space. */

@@ -30,11 +30,13 @@ static void fold_page(struct edit *edit, struct page *page,
 {
 	const bool existed = page->mask;
 
+	pledges_lose(edit->pledges, page);
 	edit_release(edit, page, change->mask);
 	edit_reference(edit, change, change->mask);
 	page_overlay(page, change);
 	page->mask |= change->mask;
 	page_drop(page, ADDR_NONE);
+	pledges_gain(edit->pledges, page);
 	if (!page->mask && !existed)
 		return;
 	if (write_whole(page, change, spare))
@@ -130,7 +132,8 @@ struct lifetime fold_lifetime(const struct changes *changes)
 }
 
 int fold_changes(struct kv *kv, const struct changes *changes, u64 cost_limit,
-		 struct log_position position, struct runs *freed)
+		 struct log_position position, struct runs *freed,
+		 struct pledge_list *pledges)
 {
 	const struct page **pages = sorted_pages(changes);
 	const size_t count = changes->table.count;
@@ -138,6 +141,7 @@ int fold_changes(struct kv *kv, const struct changes *changes, u64 cost_limit,
 	u64 spare = cost_limit - MIN(changes->cost, cost_limit);
 	int err = 0;
 
+	edit->pledges = pledges;
 	for (size_t i = 0; i < count && !err; i += EDIT_GROUP)
 		err = fold_group(edit, pages + i, MIN(count - i, EDIT_GROUP),
 				 &spare);

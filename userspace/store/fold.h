@@ -4,6 +4,7 @@
 #define STORE_FOLD_H
 
 #include "store/index.h"
+#include "store/pledge.h"
 #include "store/state.h"
 
 /* The highest cost of changes that a batch can save, in a store of @blocks. */
@@ -14,6 +15,7 @@ struct lifetime fold_lifetime(const struct changes *changes);
 
 /* Saves @changes, whose data must be durable, as the checkpoint @position. */
 int fold_changes(struct kv *kv, const struct changes *changes, u64 cost_limit,
-		 struct log_position position, struct runs *freed);
+		 struct log_position position, struct runs *freed,
+		 struct pledge_list *pledges);
 
 #endif

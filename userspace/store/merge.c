@@ -93,6 +93,8 @@ static void move(struct edit *edit, const struct merge *merge,
 
 	if (merge->pass == MERGE_MAP)
 		join_parts(source, target);
+	pledges_lose(edit->pledges, source);
+	pledges_lose(edit->pledges, target);
 	edit_delete(edit, source);
 	edit_release(edit, lower, upper->mask);
 	lower->mask &= ~upper->mask;
@@ -102,6 +104,7 @@ static void move(struct edit *edit, const struct merge *merge,
 	 */
 	if (merge->pair.lower_is_root && merge->pass == MERGE_BLOCKS)
 		page_drop(target, ADDR_HOLE);
+	pledges_gain(edit->pledges, target);
 	edit_put(edit, target);
 }
 
@@ -140,7 +143,8 @@ static int merge_group(struct edit *edit, struct merge *merge,
 	return 0;
 }
 
-int merge_step(struct kv *kv, struct merge *merge, struct runs *freed)
+int merge_step(struct kv *kv, struct merge *merge, struct runs *freed,
+	       struct pledge_list *pledges)
 {
 	struct group *group;
 	struct edit *edit;
@@ -150,6 +154,7 @@ int merge_step(struct kv *kv, struct merge *merge, struct runs *freed)
 		return weigh(kv, merge);
 	group = xzalloc(sizeof(*group));
 	edit = edit_begin(kv, freed);
+	edit->pledges = pledges;
 	for (u32 i = 0; i < STEP_GROUPS && !err && !walk_ended(&merge->walk);
 	     i++) {
 		err = merge_group(edit, merge, group);

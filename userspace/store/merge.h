@@ -34,7 +34,8 @@ struct merge {
 void merge_start(struct merge *merge, const struct layer_pair *pair);
 
 /* Takes one step. Returns how many pages it handled, or an error. */
-int merge_step(struct kv *kv, struct merge *merge, struct runs *freed);
+int merge_step(struct kv *kv, struct merge *merge, struct runs *freed,
+	       struct pledge_list *pledges);
 
 static inline u64 merge_target(const struct merge *merge)
 {

@@ -62,7 +62,7 @@ bool reclaim_pending(const struct store *store)
 	const struct reclaim *reclaim = &store->reclaim;
 
 	return reclaim->nr_dropped || reclaim->step.nr_dropped ||
-	       reclaim->merged;
+	       reclaim->merged || store->pledges.uncounted;
 }
 
 void reclaim_plan(struct reclaim *reclaim)
@@ -116,14 +116,15 @@ static int delete_layers(struct reclaim *reclaim, struct kv *kv,
 	return edit_end(edit, MIN(result, 0));
 }
 
-int reclaim_work(struct reclaim *reclaim, struct kv *kv, struct runs *freed)
+int reclaim_work(struct reclaim *reclaim, struct kv *kv, struct runs *freed,
+		 struct pledge_list *pledges)
 {
 	int result = 0;
 
 	if (reclaim->step.nr_dropped)
 		result = delete_layers(reclaim, kv, freed);
 	if (!result && reclaim->step.merge_number)
-		result = merge_step(kv, &reclaim->step.merge, freed);
+		result = merge_step(kv, &reclaim->step.merge, freed, pledges);
 	reclaim->step.pages += MAX(result, 0);
 	return MIN(result, 0);
 }

@@ -37,11 +37,13 @@ struct reclaim {
 
 /* Reclaims @layer, whose drop is durable. */
 void reclaim_drop(struct store *store, u64 layer);
+/* Also while pledged layers are being counted, which frees room as well. */
 bool reclaim_pending(const struct store *store);
 
 void reclaim_plan(struct reclaim *reclaim);
 /* Blocks, on the checkpoint's thread. */
-int reclaim_work(struct reclaim *reclaim, struct kv *kv, struct runs *freed);
+int reclaim_work(struct reclaim *reclaim, struct kv *kv, struct runs *freed,
+		 struct pledge_list *pledges);
 /* Returns how long to rest before the next step. */
 u64 reclaim_finish(struct store *store);
 

@@ -19,18 +19,25 @@ u64 space_unused(const struct store *store)
 	return store->alloc.free + store->space.borrowed + store->discard.held;
 }
 
-u64 space_avail(const struct store *store)
+/* What a checkpoint will leave free beyond the reserve and @kept. */
+static u64 room_beyond(const struct store *store, u64 kept)
 {
 	const u64 blocks = space_unused(store);
 
-	return blocks - MIN(blocks, store->space.reserve);
+	return blocks - MIN(blocks, store->space.reserve + kept);
+}
+
+u64 space_avail(const struct store *store)
+{
+	return room_beyond(store, pledged_blocks(&store->pledges));
 }
 
 bool space_is_ample(const struct store *store, const struct claim *claim)
 {
 	const struct space *space = &store->space;
+	const u64 kept = claim->pledged ? 0 : pledged_blocks(&store->pledges);
 
-	return store->alloc.free >= space->reserve + claim->blocks &&
+	return store->alloc.free >= space->reserve + kept + claim->blocks &&
 	       !space->starving && !space->metadata_full;
 }
 
@@ -76,7 +83,9 @@ static u64 offer(struct store *store, const struct kv_space *kv, u64 most)
 {
 	const u64 spare = store->alloc.free -
 			  MIN(store->alloc.free, store->space.reserve);
-	const u64 wanted = ROUND_DOWN(MIN(spare, most), UNIT_BLOCKS);
+	const u64 unowed = room_beyond(store, store->pledges.owed);
+	const u64 wanted =
+		ROUND_DOWN(MIN(MIN(spare, unowed), most), UNIT_BLOCKS);
 	u64 got = 0;
 
 	for (u64 least = CHUNK_BLOCKS; least >= UNIT_BLOCKS; least /= 2)

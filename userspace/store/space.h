@@ -35,6 +35,7 @@ struct space {
 struct claim {
 	u32 blocks; /* that it needs */
 	u32 replaces; /* how many of those replace one of the layer's own */
+	bool pledged; /* its layer is: see store/pledge.h */
 	bool starving;
 	u64 settled; /* once it starves: the checkpoint that decides */
 };

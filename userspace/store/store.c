@@ -93,6 +93,7 @@ static void destroy(struct store *store)
 	requests_destroy(store);
 	checkpoint_destroy(store);
 	discard_destroy(store);
+	pledges_destroy(&store->pledges);
 	reclaim_destroy(&store->reclaim);
 	log_destroy(store);
 	index_destroy(&store->index);
@@ -205,6 +206,7 @@ void store_stats(struct store *store, struct store_stats *stats)
 {
 	const struct kv_stats kv = kv_stats(store->kv);
 	const u64 unused = space_unused(store) * BLOCK_BYTES;
+	const u64 reserve = MIN(unused, store->space.reserve * BLOCK_BYTES);
 	const u64 avail = space_avail(store) * BLOCK_BYTES;
 	const u64 metadata = MIN(store->super.data_offset + GUARD_BYTES +
 					 kv.places[PLACE_MAIN].total,
@@ -214,7 +216,8 @@ void store_stats(struct store *store, struct store_stats *stats)
 		.total = store->super.size,
 		.data = store->super.size - metadata - unused,
 		.metadata = metadata,
-		.reserve = unused - avail,
+		.reserve = reserve,
+		.pledged = unused - reserve - avail,
 		.avail = avail,
 		.metadata_used =
 			store->super.data_offset + kv.places[PLACE_MAIN].used,
@@ -228,10 +231,8 @@ void store_stats(struct store *store, struct store_stats *stats)
 		.lifetime = store->checkpoint.lifetime,
 		.failure = store->failed ? store->failure.text : NULL,
 	};
-	for_each_side(place)
-		if (store->super.sides[place].dev)
-			stats->side_paths[place] =
-				store->super.sides[place].dev->name;
+	for_each_side(place) if (store->super.sides[place].dev)
+		stats->side_paths[place] = store->super.sides[place].dev->name;
 	memcpy(stats->uuid, store->super.uuid, sizeof(stats->uuid));
 }
 

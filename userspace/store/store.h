@@ -55,11 +55,12 @@ int store_close(struct store *store);
 
 struct store_stats {
 	u8 uuid[16];
-	/* total = data + metadata + reserve + avail, all in bytes. */
+	/* total = data + metadata + reserve + pledged + avail, all in bytes. */
 	u64 total;
 	u64 data; /* with replaced blocks, until store_settle() */
 	u64 metadata;
 	u64 reserve;
+	u64 pledged; /* kept for layers, and not yet written */
 	u64 avail;
 	u64 metadata_used; /* the part of @metadata that is filled */
 	bool metadata_full;
@@ -133,6 +134,19 @@ void volume_restack(struct volume *volume, const u64 *layers, size_t count);
 
 /* The caller owns @io and keeps it, and its buffer, until done(). */
 void volume_submit(struct volume *volume, struct io *io);
+
+/*
+ * Keeps room for @layer to hold so many blocks, even if there is none now, or
+ * with 0 no longer. Other layers cannot take that room, and writes to this one
+ * do not lack it. Pledges are not saved.
+ */
+void store_pledge(struct store *store, u64 layer, u64 blocks);
+/*
+ * The same after store_settle(), or -ENOSPC. With @afresh it keeps room for as
+ * many more, until the layer is next pledged.
+ */
+void store_ask_pledge(struct store *store, u64 layer, u64 blocks, bool afresh,
+		      store_done_fn *done, void *arg);
 
 /* A layer that nobody reads or writes but through its only child. */
 struct layer_pair {

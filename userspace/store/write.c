@@ -86,7 +86,9 @@ static int claim_exactly(struct request *request)
 	struct page *pages[LOOKUP_PAGES];
 	bool adds;
 
-	if (claim->blocks || blank_addr(request->volume) == ADDR_HOLE) {
+	if (claim->pledged) {
+		adds = false;
+	} else if (claim->blocks || blank_addr(request->volume) == ADDR_HOLE) {
 		if (!request_pages(request, PLANE_BLOCKS, request->block,
 				   request->end, pages))
 			return -EAGAIN;
@@ -145,12 +147,15 @@ static int admit(struct request *request)
 {
 	struct store *store = request->volume->store;
 	struct claim *claim = &request->write.claim;
-	const bool ample = space_is_ample(store, claim);
 	const u32 blocks = block_count(request);
 	struct batch *batch;
+	bool ample;
 	int err;
 
-	claim->replaces = 0;
+	claim->pledged =
+		is_pledged(&store->pledges, request->volume->view.layers[0]);
+	claim->replaces = claim->pledged ? claim->blocks : 0;
+	ample = space_is_ample(store, claim);
 	err = ample ? 0 : claim_exactly(request);
 	if (err)
 		return err == -EAGAIN ? 0 : err;
