@@ -1,0 +1,19 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# A mapped device through a migration.
+# shellcheck source=selftests/migration-lib.sh
+. "${0%/*}/../migration-lib.sh"
+
+test_a_device_keeps_its_layout_through_a_migration_and_a_restart() {
+	serve_image --size 8M --object-size 64K --stripe-unit 4K --stripe-count 3
+	head -c 8M /dev/urandom >model
+	dd if=model of="$device" bs=1M count=4 oflag=direct status=none
+	urbd migration prepare disk new --object-size 16K --stripe-unit 8K --stripe-count 2
+	kill_daemon
+	start_daemon
+	dd if=model of="$device" bs=1M skip=4 seek=4 oflag=direct status=none
+	dd if="$device" bs=1M iflag=direct status=none | cmp - model
+	urbd export --no-progress new - | cmp - model
+}
+
+run_tests "$@"
