@@ -62,7 +62,7 @@ lsblk_blkid_fstrim_and_iostat_work() {
 }
 
 used_by() {
-	urbd du --exact --merge-snapshots --format json "$1" | grep -oP '"total_used_size":\K\d+'
+	urbd du --exact --format json "$1" | grep -oP '"used_size":\K\d+' | tail -n 1
 }
 
 a_snapshot_freezes_a_filesystem_on_luks_on_lvm() {
@@ -191,6 +191,21 @@ the_daemon_has_the_privileges_that_it_needs() {
 	assert_match "$(ls -l "/proc/$(main_pid)/fd")" io_uring
 }
 
+# import_from NAME SOURCE
+import_from() {
+	urbd migration prepare --import-only "$2" "$1"
+	urbd export --no-progress "$1" - | cmp - /home/user/source
+	urbd migration abort --no-progress "$1"
+}
+
+the_daemon_reads_a_users_private_file_and_the_network() {
+	install -d -m 700 -o nobody /home/user
+	head -c 1M /dev/urandom | install -m 600 -o nobody /dev/stdin /home/user/source
+	import_from file /home/user/source
+	qemu-nbd --fork --persistent --shared 8 -r -f raw -b 127.0.0.1 /home/user/source
+	import_from tcp nbd://127.0.0.1
+}
+
 the_scrub_runs() {
 	systemctl start urbd-scrub
 	journalctl --sync
@@ -213,9 +228,21 @@ removal_is_refused_while_an_image_is_mounted() {
 	sync -f /srv/disk
 }
 
-purging_leaves_the_store_and_nothing_else() {
+images_are_mapped_when_a_late_store_comes() {
 	umount /srv/disk /srv/secret
-	cryptsetup close secret
+	systemctl stop systemd-cryptsetup@secret
+	urbd unmap disk
+	urbd unmap secret
+	sed -i /secret/d /etc/urbd/urbdmap
+	systemctl stop urbdmap urbdd
+	mv /var/lib/urbd/{store,late}
+	refused failed systemctl start urbdd urbdmap
+	mv /var/lib/urbd/{late,store}
+	wait_until systemctl -q is-active urbdmap
+	[ -b /dev/urbd/rbd/disk ]
+}
+
+purging_leaves_the_store_and_nothing_else() {
 	dpkg --purge urbd urbd-dkms
 	refused '^$' pgrep urbdd
 	assert_eq "$(find /etc/systemd /etc/urbd /lib/modules/*/updates -name '*urbd*' ! -type d)" ''
@@ -241,6 +268,7 @@ case $1 in
 	a_killed_daemon_is_restarted_and_clients_wait_for_it
 	an_upgrade_leaves_the_old_daemon_if_the_module_would_refuse_the_new
 	the_daemon_has_the_privileges_that_it_needs
+	the_daemon_reads_a_users_private_file_and_the_network
 	the_scrub_runs
 	the_daemon_is_stopped_by_hand_with_writes_waiting
 ) ;;
@@ -248,27 +276,30 @@ case $1 in
 	the_last_shutdown_was_clean
 	the_shutdown_started_a_daemon_for_those_writes
 	removal_is_refused_while_an_image_is_mounted
+	images_are_mapped_when_a_late_store_comes
 	purging_leaves_the_store_and_nothing_else
 ) ;;
 esac
 
-report_failure() {
-	echo "not ok $step"
-	tail -n 40 output
-	journalctl -b -n 40 --no-pager
-	systemctl poweroff --force --force
+run_step() {
+	set -Eeuo pipefail
+	trap 'echo "line $LINENO: status $?: $BASH_COMMAND" >&2' ERR
+	"$1"
 }
 
 cd /root || exit
 for step in "${steps[@]}"; do
 	started=$SECONDS
-	(
-		set -Eeuo pipefail
-		trap 'echo "line $LINENO: status $?: $BASH_COMMAND" >&2' ERR
-		"$step"
-	) >output 2>&1 </dev/null
-	# shellcheck disable=SC2181 # in a condition, set -e would be off
-	(($? == 0)) || report_failure
+	run_step "$step" >output 2>&1 </dev/null &
+	pid=$!
+	if outlives "$pid" 240; then
+		kill "$pid"
+		result=1
+	fi
+	if ((result)); then
+		{ tail -n 30 output && journalctl -b -n 20; } | sed 's/^/# /'
+		printf 'not '
+	fi
 	echo "ok $step # $((SECONDS - started)) s"
 done
 echo "done"
