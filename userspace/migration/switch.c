@@ -2,6 +2,7 @@
 /* The commits that turn a local image into a proxy, and a proxy into one. */
 #include <string.h>
 
+#include "image/group.h"
 #include "image/head.h"
 #include "image/proxy.h"
 #include "migration/shuttle.h"
@@ -63,6 +64,17 @@ int check_uncached(const struct image *image, struct error *error)
 		    proxy_address(&image->head.info));
 }
 
+static bool is_in_group(const struct image *image)
+{
+	const struct face *face;
+
+	list_for_each_entry(face, &image->snapshots, link) {
+		if (face->info.group && !face->info.removed)
+			return true;
+	}
+	return image_group(&image->head.info);
+}
+
 int check_may_leave(const struct image *image, struct error *error)
 {
 	const struct layer *layer, *child;
@@ -76,6 +88,16 @@ int check_may_leave(const struct image *image, struct error *error)
 					child->image->spec, image->spec);
 		}
 	}
+	if (is_in_group(image))
+		return fail(
+			error, -EBUSY,
+			"'%s' is in a group, or has a group's snapshots, which cannot follow it to Ceph: remove them first",
+			image->spec);
+	if (has_notes(image, NOTE_LOCK))
+		return fail(
+			error, -EBUSY,
+			"'%s' has a lock, which cannot follow it to Ceph: see 'urbd lock ls'",
+			image->spec);
 	if (image->filling)
 		return fail(error, -EBUSY,
 			    "'%s' is being flattened: wait for that to end",
@@ -169,6 +191,7 @@ static void plan_outward(struct head_change *hc, struct txn *txn)
 	hc->record.parent = 0;
 	hc->record.overlap = 0;
 	hc->record.untrimmed = 0;
+	hc->record.options.thick = false;
 	hc->record.stage = true;
 	hc->record.name = switching_of(hc)->name.text;
 	set_storage(&hc->record, &storage);
@@ -188,6 +211,7 @@ static void apply_outward(struct head_change *hc, int err)
 	if (!err) {
 		migration_saved(switching_of(hc)->migration);
 		replace_layers(hc, layer_new(hc->record.layer));
+		image->head.info.thick = false;
 		image->is_stage = true;
 		image_relocate(image, pool_by_id(image->catalog, image->pool),
 			       image->namespace, hc->record.name);
@@ -219,6 +243,7 @@ static void start_outward(struct change *change)
 		return;
 	/* Nobody may open or clone a snapshot that is about to go. */
 	image->hidden = true;
+	switching->hc.like = &image->head.info;
 	switching->hc.plan = plan_outward;
 	switching->hc.apply = apply_outward;
 	head_change_run(&switching->hc);
