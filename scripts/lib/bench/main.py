@@ -102,8 +102,9 @@ def measure_in_guest(name: str, args: argparse.Namespace,
             prewrite(disk, DISK_SIZE)
     return json.loads(subprocess.run([
         TOP / "scripts/guest", "--kernel=stock", "--timeout=0",
-        *([] if "urbd" in args.peers else ["--no-module"]),
-        *(f"--disk={disk}" for disk in disks), TOP / "scripts/bench", name,
+        *([] if {"urbd", "block"} & {*args.peers} else ["--no-module"]),
+        *(f"--{TABLES[name].disk_kind}={disk}" for disk in disks),
+        TOP / "scripts/bench", name,
         "--samples-only", f"--rows={','.join(args.rows)}",
         f"--peers={','.join(args.peers)}", f"--seconds={args.seconds}",
         f"--rounds={args.rounds}", *(f"--set={s}" for s in args.set)],

@@ -100,21 +100,23 @@ class Urbd:
         self.run_dir = site.directory / "run"
         os.environ["URBD_RUN_DIR"] = str(self.run_dir)
         self.socket = self.run_dir / "nbd.sock"
-        if not store.is_block_device():
+        if not (store.is_block_device() or store.is_char_device()):
             prewrite(store, size)
         self.command("store", "create", store, "--size", f"{size // MIB}M")
         self.start()
         site.stack.callback(lambda: end_process(self.pid))
 
-    def words(self, *arguments: object) -> list[object]:
-        return [TOP / "build/urbd", *arguments]
+    def words(self, *arguments: object,
+              program: str = "urbd") -> list[object]:
+        return [TOP / "build" / program, *arguments]
 
     def command(self, *arguments: object) -> str:
         return run(*self.words(*arguments)).strip()
 
     def start(self) -> None:
-        run(TOP / "build/urbdd", "--store", self.store, "--daemon",
-            *(f"--set={setting}" for setting in self.site.settings))
+        run(*self.words("--store", self.store, "--daemon",
+                        *(f"--set={each}" for each in self.site.settings),
+                        program="urbdd"))
         self.pid = int((self.run_dir / "urbdd.pid").read_text())
 
     def image(self, name: str) -> Options:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Callable
 
+import nvme
 import peers
 from fio import ROWS
 from system import GIB, MIB
@@ -29,6 +30,7 @@ class Table:
     rows: list[str]
     peers: dict[str, Peer]
     goals: list[Goal]
+    disk_kind: str = "disk"  # the option of scripts/guest
 
 
 # Of its own rate without a snapshot
@@ -65,6 +67,12 @@ TABLES = {
               "w1M": 2}),
         Goal("dm-thin", ("thin",), {"snapw": 2, "clonew": 2}),
     ]),
+    "nvme": Table(True, 64 * MIB, ["w1M", "r1M", "rr32", "rr1", "rw32",
+                                   "wsync"], {
+        "raw": Peer("Raw /dev/nvmeXnY", nvme.raw_disk),
+        "block": Peer("urbd on /dev/nvmeXnY", nvme.block_path),
+        "urbd": Peer("urbd on /dev/ngXnY", nvme.passthrough),
+    }, [Goal("its block path", ("block",), {})], "nvme"),
     "transport": Table(True, GIB, ["r1M", "rr32", "rr1", "rw32"], {
         "null_blk": Peer("null_blk", peers.null_blk, False),
         "nbd": Peer("nbd, nbdkit null", peers.nbd_null, False),
