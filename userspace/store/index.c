@@ -66,6 +66,7 @@ static struct page *new_page(struct index *index, u64 owner, u64 number)
 		page = xzalloc(sizeof(*page));
 		mempool_add(MEMPOOL_index, 1, sizeof(*page));
 		index->nr_pages++;
+		share_grown(index);
 	}
 	page->owner = owner;
 	page->number = number;

@@ -10,7 +10,7 @@
 /* With fewer entries than this, a page is several times smaller in RocksDB. */
 #define SPARSE_ENTRIES (PAGE_SLOTS / 4)
 /* Reading so much for each page, RocksDB is short of memory. */
-#define STARVED_BYTES (BLOCK_BYTES / 8)
+#define STARVED_BYTES (BLOCK_BYTES / 16)
 
 struct share share_plan(u64 memory)
 {
@@ -29,15 +29,21 @@ static u64 step_pages(const struct share *share)
 	return share->cached_pages / STEPS;
 }
 
-/* Until the next decision, the cache grows by a step at most. */
 static void lend(struct index *index)
 {
-	const struct share *share = &index->share;
-	const u64 kept =
-		MIN(index->cache.count + step_pages(share), index->cache_limit);
+	struct share *share = &index->share;
+	const u64 all = share->cached_pages + 2 * share->changed_pages;
 
-	kv_set_memory(index->kv, share->kv_bytes + (share->cached_pages -
-						    kept) * PAGE_BYTES);
+	share->kept_pages = index->nr_pages + step_pages(share);
+	kv_set_memory(index->kv,
+		      share->kv_bytes +
+			      (all - MIN(all, share->kept_pages)) * PAGE_BYTES);
+}
+
+void share_grown(struct index *index)
+{
+	if (index->kv && index->nr_pages > index->share.kept_pages)
+		lend(index);
 }
 
 void share_set(struct index *index, struct share plan)
@@ -52,15 +58,18 @@ static void decide(struct index *index)
 	struct share *share = &index->share;
 	const u64 bytes_read = kv_stats(index->kv).bytes_read;
 	const u64 step = step_pages(share);
+	const bool starved =
+		bytes_read - share->bytes_read > share->pages * STARVED_BYTES;
+	const bool sparse = share->entries < share->pages * SPARSE_ENTRIES;
 
-	if (index->cache.count >= index->cache_limit &&
-	    share->entries < share->pages * SPARSE_ENTRIES &&
-	    bytes_read - share->bytes_read > share->pages * STARVED_BYTES)
-		index_resize(index, MAX(index->cache_limit - step,
-					LEAST_STEPS * step));
+	if (starved && sparse && index->cache.count >= index->cache_limit)
+		index->cache_limit =
+			MAX(index->cache_limit - step, LEAST_STEPS * step);
 	else
 		index->cache_limit =
 			MIN(index->cache_limit + step, share->cached_pages);
+	if (starved)
+		index_resize(index, index->cache_limit);
 	lend(index);
 	share->pages = share->entries = 0;
 	share->bytes_read = bytes_read;
