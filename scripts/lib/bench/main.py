@@ -16,6 +16,7 @@ from pathlib import Path
 import report
 from commands import POOL_SIZES, commands
 from measure import Samples, measure
+from memory import RATE_TARGETS, memory
 from peers import DISK_SIZE
 from scenarios import many_images, restart
 from snapshots import MEASUREMENTS, snapshots
@@ -28,6 +29,7 @@ ROUNDS = 3
 # The tables that are not comparisons by fio: their function, rows and peers.
 SCENARIOS = {"images": (many_images, ["rr32", "rw32"], ["urbd"]),
              "restart": (restart, ["small", "large"], ["urbd"]),
+             "memory": (memory, list(RATE_TARGETS), ["urbd"]),
              "commands": (commands, list(POOL_SIZES), ["urbd", "ceph"]),
              "snapshots": (snapshots, list(MEASUREMENTS), ["urbd", "ceph"])}
 NAMES = [*TABLES, *SCENARIOS]
@@ -56,7 +58,8 @@ def parse() -> argparse.Namespace:
     add("--rounds", type=int, default=ROUNDS,
         help="samples of each figure (%(default)s)")
     add("--large", type=int, default=LARGE_GIB, metavar="GIB",
-        help="data in the large image of restart and snapshots (%(default)s)")
+        help="data in the large image of restart and snapshots; "
+        "memory makes 100,000 writes for each (%(default)s)")
     add("--set", action="append", default=[], metavar="KEY=VALUE",
         help="a setting for urbdd")
     add("--dir", type=Path, default=os.environ.get("TMPDIR", "/var/tmp"),
