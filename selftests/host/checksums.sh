@@ -38,7 +38,7 @@ test_a_write_uses_its_pools_type_and_a_read_the_blocks() {
 
 test_the_type_is_one_pools_and_outlives_the_daemon() {
 	serve_disk 8M
-	urbd pool create other
+	urbd pool init other
 	urbd create other/disk --size 8M
 	urbd config pool set other csum_type XXHash64
 	kill_daemon

@@ -69,6 +69,8 @@ static void submit_locally(struct filler *filler, struct io *io, u64 at)
 {
 	const u32 order = filler->image->head.info.storage.order;
 
+	image_configure(filler->image);
+	io->csum_type = filler->image->csum_type;
 	io->object = at >> order;
 	io->offset = at % (1ULL << order);
 	array_submit(face_volume(&filler->image->head), io);
