@@ -31,6 +31,15 @@ void rig_crash(struct rig *rig, enum sim_crash crash);
 
 int rig_wait(struct rig *rig, const struct outcome *outcome);
 
+/* Makes a change to the catalog, and gives its outcome. */
+#define RIG_RUN(rig, function, ...)                                  \
+	({                                                           \
+		struct outcome run = { 0 };                          \
+		function((rig)->catalog, __VA_ARGS__, &(rig)->error, \
+			 outcome_set, &run);                         \
+		rig_wait(rig, &run);                                 \
+	})
+
 /* The default layout and features, and a new UUID. */
 struct image_options rig_options(struct rig *rig, u64 size);
 int rig_create(struct rig *rig, const char *spec,
