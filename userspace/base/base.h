@@ -57,6 +57,7 @@ struct slice {
 void *xzalloc(size_t bytes);
 void *xreallocarray(void *old, size_t count, size_t size);
 char *xstrdup(const char *text);
+char *copy_or_null(const char *text);
 /* Aligned for direct I/O, and not zeroed. */
 void *xalloc_blocks(size_t count);
 #endif

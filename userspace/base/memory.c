@@ -33,3 +33,8 @@ void *xalloc_blocks(size_t count)
 {
 	return checked(aligned_alloc(BLOCK_BYTES, count * BLOCK_BYTES));
 }
+
+char *copy_or_null(const char *text)
+{
+	return text ? xstrdup(text) : NULL;
+}

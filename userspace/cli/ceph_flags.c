@@ -3,6 +3,8 @@
 
 #include "cli/ceph_flags.h"
 #include "cli/defaults.h"
+#include "control/cluster.h"
+#include "image/spec.h"
 
 const struct flag ceph_flags[CEPH_FLAGS + 1] = {
 	FLAG("cluster", 0, "NAME", NULL),
@@ -18,11 +20,6 @@ const struct flag ceph_flags[CEPH_FLAGS + 1] = {
 	FLAG("user", 0, "NAME", NULL),
 };
 
-static bool is_in_cluster(const char *spec)
-{
-	return spec && !strncmp(spec, "ceph:", strlen("ceph:"));
-}
-
 static bool has_dest(const struct command *command)
 {
 	for (const struct flag *f = command->flags; f && f->name; f++) {
@@ -36,11 +33,11 @@ static bool has_dest(const struct command *command)
 static bool names_cluster(const struct args *args)
 {
 	return args->command->takes_ceph_flags ||
-	       is_in_cluster(args_value(args, "image") ?: args->operands[0]) ||
-	       is_in_cluster(args_value(args, "pool")) ||
-	       is_in_cluster(args_value(args, "dest")) ||
-	       is_in_cluster(args_value(args, "dest-pool")) ||
-	       (has_dest(args->command) && is_in_cluster(args->operands[1]));
+	       is_ceph_spec(args_value(args, "image") ?: args->operands[0]) ||
+	       is_ceph_spec(args_value(args, "pool")) ||
+	       is_ceph_spec(args_value(args, "dest")) ||
+	       is_ceph_spec(args_value(args, "dest-pool")) ||
+	       (has_dest(args->command) && is_ceph_spec(args->operands[1]));
 }
 
 static const char *first_given(const struct args *args)
@@ -52,13 +49,25 @@ static const char *first_given(const struct args *args)
 	return NULL;
 }
 
+static int choose_cluster(const struct args *args, struct error *error)
+{
+	int err = 0;
+
+	for (size_t i = 0; i < CEPH_FLAGS && !err; i++) {
+		if (args->ceph[i])
+			err = cluster_choose(ceph_flags[i].name, args->ceph[i],
+					     error);
+	}
+	return err;
+}
+
 int ceph_flags_take(const struct args *args, struct error *error)
 {
 	const char *given = first_given(args);
 	u64 ignored = false;
 
 	if (!given || names_cluster(args))
-		return 0;
+		return choose_cluster(args, error);
 	/* With no daemon to ask, nothing has allowed them. */
 	defaults_number(args, NULL, OPTION_IGNORE_CEPH_FLAGS, &ignored, error);
 	if (ignored)

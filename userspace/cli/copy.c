@@ -33,12 +33,17 @@ static int copy_point(struct copy *copy, size_t i, bool keeps_parent)
 }
 
 /* Gives a pinned spec to free(), or NULL. A removed one cannot be cloned. */
-static char *parent_to_keep(const struct copy *copy)
+static char *parent_to_keep(const struct copy *copy, const char *dest)
 {
 	json_object *parent = json_get(copy->origin.info, "parent");
 
 	if (!parent || !copy->deep || args_value(copy->args, "flatten"))
 		return NULL;
+	if (is_ceph_spec(copy->origin.spec.pool) || is_ceph_spec(dest)) {
+		report(REPORT_WARNING,
+		       "a copy to or from Ceph cannot keep its parent, so it is flattened");
+		return NULL;
+	}
 	if (!json_get_bool(parent, "trash"))
 		return spec_pin(json_get_string(parent, "spec"),
 				json_get_string(parent, "id"),
@@ -80,7 +85,7 @@ static int copy_metadata(struct copy *copy)
 
 static int fill(struct copy *copy, const char *dest)
 {
-	char *parent = parent_to_keep(copy);
+	char *parent = parent_to_keep(copy, dest);
 	struct shape shape = shape_of(copy->origin.info);
 	int err = args_shape(copy->args, &shape, copy->error);
 

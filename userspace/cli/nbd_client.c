@@ -5,6 +5,7 @@
 #include "cli/nbd_client.h"
 #include "control/client.h"
 #include "control/paths.h"
+#include "image/spec.h"
 
 #define SOCKET_BUFFER MiB
 
@@ -53,12 +54,31 @@ static int connect_to(struct nbd_handle *nbd, const char *spec,
 	return nbd_connect_socket(nbd, fd) ? explain_refusal(spec, error) : 0;
 }
 
+static int connect_to_ceph(struct nbd_handle *nbd, const char *spec,
+			   struct error *error)
+{
+	json_object *params, *loan = NULL;
+	struct client *client;
+	int err = client_open(&client, error);
+
+	if (err)
+		return err;
+	params = json_object_new_object();
+	json_set_string(params, "spec", spec);
+	err = client_ask(client, "urbd.ceph.Lend", params, &loan, error);
+	err = err ?: connect_to(nbd, json_get_string(loan, "spec"), error);
+	json_object_put(loan);
+	client_close(client);
+	return err;
+}
+
 int nbd_client_open(const char *spec, struct nbd_handle **out,
 		    struct error *error)
 {
 	struct nbd_handle *nbd = nbd_create();
-	const int err =
-		nbd ? connect_to(nbd, spec, error) : nbd_client_failure(error);
+	const int err = !nbd		   ? nbd_client_failure(error) :
+			is_ceph_spec(spec) ? connect_to_ceph(nbd, spec, error) :
+					     connect_to(nbd, spec, error);
 
 	if (err)
 		nbd_close(nbd);

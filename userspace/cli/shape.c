@@ -33,7 +33,8 @@ struct shape shape_of(json_object *image)
 		.order = json_get_u64(image, "order"),
 		.stripe_unit = json_get_u64(image, "stripe_unit"),
 		.stripe_count = json_get_u64(image, "stripe_count"),
-		.features = json_get_u64(image, "features"),
+		.features =
+			json_get_u64(image, "features") & FEATURES_SUPPORTED,
 	};
 }
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "control/call.h"
+#include "image/spec.h"
 
 static const char *const type_names[] = {
 	[PARAM_STRING] = "a string",
@@ -60,10 +61,55 @@ static int check_params(struct call *call, const struct method *method)
 	return 0;
 }
 
+/* Sets *@service to the one that has it. */
+static const struct method *find_method(const struct service **service,
+					const char *prefix, const char *name)
+{
+	const size_t skip = strlen(prefix);
+
+	for (; (*service)->methods; ++*service) {
+		for (const struct method *m = (*service)->methods; m->name;
+		     m++) {
+			if (!strncmp(m->name, prefix, skip) &&
+			    !strcmp(m->name + skip, name))
+				return m;
+		}
+	}
+	return NULL;
+}
+
+static bool needs_twin(const struct call *call, const char *name)
+{
+	static const char *const take_both[] = { "urbd.cache.", "urbd.ceph.",
+						 "urbd.migration.",
+						 "urbd.mirror.", "urbd.task." };
+	static const char *const keys[] = { "spec", "pool", "dest", "parent" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(take_both); i++) {
+		if (!strncmp(name, take_both[i], strlen(take_both[i])))
+			return false;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		if (is_ceph_spec(json_get_string(call->params, keys[i])))
+			return true;
+	}
+	return false;
+}
+
+int refuse_for_ceph(struct error *error)
+{
+	return fail(
+		error, -EOPNOTSUPP,
+		"a name that starts with '" CEPH_PREFIX
+		"' means a Ceph cluster, where urbd only maps, shows, copies and migrates images: use rbd for this");
+}
+
 /* Gives an error only if no method has taken the call. */
-static int dispatch(struct call *call, const struct service *service)
+static int dispatch(struct call *call)
 {
 	const char *name = json_get_string(call->request, "method");
+	const struct service *service = call->services;
+	const struct method *method;
 
 	if (!has_type(json_get(call->request, "method"), PARAM_STRING))
 		return fail(&call->error, -EBADMSG,
@@ -71,35 +117,48 @@ static int dispatch(struct call *call, const struct service *service)
 	if (!json_get(call->request, "parameters"))
 		json_set(call->request, "parameters", json_object_new_object());
 	call->params = json_get(call->request, "parameters");
-	for (; service->methods; service++) {
-		for (const struct method *m = service->methods; m->name; m++) {
-			if (strcmp(m->name, name) != 0)
-				continue;
-			if (check_params(call, m))
-				return -EINVAL;
-			m->run(call, service->context);
-			return 0;
-		}
+	method = find_method(&service, "", name);
+	if (!method || is_ceph_spec(name))
+		return fail(
+			&call->error, -EOPNOTSUPP,
+			"urbdd " URBD_VERSION
+			" has no method '%s': restart it if it was upgraded",
+			name);
+	if (check_params(call, method))
+		return -EINVAL;
+	if (needs_twin(call, name)) {
+		service = call->services;
+		method = find_method(&service, CEPH_PREFIX, name);
 	}
-	return fail(&call->error, -EOPNOTSUPP,
-		    "urbdd " URBD_VERSION
-		    " has no method '%s': restart it if it was upgraded",
-		    name);
+	if (!method)
+		return refuse_for_ceph(&call->error);
+	method->run(call, service->context);
+	return 0;
+}
+
+void call_restart(struct call *call)
+{
+	const int err = dispatch(call);
+
+	if (err)
+		call_finish(call, err);
+}
+
+const char *call_connection(const struct call *call)
+{
+	return json_get_string(call->request, "ceph");
 }
 
 void call_start(struct call *call, const struct call_ops *ops,
 		const struct service *services, const char *text, size_t len)
 {
-	int err;
-
 	*call = (struct call){
 		.result = json_object_new_object(),
 		.ops = ops,
+		.services = services,
 		.request = message_parse(text, len),
 	};
-	err = dispatch(call, services);
-	if (err)
-		call_finish(call, err);
+	call_restart(call);
 }
 
 void call_finish(struct call *call, int err)

@@ -5,6 +5,7 @@
 
 #include "base/sched.h"
 #include "control/message.h"
+#include "remote/remote.h"
 
 struct call;
 
@@ -31,6 +32,18 @@ struct method {
 	const struct param *params;
 };
 
+/*
+ * A call that names something in Ceph goes, once its parameters have been
+ * checked, to the twin of its method. Without a twin it is refused, so nothing
+ * local ever gets, or is taken for, such a name.
+ */
+#define CEPH_TWIN(name, run)                \
+	{                                   \
+		CEPH_PREFIX name, run, NULL \
+	}
+
+int refuse_for_ceph(struct error *error);
+
 /* A table, and the context that its methods get. */
 struct service {
 	const struct method *methods;
@@ -45,6 +58,7 @@ struct call {
 
 	/* Private. */
 	const struct call_ops *ops;
+	const struct service *services;
 	json_object *request;
 };
 
@@ -52,6 +66,12 @@ struct call {
 void call_finish(struct call *call, int err);
 /* The same, as the callback of an operation whose argument is the call. */
 void call_done(void *call, int err);
+
+/* Runs the call anew, after its parameters have been changed. */
+void call_restart(struct call *call);
+
+/* Which cluster it means, as struct remote_options has it. The call owns it. */
+const char *call_connection(const struct call *call);
 
 /* Takes over @progress, and drops it if the client is not keeping up. */
 void call_progress(struct call *call, json_object *progress);

@@ -22,6 +22,8 @@ struct served {
 	u64 cleared_retries;
 };
 
+extern const struct method ceph_methods[];
+extern const struct method ceph_stage_methods[];
 extern const struct method config_methods[];
 extern const struct method compact_methods[];
 extern const struct method diff_methods[];

@@ -53,6 +53,7 @@ static void prepare(struct call *call, void *context)
 		.destination = call_spec(call),
 		.import = json_get_string(call->params, "import"),
 		.flatten = json_get_bool(call->params, "flatten"),
+		.connection = call_connection(call),
 	};
 	const int err = check_ends(&request, &call->error);
 	struct preparing *preparing;

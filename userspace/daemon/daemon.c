@@ -11,11 +11,12 @@
 #include "daemon/rundir.h"
 #include "device/file.h"
 #include "front/front.h"
+#include "image/proxy.h"
 #include "image/traffic.h"
 #include "image/watch.h"
 #include "migration/migration.h"
 #include "migration/task.h"
-#include "remote/remote.h"
+#include "remote/ceph/ceph.h"
 
 #define REMOTE_PATIENCE (10 * SEC)
 
@@ -23,9 +24,10 @@
 static const struct front *const fronts[] = { &netlink_front, &nbd_front };
 
 static const struct method *const own_methods[] = {
-	compact_methods, config_methods,    diff_methods,  image_methods,
-	map_methods,	 perf_methods,	    scrub_methods, snap_methods,
-	stage_methods,	 migration_methods, store_methods,
+	ceph_methods,  ceph_stage_methods, compact_methods, config_methods,
+	diff_methods,  image_methods,	   map_methods,	    perf_methods,
+	scrub_methods, snap_methods,	   stage_methods,   migration_methods,
+	store_methods,
 };
 
 struct daemon {
@@ -76,6 +78,7 @@ static int serve_calls(struct daemon *daemon, struct error *error)
 			   error);
 	if (err)
 		return err;
+	proxies_start(daemon->served.catalog);
 	daemon->signal_op.done = signalled;
 	io_uring_prep_poll_add(loop_sqe(loop, &daemon->signal_op),
 			       daemon->signal_fd, POLLIN);
@@ -84,6 +87,7 @@ static int serve_calls(struct daemon *daemon, struct error *error)
 	       daemon->env.run_dir);
 	while (!daemon->stopping)
 		loop_turn(loop);
+	ceph_stop(daemon->served.sched);
 	daemon->patience.fire = lose_patience;
 	sched_timer(daemon->served.sched, &daemon->patience, REMOTE_PATIENCE);
 	traffic_lift_limits(daemon->served.catalog);
@@ -122,6 +126,7 @@ static int serve_catalog(struct daemon *daemon, struct error *error)
 
 	if (err)
 		return err;
+	ceph_start(catalog_store_uuid(served->catalog));
 	daemon->env.catalog = served->catalog;
 	catalog_set_slow_limit(served->catalog,
 			       served->settings->slow_request_ms * MSEC);

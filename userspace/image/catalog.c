@@ -273,7 +273,8 @@ void catalog_stop(struct catalog *catalog)
 
 bool catalog_idle(const struct catalog *catalog)
 {
-	return list_empty(&catalog->changes) && !catalog->flatten_steps;
+	return list_empty(&catalog->changes) && !catalog->flatten_steps &&
+	       !catalog->proxy_work;
 }
 
 void catalog_close(struct catalog *catalog)

@@ -4,6 +4,7 @@
 
 #include "image/geometry.h"
 #include "image/private.h"
+#include "image/proxy.h"
 
 struct array_volume *face_volume(struct face *face)
 {
@@ -34,7 +35,7 @@ void image_open_info(const struct image_info *info, struct opener *opener)
 	opener->face = face;
 	opener->layout = info->layout;
 	opener->image = face->image;
-	opener->read_only |= !!face->snap;
+	opener->read_only |= face->snap || proxy_is_snapshot(info);
 	list_add_tail(&face->openers, &opener->link);
 }
 

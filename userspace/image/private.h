@@ -66,7 +66,9 @@ struct catalog {
 	struct list sharers; /* wait for it */
 	/* A commit failed, so memory and the store may disagree. */
 	int failure;
+	bool serving;
 	bool stopping;
+	u32 proxy_work; /* searches and caches that wait for something */
 	bool limits_lifted;
 	u32 flatten_steps; /* in flight */
 	u64 scrub_due; /* all scrubs share one pace */

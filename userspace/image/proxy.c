@@ -29,7 +29,6 @@ struct search {
 	struct task task;
 	struct remote *remote;
 	struct remote_call opening;
-	bool opened;
 	struct proxy *making;
 	char *spec; /* of that one */
 	proxy_done_fn *done;
@@ -76,6 +75,11 @@ json_object *proxy_whereabouts(const struct image_info *info)
 const char *proxy_address(const struct image_info *info)
 {
 	return json_get_string(proxy_whereabouts(info), "address");
+}
+
+bool proxy_is_snapshot(const struct image_info *info)
+{
+	return strchr(proxy_address(info) ?: "", '@');
 }
 
 static bool has(const struct proxy *proxy, const char *key, const char *value)
@@ -132,7 +136,8 @@ static void review(struct task *task)
 {
 	struct image *image = container_of(task, struct proxy, review)->image;
 
-	if (image->catalog->stopping || !image->is_stage)
+	if (image->catalog->stopping || !image->catalog->serving ||
+	    !image->is_stage)
 		return;
 	if (!list_empty(&image->head.openers)) {
 		list_add_tail(&image->waiters, &task->link);
@@ -145,6 +150,15 @@ static void review(struct task *task)
 void proxy_review(struct image *image)
 {
 	sched_defer(image->catalog->sched, &image->proxy->review);
+}
+
+void proxies_start(struct catalog *catalog)
+{
+	struct proxy *proxy;
+
+	catalog->serving = true;
+	list_for_each_entry(proxy, &catalog->proxies, link)
+		sched_defer(catalog->sched, &proxy->review);
 }
 
 static struct proxy *proxy_new(struct catalog *catalog,
@@ -195,6 +209,7 @@ void proxy_attach(struct image *image)
 static void end_search(struct search *search, int err,
 		       const struct image_info *info)
 {
+	search->catalog->proxy_work--;
 	remote_free(search->remote);
 	search->done(search->arg, err, info);
 	free(search->spec);
@@ -261,40 +276,40 @@ static void make(struct search *search)
 		     search->opening.error, staged, search);
 }
 
-static bool matches(const struct proxy *proxy, const struct search *search)
+static int refuse_marked(const struct search *search)
 {
-	const struct remote *remote = search->remote;
-
-	if (search->opened)
-		return has(proxy, "identity", remote->info.identity);
-	return has(proxy, "address", remote->address) &&
-	       has(proxy, "connection", remote->connection);
+	return fail(
+		search->opening.error, -EBUSY,
+		"another machine's cache may hold newer data of '%s': flush and close it there ('urbd status' names the machine), or give that data up with 'urbd persistent-cache invalidate'",
+		search->remote->address);
 }
 
+/* By identity, since the name may have passed to another image. */
 static void look(struct task *task)
 {
 	struct search *search = container_of(task, struct search, task);
+	const struct remote *remote = search->remote;
 	struct proxy *proxy;
 
 	list_for_each_entry(proxy, &search->catalog->proxies, link) {
-		if (matches(proxy, search))
+		if (has(proxy, "identity", remote->info.identity))
 			break;
 	}
 	if (proxy && proxy->image)
 		end_search(search, 0, &proxy->image->head.info);
 	else if (proxy)
 		list_add_tail(&proxy->searches, &task->link);
-	else if (search->opened)
-		make(search);
+	else if (remote->info.features & FEATURE_DIRTY_CACHE &&
+		 !strchr(remote->address, '@'))
+		end_search(search, refuse_marked(search), NULL);
 	else
-		remote_call(search->remote, &search->opening);
+		make(search);
 }
 
 static void opened(struct remote_call *call, int err)
 {
 	struct search *search = container_of(call, struct search, opening);
 
-	search->opened = true;
 	if (err)
 		end_search(search, err, NULL);
 	else
@@ -306,7 +321,8 @@ void proxy_get(struct catalog *catalog, const char *address,
 	       void *arg)
 {
 	const struct remote_options options = { .address = address,
-						.connection = connection };
+						.connection = connection,
+						.despite_cache = true };
 	struct search *search = xzalloc(sizeof(*search));
 
 	*search = (struct search){
@@ -319,7 +335,8 @@ void proxy_get(struct catalog *catalog, const char *address,
 		.done = done,
 		.arg = arg,
 	};
-	sched_defer(catalog->sched, &search->task);
+	catalog->proxy_work++;
+	remote_call(search->remote, &search->opening);
 }
 
 void proxies_close(struct catalog *catalog)

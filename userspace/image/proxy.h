@@ -37,6 +37,10 @@ const struct image_info *proxy_find(const struct catalog *catalog,
 /* The ceph: spec that @info stands for, or NULL if it is no proxy. */
 const char *proxy_address(const struct image_info *info);
 json_object *proxy_whereabouts(const struct image_info *info);
+bool proxy_is_snapshot(const struct image_info *info);
+
+/* None is removed before this: devices must first have taken theirs back. */
+void proxies_start(struct catalog *catalog);
 
 /* For an image that has just gained, or lost, its note. Nothing in flight. */
 void proxy_attach(struct image *image);

@@ -8,11 +8,10 @@
 #define IMAGE_SPEC_H
 
 #include "image/image.h"
+#include "remote/remote.h"
 
 #define DEFAULT_POOL "rbd"
 #define ID_DIGITS 16
-/* Before a pool's name, it means that pool of a Ceph cluster. */
-#define CEPH_PREFIX "ceph:"
 
 /* Also for a pool, and for NULL. */
 bool is_ceph_spec(const char *text);

@@ -2,18 +2,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "remote/ceph/ceph.h"
 #include "remote/thread.h"
 
 static u32 alive;
 
 static const struct remote_ops *choose(const char *address)
 {
+	if (!strncmp(address, CEPH_PREFIX, strlen(CEPH_PREFIX)))
+		return &ceph_remote;
 	return *address == '/' ? &file_remote : &nbd_remote;
-}
-
-static char *copy_or_null(const char *text)
-{
-	return text ? xstrdup(text) : NULL;
 }
 
 struct remote *remote_new_with(struct sched *sched,
@@ -27,6 +25,7 @@ struct remote *remote_new_with(struct sched *sched,
 	remote->identity = copy_or_null(options->identity);
 	remote->snap = copy_or_null(options->snap);
 	remote->read_only = options->read_only;
+	remote->despite_cache = options->despite_cache;
 	remote->ops = ops;
 	remote->sched = sched;
 	list_init(&remote->calls);
@@ -149,6 +148,7 @@ void remote_free(struct remote *remote)
 	if (!remote)
 		return;
 	remote->resized = NULL;
+	remote->settle = NULL;
 	remote->closing = (struct remote_call){
 		.verb = REMOTE_CLOSE,
 		.error = xzalloc(sizeof(struct error)),

@@ -12,8 +12,12 @@
 
 #include <urbd/stripe.h>
 
+#include "base/json.h"
 #include "base/report.h"
 #include "store/io.h"
+
+/* Before a pool's name, it means that pool of a Ceph cluster. */
+#define CEPH_PREFIX "ceph:"
 
 struct remote;
 
@@ -57,6 +61,23 @@ enum remote_verb {
 	 * may stop early, and then lowers @end, though not to @offset.
 	 */
 	REMOTE_CHANGES,
+
+	/* These are Ceph's. The first two need no open remote. */
+	REMOTE_LIST, /* gives as @json the pool's images after @key */
+	REMOTE_DESCRIBE, /* gives @json */
+	REMOTE_PROTECT_SNAP, /* @snap */
+	REMOTE_ROLL_BACK, /* to @snap, with remote->info */
+	REMOTE_GET_META, /* gives all of it as @json */
+	REMOTE_SET_META, /* @key to @value; NULL removes it */
+	REMOTE_RENAME, /* to @key */
+	REMOTE_LOCK, /* keeps the exclusive lock until it closes, or -EBUSY */
+	/*
+	 * Locks it, and marks it as held by the cache @key. With @resume, gives
+	 * -ESTALE if another may have written since that cache last did so.
+	 */
+	REMOTE_CLAIM,
+	REMOTE_UNCLAIM, /* removes the mark of the cache @key; with NULL, any */
+
 	REMOTE_CLOSE, /* private: see remote_free() */
 	REMOTE_VERBS,
 };
@@ -65,7 +86,10 @@ enum remote_verb {
 struct remote_call {
 	enum remote_verb verb;
 	const char *snap;
+	const char *key, *value;
 	bool protect;
+	bool detailed; /* a listing as `ls -l` has it */
+	bool resume;
 	u64 offset, end;
 	struct error *error;
 	void (*done)(struct remote_call *call, int err);
@@ -74,6 +98,7 @@ struct remote_call {
 	struct remote_snap *snaps;
 	struct remote_extent *extents;
 	size_t count;
+	json_object *json;
 
 	/* Private. */
 	struct remote *remote;
@@ -111,6 +136,8 @@ struct remote_options {
 	const char
 		*snap; /* to open it at, unless the address has one; or NULL */
 	bool read_only; /* as a snapshot always is */
+	/* Otherwise an image that a cache has marked gives -EBUSY. */
+	bool despite_cache;
 };
 
 struct remote {
@@ -119,9 +146,12 @@ struct remote {
 	char *identity;
 	char *snap;
 	bool read_only;
+	bool despite_cache;
 	struct remote_info info; /* not to be read while a call may fill it */
 	/* Optional, for its owner: someone else has changed info.size. */
 	void (*resized)(struct remote *remote);
+	/* Optional, from before the first call: see ceph_settled(). */
+	void (*settle)(struct remote *remote);
 	void *owner;
 
 	/* For the back end. */

@@ -6,6 +6,8 @@
 #include "front/nbd/connection.h"
 #include "front/nbd/handshake.h"
 #include "front/nbd/transmission.h"
+#include "image/hold.h"
+#include "image/spec.h"
 
 /* Socket buffers are memory too, so only this many connections get big ones. */
 #define MAX_WIDE 16
@@ -27,6 +29,7 @@ struct connection {
 
 	struct handshake *handshake; /* NULL once transmission has started */
 	u32 handshake_sent;
+	struct hold *hold; /* while an option about a Ceph image is handled */
 	struct transmission transmission;
 
 	/* A client of nbd.sock has an opener of its own, and no attachment. */
@@ -34,6 +37,7 @@ struct connection {
 	struct attachment *attachment;
 
 	u64 owed; /* if not 0, it has stalled unless channel.moved gets here */
+	bool remote; /* whose supplies it uses */
 	bool wide;
 	bool dropped;
 };
@@ -99,6 +103,42 @@ static bool opener_leaving(struct opener *opener)
 
 static const struct opener_ops opener_ops = { .leaving = opener_leaving };
 
+static void held(void *arg, int err)
+{
+	struct connection *connection = arg;
+
+	set_deadline(connection);
+	sched_defer(sched_of(connection), &connection->advance);
+}
+
+static void let_go(struct connection *connection)
+{
+	hold_free(connection->hold);
+	connection->hold = NULL;
+}
+
+/* The client is not to blame for the time that this takes. */
+static int open_in_ceph(struct connection *connection, const char *name,
+			struct error *error)
+{
+	struct catalog *catalog = connection->set->catalog;
+	int err;
+
+	if (!connection->hold) {
+		timer_cancel(&connection->deadline);
+		connection->hold =
+			hold_new(catalog, name, NULL, held, connection);
+	}
+	err = hold_outcome(connection->hold, error);
+	if (err == -EINPROGRESS)
+		return err;
+	err = err   ?:
+		      image_open(catalog, hold_spec(connection->hold),
+				 &connection->opener, error);
+	let_go(connection);
+	return err;
+}
+
 static int find_export(void *arg, const char *name, bool chosen,
 		       struct nbd_export *export, struct error *error)
 {
@@ -107,7 +147,9 @@ static int find_export(void *arg, const char *name, bool chosen,
 	int err;
 
 	opener->read_only = strchr(name, '@');
-	err = image_open(connection->set->catalog, name, opener, error);
+	err = is_ceph_spec(name) ?
+		      open_in_ceph(connection, name, error) :
+		      image_open(connection->set->catalog, name, opener, error);
 	if (err)
 		return err;
 	export->size = image_info(opener)->size;
@@ -170,6 +212,7 @@ static void end_handshake(struct connection *connection)
 	    dirty_open(&transmission->origins, transmission->opener,
 		       &handshake->bitmaps))
 		drop(connection);
+	let_go(connection);
 	free(connection->handshake);
 	connection->handshake = NULL;
 	timer_cancel(&connection->deadline);
@@ -196,7 +239,7 @@ static bool step_handshake(struct connection *connection)
 	used = handshake_step(handshake, channel_input(channel));
 	channel_consume(channel, used);
 	return used || handshake->out_len ||
-	       channel_receive(channel, CHANNEL_BUFFER);
+	       (!connection->hold && channel_receive(channel, CHANNEL_BUFFER));
 }
 
 static void destroy(struct connection *connection)
@@ -233,11 +276,42 @@ static void widen(struct connection *connection)
 	channel_widen(&connection->channel);
 }
 
+static void use_supplies(struct connection *connection, bool remote)
+{
+	struct connections *set = connection->set;
+	struct supplies *supplies = set->supplies[remote];
+
+	if (!supplies) {
+		supplies = set->supplies[remote] = xzalloc(sizeof(*supplies));
+		buffers_init(&supplies->buffers, set->loop, set->memory_target);
+		spare_pieces_init(&supplies->spares);
+	}
+	account_open(&connection->account, &supplies->buffers,
+		     &connection->advance, in_the_way);
+	connection->transmission.spares = &supplies->spares;
+	connection->remote = remote;
+}
+
+/* A migration changes an image's kind, so this goes on after the handshake. */
+static void follow_image(struct connection *connection)
+{
+	const struct transmission *transmission = &connection->transmission;
+
+	if (transmission->nr_requests || !transmission->opener ||
+	    image_is_remote(transmission->opener) == connection->remote)
+		return;
+	account_close(&connection->account);
+	use_supplies(connection, !connection->remote);
+}
+
 static void advance_transmission(struct connection *connection)
 {
 	struct transmission *transmission = &connection->transmission;
 	const struct channel *channel = &connection->channel;
 
+	if (transmission->cut_off)
+		drop(connection);
+	follow_image(connection);
 	if (connection->dropped && !channel->receiving)
 		transmission_close_intake(transmission);
 	transmission_advance(transmission);
@@ -271,16 +345,14 @@ static struct connection *create(struct connections *set, int fd)
 	connection->advance.run = advance;
 	connection->deadline.fire = missed_deadline;
 	channel_open(&connection->channel, set->loop, fd, &connection->advance);
-	account_open(&connection->account, &set->buffers, &connection->advance,
-		     in_the_way);
 	connection->transmission = (struct transmission){
 		.channel = &connection->channel,
 		.account = &connection->account,
-		.spares = &set->spares,
 		.origins.queue = &set->dirty,
 		.sched = sched_of(connection),
 		.advance = &connection->advance,
 	};
+	use_supplies(connection, false);
 	transmission_start(&connection->transmission);
 	list_add_tail(&set->all, &connection->link);
 	sched_defer(sched_of(connection), &connection->advance);
@@ -350,8 +422,7 @@ void connections_init(struct connections *set, const struct front_env *env)
 {
 	set->loop = env->loop;
 	set->catalog = env->catalog;
-	buffers_init(&set->buffers, env->loop, env->settings->memory_target);
-	spare_pieces_init(&set->spares);
+	set->memory_target = env->settings->memory_target;
 	list_init(&set->dirty.searches);
 	list_init(&set->all);
 }
@@ -375,6 +446,10 @@ bool connections_stop(struct connections *set)
 	}
 	if (!list_empty(&set->all))
 		return false;
-	buffers_destroy(&set->buffers);
+	for (size_t i = 0; i < ARRAY_SIZE(set->supplies); i++) {
+		if (set->supplies[i])
+			buffers_destroy(&set->supplies[i]->buffers);
+		free(set->supplies[i]);
+	}
 	return true;
 }

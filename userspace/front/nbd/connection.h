@@ -13,13 +13,20 @@
 
 struct connection;
 
+/* What requests borrow. */
+struct supplies {
+	struct buffers buffers;
+	struct spare_pieces spares;
+};
+
 /* What all connections share. */
 struct connections {
 	/* Private. */
 	struct loop *loop;
 	struct catalog *catalog;
-	struct buffers buffers;
-	struct spare_pieces spares;
+	u64 memory_target;
+	/* By image_is_remote(): a lost cluster keeps only its own. Or NULL. */
+	struct supplies *supplies[2];
 	struct dirty_queue dirty;
 	struct list all; /* oldest first */
 	u32 nr_clients; /* accepted, and not dropped */

@@ -133,6 +133,7 @@ static int find_export(struct handshake *handshake, struct slice text,
 	if (err)
 		return err;
 	err = handshake->ops->find(handshake->arg, name, chosen, export, error);
+	handshake->postponed = err == -EINPROGRESS;
 	if (err || !chosen)
 		return err;
 	if (strcmp(name, handshake->contexts_export) != 0)
@@ -158,7 +159,8 @@ static void handle_export_name(struct handshake *handshake, struct reader *data)
 
 	if (find_export(handshake, take(data, data->left), true, &export,
 			&error)) {
-		handshake->state = HANDSHAKE_ENDED;
+		if (!handshake->postponed)
+			handshake->state = HANDSHAKE_ENDED;
 		return;
 	}
 	put_export(handshake, &export);
@@ -238,11 +240,11 @@ static void handle_info(struct handshake *handshake, struct reader *data)
 	take(data, take_number(data, sizeof(u16)) * sizeof(u16));
 	if (!taken_exactly(data))
 		refuse_malformed(handshake);
-	else if (find_export(handshake, name, handshake->option == NBD_OPT_GO,
-			     &export, &error))
-		refuse(handshake, NBD_REP_ERR_UNKNOWN, error.text);
-	else
+	else if (!find_export(handshake, name, handshake->option == NBD_OPT_GO,
+			      &export, &error))
 		put_info(handshake, &export);
+	else if (!handshake->postponed)
+		refuse(handshake, NBD_REP_ERR_UNKNOWN, error.text);
 }
 
 static void handle_structured(struct handshake *handshake, struct reader *data)
@@ -461,11 +463,13 @@ size_t handshake_step(struct handshake *handshake, struct slice input)
 	struct reader reader = { .at = input.data, .left = input.len };
 
 	assert(!handshake->out_len && handshake->state < HANDSHAKE_DONE);
+	handshake->postponed = false;
 	if (handshake->state == HANDSHAKE_FLAGS)
 		read_flags(handshake, &reader);
 	else if (handshake->state == HANDSHAKE_OPTIONS)
 		read_option(handshake, &reader);
 	if (handshake->state == HANDSHAKE_LISTING)
 		list_exports(handshake);
-	return reader.overrun ? 0 : input.len - reader.left;
+	return reader.overrun || handshake->postponed ? 0 :
+							input.len - reader.left;
 }

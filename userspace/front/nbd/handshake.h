@@ -33,7 +33,11 @@ struct nbd_bitmaps {
 void nbd_bitmaps_add(struct nbd_bitmaps *bitmaps, const char *name);
 
 struct handshake_ops {
-	/* Describes an export. With @chosen, the client goes on to use it. */
+	/*
+	 * Describes an export. With @chosen, the client goes on to use it.
+	 * After -EINPROGRESS the step uses no input, so that it can be
+	 * repeated.
+	 */
 	int (*find)(void *arg, const char *name, bool chosen,
 		    struct nbd_export *export, struct error *error);
 	/* As image_for_each_spec(). */
@@ -66,6 +70,7 @@ struct handshake {
 	void *arg;
 	u32 client_flags;
 	u32 option;
+	bool postponed;
 	char listed[NBD_MAX_NAME + 1];
 	char contexts_export[NBD_MAX_NAME + 1];
 };

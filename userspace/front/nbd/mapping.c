@@ -7,6 +7,7 @@
 
 #include "front/nbd/driver.h"
 #include "front/nbd/mapping.h"
+#include "image/proxy.h"
 
 #define RECONNECT_PAUSE (100 * MSEC)
 #define FAILURE_PAUSE SEC
@@ -334,7 +335,7 @@ void nbd_mapping_create(struct nbd_mappings *set, struct call *call)
 		return;
 	}
 	snprintf(mapping->device.spec, sizeof(mapping->device.spec), "%s",
-		 spec);
+		 proxy_address(image_info(&mapping->opener)) ?: spec);
 	describe_device(mapping, json_get_u64(call->params, "timeout"));
 	mapping->no_trim = json_get_bool(call->params, "no_trim");
 	mapping->call = call;

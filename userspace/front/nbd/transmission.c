@@ -76,6 +76,14 @@ static void command_done(struct nbd_command *command, int err)
 	struct exchange *exchange =
 		container_of(command, struct exchange, command);
 
+	if (err == -ESHUTDOWN) {
+		struct transmission *transmission = exchange->transmission;
+
+		transmission->cut_off = true;
+		retire(exchange);
+		sched_defer(transmission->sched, transmission->advance);
+		return;
+	}
 	if (err) {
 		set_failure(exchange, nbd_failure_of(err));
 	} else {

@@ -88,7 +88,9 @@ static void io_done(struct image_io *io, int err)
 {
 	struct request *request = container_of(io, struct request, io);
 
-	complete(request, err);
+	/* The module keeps it for the next daemon. */
+	if (err != -ESHUTDOWN)
+		complete(request, err);
 	schedule(request->channel);
 	request->attachment->in_flight--;
 	check_drained(request->attachment);

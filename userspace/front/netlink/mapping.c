@@ -8,6 +8,8 @@
 #include "front/netlink/channel.h"
 #include "front/netlink/command.h"
 #include "front/netlink/mapping.h"
+#include "image/proxy.h"
+#include "image/spec.h"
 
 #define RETRY_DELAY SEC
 
@@ -25,7 +27,7 @@ struct mapping {
 	struct module_identity identity;
 	struct opener opener; /* unused with no storage */
 	struct attachment attachment;
-	bool on_channel;
+	struct shared_channel *shared; /* once it is attached to it */
 	u64 null_size; /* with no storage */
 	bool outdated; /* the module may have an old size or old names */
 
@@ -68,21 +70,27 @@ static void set_index(struct mapping *mapping, u32 index)
 static int join_channel(struct mapping *mapping)
 {
 	struct mappings *mappings = mapping->mappings;
+	struct shared_channel *shared =
+		&mappings->shared[has_storage(mapping) &&
+				  image_is_remote(&mapping->opener)];
 	int err;
 
-	if (mapping->on_channel)
+	if (mapping->shared)
 		return 0;
-	if (!mappings->channel) {
+	if (!shared->channel) {
 		err = module_channel_open(mappings->env->loop,
 					  &mapping->command.module,
-					  &mappings->channel, &mapping->error);
+					  &shared->channel, &mapping->error);
 		if (err)
 			return err;
 		mappings->channels++;
 	}
-	err = module_channel_attach(mappings->channel, &mapping->attachment,
+	err = module_channel_attach(shared->channel, &mapping->attachment,
 				    &mapping->error);
-	mapping->on_channel = !err;
+	if (!err) {
+		mapping->shared = shared;
+		shared->users++;
+	}
 	return err;
 }
 
@@ -103,22 +111,27 @@ static void answer_resize(struct mapping *mapping)
 }
 
 /* Without a channel, the module can be unloaded and its buffers are freed. */
+static void leave_channel(struct mapping *mapping)
+{
+	struct shared_channel *shared = mapping->shared;
+
+	module_channel_detach(shared->channel, &mapping->attachment);
+	if (--shared->users)
+		return;
+	module_channel_close(shared->channel, channel_closed,
+			     mapping->mappings);
+	shared->channel = NULL;
+}
+
 static void destroy(struct mapping *mapping)
 {
-	struct mappings *mappings = mapping->mappings;
-
 	timer_cancel(&mapping->retry);
 	list_del(&mapping->link);
 	if (has_storage(mapping))
 		image_close(&mapping->opener);
 	answer_resize(mapping);
-	if (mapping->on_channel)
-		module_channel_detach(mappings->channel, &mapping->attachment);
-	if (mappings->channel && list_empty(&mappings->all)) {
-		module_channel_close(mappings->channel, channel_closed,
-				     mappings);
-		mappings->channel = NULL;
-	}
+	if (mapping->shared)
+		leave_channel(mapping);
 	free(mapping);
 }
 
@@ -204,6 +217,15 @@ static void command_done(struct module_command *command, int result)
 	advance(mapping);
 }
 
+static void put_names(struct nl_msg *message, const char *pool,
+		      const char *namespace, const char *name, const char *snap)
+{
+	nla_put_string(message, URBD_ATTR_POOL, pool);
+	nla_put_string(message, URBD_ATTR_NAMESPACE, namespace);
+	nla_put_string(message, URBD_ATTR_NAME, name);
+	nla_put_string(message, URBD_ATTR_SNAP, snap);
+}
+
 static void put_description(struct nl_msg *message, struct mapping *mapping)
 {
 	const struct image_info none = {
@@ -215,13 +237,18 @@ static void put_description(struct nl_msg *message, struct mapping *mapping)
 	};
 	const struct image_info *info =
 		has_storage(mapping) ? image_info(&mapping->opener) : &none;
+	const char *address = has_storage(mapping) ? proxy_address(info) : NULL;
+	struct error error;
+	struct spec spec;
 
 	mapping->outdated = false;
 	nla_put_u64(message, URBD_ATTR_SIZE, info->size);
-	nla_put_string(message, URBD_ATTR_POOL, info->pool);
-	nla_put_string(message, URBD_ATTR_NAMESPACE, info->namespace);
-	nla_put_string(message, URBD_ATTR_NAME, info->name);
-	nla_put_string(message, URBD_ATTR_SNAP, info->snap);
+	if (address && !spec_parse(address, NULL, &spec, &error))
+		put_names(message, spec.pool, spec.namespace, spec.image,
+			  spec.snap);
+	else
+		put_names(message, info->pool, info->namespace, info->name,
+			  info->snap);
 }
 
 static void put_options(struct nl_msg *message,
@@ -241,7 +268,7 @@ static struct nl_msg *build_command(struct mapping *mapping)
 		[MAPPING_ATTACHED] = URBD_CMD_UPDATE,
 	};
 	struct nl_msg *message = module_channel_message(
-		mapping->mappings->channel, &mapping->attachment,
+		mapping->shared->channel, &mapping->attachment,
 		&mapping->command.module, commands[mapping->state]);
 
 	switch (mapping->state) {
@@ -473,8 +500,10 @@ bool mappings_stop(struct mappings *mappings)
 	/* A command may be waiting for I/O. */
 	if (mappings->busy)
 		return false;
-	if (mappings->channel)
-		module_channel_halt(mappings->channel);
+	for (size_t i = 0; i < ARRAY_SIZE(mappings->shared); i++) {
+		if (mappings->shared[i].channel)
+			module_channel_halt(mappings->shared[i].channel);
+	}
 	list_for_each_entry_safe(mapping, next, &mappings->all, link) {
 		mapping->attachment.closed = true;
 		advance(mapping);

@@ -14,7 +14,11 @@
 struct mappings {
 	const struct front_env *env;
 	struct list all;
-	struct module_channel *channel;
+	/* By image_is_remote(): a lost cluster keeps only its own buffers. */
+	struct shared_channel {
+		struct module_channel *channel;
+		u32 users;
+	} shared[2];
 	u32 channels; /* with those that are closing */
 	u32 busy; /* mappings that wait for a lock or for the module */
 };

@@ -1,0 +1,369 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Who may write an image. urbd keeps two kinds of extended attribute on its
+ * header object. Unlike its metadata they need no lock, and no copy takes them.
+ *
+ * urbd.client.STORE.RUN.N  The address of a client that may be writing. The
+ *     store's next daemon fences it, so that no write of the dead one lands
+ *     late and its lock is free at once.
+ * urbd.cache  With the feature dirty-cache: which cache has claimed the image,
+ *     and the addresses under which it may be holding the lock. Any other
+ *     writer has to take the lock away, so while one of them has it, there has
+ *     been none.
+ */
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <uuid.h>
+
+#include "base/endian.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "remote/ceph/session.h"
+
+#define MARK "urbd.cache"
+#define MAX_MARK 1024
+
+/* librbd's notifications: a header of this size, and then the operation. */
+#define NOTIFY_HEADER 6
+#define NOTIFY_RELEASED_LOCK 1 /* and 0 is an acquired one */
+
+/* How the names of this store's attributes start, and of this run's. */
+static char *store_prefix, *run_prefix;
+
+void custody_set_owner(const u8 uuid[16])
+{
+	char store[UUID_STR_LEN];
+
+	uuid_unparse_lower(uuid, store);
+	store_prefix = format_text("urbd.client.%s.", store);
+	run_prefix = format_text("%s%08x%08x.", store_prefix, arc4random(),
+				 arc4random());
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
+/* To free(), as locks and the blocklist spell it. */
+static char *own_address(const struct session *session)
+{
+	char *address = NULL;
+
+	rados_getaddrs(session->cluster, &address);
+	return address;
+}
+
+static int fence(struct session *session, const char *name, const char *value,
+		 size_t len)
+{
+	char *address = format_text("%.*s", (int)len, value);
+	int err = rados_blocklist_add(session->cluster, address, 0);
+
+	free(address);
+	err = err ?: rados_wait_for_latest_osdmap(session->cluster);
+	if (err == -EACCES || err == -EPERM)
+		report(REPORT_WARNING,
+		       "cannot fence the last daemon's client of '%s': give this Ceph user the caps \"mon 'profile rbd'\"",
+		       session->address);
+	else if (err)
+		return err;
+	rados_rmxattr(session->pool, session->header, name);
+	return 0;
+}
+
+static int fence_predecessors(struct session *session)
+{
+	rados_xattrs_iter_t all;
+	const char *name, *value;
+	size_t len;
+	int err = rados_getxattrs(session->pool, session->header, &all);
+
+	if (err)
+		return err;
+	while (!err && !rados_getxattrs_next(all, &name, &value, &len) &&
+	       name) {
+		if (starts_with(name, store_prefix) &&
+		    !starts_with(name, run_prefix))
+			err = fence(session, name, value, len);
+	}
+	rados_getxattrs_end(all);
+	return err;
+}
+
+/* A plain rados_setxattr() would bring back a header that has been removed. */
+static int operate(const struct session *session, rados_write_op_t op)
+{
+	const int err = rados_write_op_operate(op, session->pool,
+					       session->header, NULL, 0);
+
+	rados_release_write_op(op);
+	return err;
+}
+
+static rados_write_op_t header_op(const char *name, const char *value)
+{
+	rados_write_op_t op = rados_create_write_op();
+
+	rados_write_op_assert_exists(op);
+	rados_write_op_setxattr(op, name, value, strlen(value));
+	return op;
+}
+
+int session_sign_in(struct session *session, struct error *error)
+{
+	char *address;
+	int err = fence_predecessors(session);
+
+	if (err)
+		return session_fail(session, err,
+				    "fence the last daemon's client of", error);
+	address = own_address(session);
+	session->tag =
+		format_text("%s%llu", run_prefix,
+			    (u64)rados_get_instance_id(session->cluster));
+	err = operate(session, header_op(session->tag, address));
+	free(address);
+	return session_fail(session, err, "register with", error);
+}
+
+void session_sign_out(struct session *session)
+{
+	if (session->tag)
+		rados_rmxattr(session->pool, session->header, session->tag);
+	free(session->tag);
+	session->tag = NULL;
+}
+
+int ceph_lock(struct session *session, struct remote_call *call)
+{
+	struct error *error = call->error;
+	int err;
+
+	if (!(session->info.features & RBD_FEATURE_EXCLUSIVE_LOCK))
+		return fail(
+			error, -EINVAL,
+			"'%s' has no lock to keep other writers out: run 'rbd feature enable' with exclusive-lock",
+			session->address);
+	err = rbd_lock_acquire(session->image, RBD_LOCK_MODE_EXCLUSIVE);
+	if (err == -EROFS || err == -EBUSY || err == -EAGAIN)
+		return fail(
+			error, -EBUSY,
+			"another client keeps the exclusive lock of '%s', or this user may only read: see 'rbd lock ls'",
+			session->address);
+	return session_fail(session, err, "lock", error);
+}
+
+/* Gives NULL if it has none. A mark that urbd did not make is empty. */
+static int read_mark(const struct session *session, json_object **mark)
+{
+	char text[MAX_MARK + 1] = "";
+	int len;
+
+	*mark = NULL;
+	if (!(session->info.features & RBD_FEATURE_DIRTY_CACHE))
+		return 0;
+	len = rados_getxattr(session->pool, session->header, MARK, text,
+			     MAX_MARK);
+	*mark = json_tokener_parse(text) ?: json_object_new_object();
+	return len >= 0 || len == -ENODATA ? 0 : len;
+}
+
+static bool says(json_object *mark, const char *key, const char *value)
+{
+	const char *found = json_get_string(mark, key);
+
+	return found && value && !strcmp(found, value);
+}
+
+char *session_cache_host(const struct session *session)
+{
+	json_object *mark;
+	char *host;
+
+	read_mark(session, &mark);
+	host = mark ? escape_text(json_get_string(mark, "host") ?:
+					  "another client") :
+		      NULL;
+	json_object_put(mark);
+	return host;
+}
+
+int session_check_unmarked(const struct session *session, struct error *error)
+{
+	char *host = session_cache_host(session);
+
+	if (!host)
+		return 0;
+	fail(error, -EBUSY,
+	     "a cache on %s may hold newer data of '%s': flush and close it there, or give that data up with 'urbd persistent-cache invalidate'",
+	     host, session->address);
+	free(host);
+	return -EBUSY;
+}
+
+/* The attribute and the feature change together. */
+static int write_mark(struct session *session, const char *text)
+{
+	const u64 bit = RBD_FEATURE_DIRTY_CACHE;
+	const __le64 features_and_mask[] = { cpu_to_le64(text ? bit : 0),
+					     cpu_to_le64(bit) };
+	rados_write_op_t op = header_op(MARK, text ?: "");
+	int err;
+
+	if (!text)
+		rados_write_op_rmxattr(op, MARK);
+	rados_write_op_exec(op, "rbd", "set_features",
+			    (const char *)features_and_mask,
+			    sizeof(features_and_mask), NULL);
+	err = operate(session, op);
+	if (!err)
+		session->info.features =
+			(session->info.features & ~bit) | (text ? bit : 0);
+	return err;
+}
+
+/* Either address may be NULL. */
+static int set_mark(struct session *session, const char *cache,
+		    const char *holder, const char *previous,
+		    struct error *error)
+{
+	json_object *mark = json_object_new_object();
+	char host[HOST_NAME_MAX + 1] = "";
+	int err;
+
+	gethostname(host, HOST_NAME_MAX);
+	json_set_string(mark, "cache", cache);
+	json_set_string(mark, "host", host);
+	json_set_string(mark, "holder", holder);
+	json_set_string(mark, "previous", previous);
+	err = write_mark(session, json_object_to_json_string(mark));
+	json_object_put(mark);
+	return session_fail(session, err, "mark", error);
+}
+
+/* Sees whether another client gets the lock while it changes hands. */
+struct witness {
+	const struct session *session;
+	uint64_t cookie;
+	atomic_bool doubts;
+};
+
+static void notified(void *arg, uint64_t notify_id, uint64_t cookie,
+		     uint64_t notifier, void *data, size_t len)
+{
+	struct witness *witness = arg;
+	const struct session *session = witness->session;
+	__le32 op;
+
+	if (notifier != rados_get_instance_id(session->cluster) &&
+	    len >= NOTIFY_HEADER + sizeof(op)) {
+		memcpy(&op, (const u8 *)data + NOTIFY_HEADER, sizeof(op));
+		if (le32_to_cpu(op) <= NOTIFY_RELEASED_LOCK)
+			witness->doubts = true;
+	}
+	rados_notify_ack(session->pool, session->header, notify_id, cookie,
+			 NULL, 0);
+}
+
+static void blinded(void *witness, uint64_t cookie, int err)
+{
+	((struct witness *)witness)->doubts = true;
+}
+
+static int conflict(const struct session *session, struct error *error)
+{
+	return fail(
+		error, -ESTALE,
+		"another client has taken '%s' while its cache held unwritten data: 'urbd persistent-cache invalidate' drops that data, and 'urbd persistent-cache flush --force' writes it over the other's",
+		session->address);
+}
+
+/* The mark names both clients meanwhile, in case this one dies too. */
+static int succeed(struct session *session, struct remote_call *call,
+		   json_object *mark, const char *own)
+{
+	rbd_lock_mode_t mode;
+	char *owner = NULL;
+	size_t count = 1;
+	int err = rbd_lock_get_owners(session->image, &mode, &owner, &count);
+
+	if (err && err != -ENOENT && err != -EBUSY)
+		return session_fail(session, err, "read the lock of",
+				    call->error);
+	if (says(mark, "holder", owner) || says(mark, "previous", owner))
+		err = set_mark(session, call->key, own, owner, call->error) ?:
+			      ceph_lock(session, call);
+	else
+		err = conflict(session, call->error);
+	if (owner)
+		rbd_lock_get_owners_cleanup(&owner, 1);
+	return err;
+}
+
+static int resume(struct session *session, struct remote_call *call,
+		  json_object *mark, const char *own)
+{
+	struct witness witness = { .session = session };
+	int err = rados_watch2(session->pool, session->header, &witness.cookie,
+			       notified, blinded, &witness);
+
+	if (err)
+		return session_fail(session, err, "watch", call->error);
+	err = succeed(session, call, mark, own);
+	rados_unwatch2(session->pool, witness.cookie);
+	rados_watch_flush(session->cluster);
+	if (err || !witness.doubts)
+		return err;
+	return set_mark(session, call->key, NULL, NULL, call->error) ?:
+		       conflict(session, call->error);
+}
+
+static int claim(struct session *session, struct remote_call *call,
+		 json_object *mark, const char *own)
+{
+	const bool ours = says(mark, "cache", call->key);
+	int err = 0;
+
+	if (call->resume)
+		return ours ? resume(session, call, mark, own) :
+			      conflict(session, call->error);
+	if (!ours)
+		err = session_check_unmarked(session, call->error);
+	err = err ?: ceph_lock(session, call);
+	return err ?: set_mark(session, call->key, own, NULL, call->error);
+}
+
+int ceph_claim(struct session *session, struct remote_call *call)
+{
+	char *own = own_address(session);
+	json_object *mark;
+	int err = read_mark(session, &mark);
+
+	err = session_fail(session, err, "read the mark of", call->error) ?:
+		      claim(session, call, mark, own);
+	json_object_put(mark);
+	free(own);
+	return err;
+}
+
+int ceph_unclaim(struct session *session, struct remote_call *call)
+{
+	json_object *mark;
+	int err = read_mark(session, &mark);
+	const bool applies =
+		mark && (!call->key || says(mark, "cache", call->key));
+
+	json_object_put(mark);
+	if (err || !applies)
+		return session_fail(session, err, "read the mark of",
+				    call->error);
+	/* A cache that is alive keeps the lock, and so its mark. */
+	if (!call->key)
+		err = ceph_lock(session, call);
+	return err   ?:
+		       session_fail(session, write_mark(session, NULL),
+				    "unmark", call->error);
+}

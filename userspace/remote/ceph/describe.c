@@ -1,0 +1,304 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Images and pools as JSON, with the keys that local ones have. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "remote/ceph/session.h"
+
+/* Each image of a detailed page has to be opened. */
+#define DETAILED_PAGE 250
+
+/* Ceph takes any bytes as a name. */
+static void set_name(json_object *object, const char *key, const char *name)
+{
+	char *text = escape_text(name);
+
+	json_set_string(object, key, text);
+	free(text);
+}
+
+static json_object *append(json_object *list)
+{
+	json_object *entry = json_object_new_object();
+
+	json_object_array_add(list, entry);
+	return entry;
+}
+
+static json_object *bit_names(u64 bits, const char *const *names)
+{
+	json_object *list = json_object_new_array();
+
+	for (u32 i = 0; names[i]; i++) {
+		if (bits >> i & 1)
+			json_object_array_add(list,
+					      json_object_new_string(names[i]));
+	}
+	return list;
+}
+
+/* With @fully it has what `info` shows, and otherwise what `ls -l` does. */
+static void describe_parent(json_object *object, rbd_image_t image, bool fully)
+{
+	rbd_linked_image_spec_t parent;
+	rbd_snap_spec_t snap;
+	uint64_t overlap = 0;
+	json_object *entry;
+
+	if (rbd_get_parent(image, &parent, &snap))
+		return;
+	entry = json_object_new_object();
+	set_name(entry, "pool", parent.pool_name);
+	set_name(entry, "pool_namespace", parent.pool_namespace);
+	set_name(entry, "image", parent.image_name);
+	if (fully)
+		set_name(entry, "id", parent.image_id);
+	set_name(entry, "snapshot", snap.name);
+	if (fully) {
+		rbd_get_overlap(image, &overlap);
+		json_set_bool(entry, "trash", parent.trash);
+		json_set_u64(entry, "overlap", overlap);
+	}
+	json_set(object, "parent", entry);
+	rbd_linked_image_spec_cleanup(&parent);
+	rbd_snap_spec_cleanup(&snap);
+}
+
+/* To free(), or NULL. */
+static char *lock_owner(rbd_image_t image)
+{
+	rbd_lock_mode_t mode;
+	char *owner = NULL;
+	size_t count = 1;
+
+	return rbd_lock_get_owners(image, &mode, &owner, &count) ? NULL : owner;
+}
+
+static json_object *describe_watchers(rbd_image_t image)
+{
+	json_object *list = json_object_new_array();
+	rbd_image_watcher_t *all = NULL;
+	char *owner = lock_owner(image);
+	size_t count = 16;
+	int err;
+
+	do {
+		all = xreallocarray(all, count, sizeof(*all));
+		err = rbd_watchers_list(image, all, &count);
+	} while (err == -ERANGE);
+	for (size_t i = 0; i < count && !err; i++) {
+		json_object *entry = append(list);
+
+		set_name(entry, "address", all[i].addr);
+		json_set_u64(entry, "client", all[i].id);
+		json_set_u64(entry, "cookie", all[i].cookie);
+		json_set_bool(entry, "lock_holder",
+			      owner && !strcmp(owner, all[i].addr));
+	}
+	if (!err)
+		rbd_watchers_list_cleanup(all, count);
+	free(all);
+	free(owner);
+	return list;
+}
+
+static void describe_times(json_object *object, rbd_image_t image)
+{
+	struct timespec time;
+
+	if (!rbd_get_create_timestamp(image, &time))
+		json_set_u64(object, "created", time.tv_sec);
+	if (!rbd_get_access_timestamp(image, &time))
+		json_set_u64(object, "accessed", time.tv_sec);
+	if (!rbd_get_modify_timestamp(image, &time))
+		json_set_u64(object, "modified", time.tv_sec);
+}
+
+static void describe_storage(json_object *object, const struct session *session)
+{
+	static const char *const flag_names[] = { "object map invalid",
+						  "fast diff invalid", NULL };
+	static const char *const roles[] = { "clone-parent", "clone-child",
+					     "group", "snap-trash", NULL };
+	const struct remote_info *info = &session->info;
+	uint64_t flags = 0, op_features = 0;
+	char name[KiB];
+
+	json_set_u64(object, "size", info->size);
+	json_set_u64(object, "order", info->layout.order);
+	json_set_u64(object, "stripe_unit", info->layout.stripe_unit);
+	json_set_u64(object, "stripe_count", info->layout.stripe_count);
+	json_set_u64(object, "features", info->features);
+	rbd_get_flags(session->image, &flags);
+	json_set(object, "flags", bit_names(flags, flag_names));
+	rbd_get_op_features(session->image, &op_features);
+	json_set(object, "op_features", bit_names(op_features, roles));
+	if (!rbd_get_block_name_prefix(session->image, name, sizeof(name)))
+		set_name(object, "block_name_prefix", name);
+	if (info->features & RBD_FEATURE_DATA_POOL &&
+	    rados_pool_reverse_lookup(session->cluster,
+				      rbd_get_data_pool_id(session->image),
+				      name, sizeof(name)) >= 0)
+		set_name(object, "data_pool", name);
+}
+
+static int describe_snapshots(json_object *object, struct session *session,
+			      struct error *error)
+{
+	struct remote_call found = { .error = error };
+	json_object *list = json_object_new_array();
+	const int err = ceph_list_snaps(session, &found);
+	uint64_t limit = UINT64_MAX;
+
+	for (size_t i = 0; i < found.count; i++) {
+		const struct remote_snap *snap = &found.snaps[i];
+		struct timespec created = { 0 };
+		json_object *entry = append(list);
+
+		rbd_snap_get_timestamp(session->image, snap->id, &created);
+		json_set_u64(entry, "id", snap->id);
+		set_name(entry, "name", snap->name);
+		json_set_u64(entry, "size", snap->size);
+		json_set_bool(entry, "protected", snap->protected);
+		json_set_u64(entry, "created", created.tv_sec);
+		if (snap->id != session->snap_id)
+			continue;
+		json_set_u64(object, "snapshot_id", snap->id);
+		json_set_bool(object, "protected", snap->protected);
+	}
+	json_set(object, "snapshots", list);
+	json_set_u64(object, "snapshot_count", found.count);
+	if (!rbd_snap_get_limit(session->image, &limit) && limit != UINT64_MAX)
+		json_set_u64(object, "snapshot_limit", limit);
+	free(found.snaps);
+	return err;
+}
+
+int ceph_describe(struct session *session, struct remote_call *call)
+{
+	const int err =
+		session->image ? 0 : session_open(session, true, call->error);
+	json_object *object;
+	char *host;
+
+	if (err)
+		return err;
+	object = call->json = json_object_new_object();
+	set_name(object, "name", session->name);
+	set_name(object, "id", session->id);
+	json_set_string(object, "identity", session->info.identity);
+	describe_storage(object, session);
+	describe_times(object, session->image);
+	describe_parent(object, session->image, true);
+	json_set(object, "watchers", describe_watchers(session->image));
+	host = session_cache_host(session);
+	json_set_string(object, "cached_on", host);
+	free(host);
+	return describe_snapshots(object, session, call->error);
+}
+
+static json_object *add_row(json_object *rows, const rbd_image_spec_t *image,
+			    const struct remote_snap *snap, rbd_image_t handle)
+{
+	json_object *row = append(rows);
+	uint64_t size = 0;
+
+	set_name(row, "image", image->name);
+	set_name(row, "id", image->id);
+	if (snap) {
+		rbd_snap_set_by_id(handle, snap->id);
+		set_name(row, "snapshot", snap->name);
+		json_set_u64(row, "snapshot_id", snap->id);
+	}
+	rbd_get_size(handle, &size);
+	json_set_u64(row, "size", size);
+	describe_parent(row, handle, false);
+	json_set_u64(row, "format", *image->id ? 2 : 1);
+	if (snap)
+		json_set_string(row, "protected",
+				snap->protected ? "true" : "false");
+	return row;
+}
+
+static int add_rows(json_object *rows, struct session *session,
+		    const rbd_image_spec_t *image, struct error *error)
+{
+	struct remote_call found = { .error = error };
+	json_object *row;
+	char *owner;
+	int err = rbd_open_read_only(session->pool, image->name,
+				     &session->image, NULL);
+
+	if (err) {
+		session->image = NULL;
+		/* It has just been removed. */
+		return err == -ENOENT ?
+			       0 :
+			       session_fail(session, err, "list", error);
+	}
+	row = add_row(rows, image, NULL, session->image);
+	owner = lock_owner(session->image);
+	json_set_string(row, "lock_type", owner ? "exclusive" : NULL);
+	free(owner);
+	err = ceph_list_snaps(session, &found);
+	for (size_t i = 0; i < found.count; i++)
+		add_row(rows, image, &found.snaps[i], session->image);
+	free(found.snaps);
+	session_close_image(session);
+	return err;
+}
+
+static int by_name(const void *one, const void *other)
+{
+	return strcmp(((const rbd_image_spec_t *)one)->name,
+		      ((const rbd_image_spec_t *)other)->name);
+}
+
+static int fill_page(struct session *session, struct remote_call *call,
+		     const rbd_image_spec_t *images, size_t count)
+{
+	json_object *rows = json_object_new_array();
+	size_t i = 0;
+	int err = 0;
+
+	call->json = json_object_new_object();
+	json_set(call->json, "images", rows);
+	while (call->key && i < count && strcmp(images[i].name, call->key) <= 0)
+		i++;
+	for (; i < count && !err; i++) {
+		if (!call->detailed)
+			set_name(append(rows), "image", images[i].name);
+		else if (json_object_array_length(rows) < DETAILED_PAGE)
+			err = add_rows(rows, session, &images[i], call->error);
+		else
+			break;
+	}
+	json_set_bool(call->json, "more", i < count);
+	return err;
+}
+
+int ceph_list(struct session *session, struct remote_call *call)
+{
+	rbd_image_spec_t *images = NULL;
+	size_t count = KiB;
+	int err;
+
+	/* A pool's address ends with its namespace, if it has one. */
+	session->namespace = session->name;
+	err = session_connect(session, call->error);
+	if (err)
+		return err;
+	do {
+		images = xreallocarray(images, count, sizeof(*images));
+		err = rbd_list2(session->pool, images, &count);
+	} while (err == -ERANGE);
+	err = session_fail(session, err, "list", call->error);
+	if (!err) {
+		qsort(images, count, sizeof(*images), by_name);
+		err = fill_page(session, call, images, count);
+		rbd_image_spec_list_cleanup(images, count);
+	}
+	free(images);
+	return err;
+}

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * One client of a Ceph cluster, with one image. Everything here blocks, for as
+ * long as the cluster is away, so only the remote's own thread may call.
+ *
+ * Each image has a client to itself: Ceph fences a whole client when it breaks
+ * its lock, which must not take other images with it.
+ */
+#ifndef REMOTE_CEPH_SESSION_H
+#define REMOTE_CEPH_SESSION_H
+
+#include "remote/ceph/lazy_librbd.h"
+#include "remote/remote.h"
+
+/* It owns its strings, so that it can outlive its remote. */
+struct session {
+	/* As in struct remote. */
+	char *address, *connection, *identity;
+	bool read_only, despite_cache;
+	struct remote_info info;
+
+	/* The parts of the address. Those that it lacks are NULL. */
+	char *parts;
+	const char *pool_name, *namespace, *name;
+	char *snap;
+
+	rados_t cluster;
+	rados_ioctx_t pool;
+	rbd_image_t image;
+	char id[64];
+	u64 snap_id; /* 0 for the image itself */
+	char *header; /* the name of its header object */
+	bool watching; /* so librbd tells of changes */
+	bool writes_back; /* the image's own settings turn on librbd's cache */
+	char *tag; /* see session_sign_in() */
+};
+
+/* session.c */
+
+/* These two do not block. */
+void session_init(struct session *session, const struct remote *remote);
+void session_destroy(struct session *session);
+
+/* Reaches the cluster and the pool. */
+int session_connect(struct session *session, struct error *error);
+/* Connects, and opens the image. With @peek it leaves no trace on it. */
+int session_open(struct session *session, bool peek, struct error *error);
+void session_close_image(struct session *session);
+/* Undoes any of those, even one that failed. */
+void session_close(struct session *session);
+
+/* Explains that librbd gave @err when asked to do @action. Passes on 0. */
+int session_fail(const struct session *session, int err, const char *action,
+		 struct error *error);
+/* Ceph says ESHUTDOWN to a client that it has fenced; that becomes ENOLCK. */
+int ceph_errno(int err);
+
+/* config.c */
+
+/* Does not block. Call before the process leaves its working directory. */
+void config_remember_default(void);
+/* Makes a client that is set up, and not yet connected. */
+int config_new_client(const char *connection, rados_t *out,
+		      struct error *error);
+
+/* custody.c */
+
+/* Does not block. */
+void custody_set_owner(const u8 uuid[16]);
+/* Fences what a dead daemon left of its clients, and registers this one. */
+int session_sign_in(struct session *session, struct error *error);
+void session_sign_out(struct session *session);
+/* The host whose cache has marked the image, to free(), or NULL. */
+char *session_cache_host(const struct session *session);
+/* Gives -EBUSY if there is one. */
+int session_check_unmarked(const struct session *session, struct error *error);
+
+/* What each enum remote_verb does. */
+typedef int verb_fn(struct session *session, struct remote_call *call);
+
+verb_fn ceph_lock, ceph_claim, ceph_unclaim;
+
+/* verbs.c */
+
+verb_fn ceph_create, ceph_remove, ceph_rename, ceph_resize;
+verb_fn ceph_list_snaps, ceph_create_snap, ceph_remove_snap, ceph_protect_snap;
+verb_fn ceph_roll_back, ceph_get_meta, ceph_set_meta;
+
+/* changes.c */
+
+verb_fn ceph_changes;
+
+/* describe.c */
+
+verb_fn ceph_describe, ceph_list;
+
+#endif
