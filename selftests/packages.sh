@@ -93,7 +93,7 @@ a_service_is_set_to_write_as_it_stops() {
 		qemu-io -f raw -c 'write -P 7 0 4k' 'nbd+unix:///vm?socket=/run/urbd/nbd.sock'
 	END
 	urbd create vm --size 1M
-	systemd-run --working-directory /mnt/stack -p "ExecStop=sh $PWD/last-words" sleep infinity
+	systemd-run -p "ExecStop=sh $PWD/last-words" env -C /mnt/stack sleep infinity
 	echo unsynced | tee /srv/disk/first /srv/secret/first
 }
 
@@ -112,6 +112,7 @@ the_last_shutdown_was_clean() {
 }
 
 the_daemon_outlasted_that_service_and_its_mount() {
+	assert_match "$(journalctl -b -1 -u mnt-stack.mount)" 'target is busy'
 	qemu-io -f raw -c 'read -P 7 0 4k' 'nbd+unix:///vm?socket=/run/urbd/nbd.sock'
 	urbd map stack
 	udevadm wait /dev/vg/lv
@@ -215,11 +216,13 @@ the_scrub_runs() {
 the_daemon_is_stopped_by_hand_with_writes_waiting() {
 	echo unsynced >/srv/disk/second
 	systemctl stop urbdd
+	systemd-run --wait true
 	refused 'no daemon is listening' urbd ls
 }
 
 the_shutdown_started_a_daemon_for_those_writes() {
 	assert_eq "$(</srv/disk/second)" unsynced
+	assert_match "$(journalctl -b -1 -u urbd-shutdown)" 'serving /var/lib/urbd/store'
 }
 
 removal_is_refused_while_an_image_is_mounted() {
@@ -236,7 +239,7 @@ images_are_mapped_when_a_late_store_comes() {
 	sed -i /secret/d /etc/urbd/urbdmap
 	systemctl stop urbdmap urbdd
 	mv /var/lib/urbd/{store,late}
-	refused failed systemctl start urbdd urbdmap
+	refused failed systemctl start urbdd
 	mv /var/lib/urbd/{late,store}
 	wait_until systemctl -q is-active urbdmap
 	[ -b /dev/urbd/rbd/disk ]
@@ -245,7 +248,7 @@ images_are_mapped_when_a_late_store_comes() {
 purging_leaves_the_store_and_nothing_else() {
 	dpkg --purge urbd urbd-dkms
 	refused '^$' pgrep urbdd
-	assert_eq "$(find /etc/systemd /etc/urbd /lib/modules/*/updates -name '*urbd*' ! -type d)" ''
+	assert_eq "$(find /etc/systemd /etc/urbd /lib/modules -name '*urbd*' ! -type d)" ''
 	nothing_has_failed
 	dpkg-deb --extract "$top/next.deb" unpacked
 	unpacked/usr/bin/urbdd --store /var/lib/urbd/store --daemon
