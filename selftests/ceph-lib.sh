@@ -8,6 +8,7 @@
 # $CEPH_CONF. Its pool "rbd" is shared too, so give images names of their own.
 
 ceph_mib=2048
+ceph_auth=none # or cephx
 
 # shellcheck disable=SC2154 # lib.sh sets $top
 local_ceph() {
@@ -23,7 +24,7 @@ stop_ceph() {
 start_ceph() {
 	local try output
 	for try in 1 2 3; do
-		output=$(local_ceph start "$ceph_dir" "$ceph_mib" 2>&1) && return
+		output=$(local_ceph start "$ceph_dir" "$ceph_mib" "$ceph_auth" 2>&1) && return
 		stop_ceph
 	done
 	fail "Ceph did not start in $try tries: $output"
