@@ -84,7 +84,7 @@ static int map_line(char *line, size_t len, struct error *error)
 	const int count = map_file_split(line, len, argv + 2, error);
 	struct spec spec;
 
-	if (count <= 0)
+	if (count < 0 || !argv[2])
 		return count;
 	if (*argv[2] == '-')
 		return fail(error, -EINVAL,
