@@ -6,7 +6,7 @@
 # shellcheck source=selftests/docs-lib.sh
 . "${0%/*}/docs-lib.sh"
 
-stack=/dev/mapper/stack
+stack=/dev/mapper/stack far=/dev/urbd/ceph:rbd/far
 
 main_pid() {
 	systemctl show --value -p MainPID urbdd
@@ -83,6 +83,37 @@ a_snapshot_freezes_a_filesystem_on_luks_on_lvm() {
 	is_clean /dev/mapper/copy
 	assert_eq "$(debugfs -R 'cat file' /dev/mapper/copy)" unsynced
 	cryptsetup close copy
+}
+
+a_lines_ceph_flags_are_its_own() {
+	printf '%s\n' 'ceph:rbd/far --keyring missing' ceph:rbd/far >map
+	refused 'map:1: .*missing' urbd device map-all map
+	urbd unmap "$far"
+}
+
+a_ceph_image_is_mounted_by_hand() {
+	echo ceph:rbd/far >>/etc/urbd/urbdmap
+	urbd device map-all
+	mkfs.ext4 -q "$far"
+	mount --mkdir "$far" /srv/far
+	echo unsynced >/srv/far/first
+}
+
+it_was_unmounted_before_the_network_went_and_is_mapped_again() {
+	wait_until systemctl -q is-active urbdmap-ceph
+	is_clean "$far"
+	echo "$far /srv/far ext4 _netdev" >>/etc/fstab
+	systemctl daemon-reload
+	mount /srv/far
+	assert_eq "$(</srv/far/first)" unsynced
+}
+
+fstab_mounts_the_ceph_image() {
+	systemctl is-active srv-far.mount
+	assert_eq "$(</srv/far/second)" unsynced
+	umount /srv/far
+	urbd unmap ceph:rbd/far
+	sed -i /far/d /etc/urbd/urbdmap
 }
 
 # Nothing tells systemd what it uses, and it keeps the mount by hand busy.
@@ -203,8 +234,24 @@ the_daemon_reads_a_users_private_file_and_the_network() {
 	install -d -m 700 -o nobody /home/user
 	head -c 1M /dev/urandom | install -m 600 -o nobody /dev/stdin /home/user/source
 	import_from file /home/user/source
-	qemu-nbd --fork --persistent --shared 8 -r -f raw -b 127.0.0.1 /home/user/source
-	import_from tcp nbd://127.0.0.1
+	qemu-nbd --fork --persistent --shared 8 -r -f raw -b ::1 /home/user/source
+	import_from tcp 'nbd://[::1]'
+}
+
+# As the command of a mirror's peer does.
+ssh_works_within_the_daemons_limits() {
+	mkdir -p .ssh
+	ssh-keygen -q -t ed25519 -N '' -f .ssh/id_ed25519
+	cp .ssh/{id_ed25519.pub,authorized_keys}
+	systemctl start ssh
+	{
+		sed -nE '/^\[Service/,/^\[Install/ { /^(Type|Exec|Restart[=SP]|\[Install)/!p }' \
+			/lib/systemd/system/urbdd.service
+		echo Type=oneshot
+		echo 'ExecStart=ssh -o StrictHostKeyChecking=accept-new ::1 urbd create peer --size 1M'
+	} >/run/systemd/system/confined.service
+	systemctl start confined
+	urbd info peer
 }
 
 the_scrub_runs() {
@@ -214,7 +261,7 @@ the_scrub_runs() {
 }
 
 the_daemon_is_stopped_by_hand_with_writes_waiting() {
-	echo unsynced >/srv/disk/second
+	echo unsynced | tee /srv/{disk,far}/second
 	systemctl stop urbdd
 	systemd-run --wait true
 	refused 'no daemon is listening' urbd ls
@@ -261,23 +308,28 @@ case $1 in
 	the_manuals_commands_work
 	lsblk_blkid_fstrim_and_iostat_work
 	a_snapshot_freezes_a_filesystem_on_luks_on_lvm
+	a_lines_ceph_flags_are_its_own
+	a_ceph_image_is_mounted_by_hand
 	a_service_is_set_to_write_as_it_stops
 ) ;;
 2) steps=(
 	fstab_and_crypttab_mount_the_images_before_other_services_start
 	the_last_shutdown_was_clean
 	the_daemon_outlasted_that_service_and_its_mount
+	it_was_unmounted_before_the_network_went_and_is_mapped_again
 	an_upgrade_restarts_the_daemon_under_load_and_keeps_its_sockets
 	a_killed_daemon_is_restarted_and_clients_wait_for_it
 	an_upgrade_leaves_the_old_daemon_if_the_module_would_refuse_the_new
 	the_daemon_has_the_privileges_that_it_needs
 	the_daemon_reads_a_users_private_file_and_the_network
+	ssh_works_within_the_daemons_limits
 	the_scrub_runs
 	the_daemon_is_stopped_by_hand_with_writes_waiting
 ) ;;
 3) steps=(
 	the_last_shutdown_was_clean
 	the_shutdown_started_a_daemon_for_those_writes
+	fstab_mounts_the_ceph_image
 	removal_is_refused_while_an_image_is_mounted
 	images_are_mapped_when_a_late_store_comes
 	purging_leaves_the_store_and_nothing_else

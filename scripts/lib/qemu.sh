@@ -10,6 +10,10 @@ kernel_arguments+=' mitigations=off nokaslr no_timer_check tsc=reliable'
 kernel_warning='WARNING:|BUG:|kernel BUG|Oops|Kernel panic|Call Trace:|UBSAN:'
 kernel_warning+='|INFO: (task|rcu|trying|possible)|suspected memory leaks'
 
+# A network in which 127.0.0.1 is the host's, for a guest that takes 127.0.0.15.
+loopback_network=(-netdev 'user,id=net,net=127.0.0.0/24,host=127.0.0.1,ipv6=off'
+	-device 'virtio-net-pci,netdev=net,romfile=')
+
 # add_machine CPUS: adds to $qemu, and sets $version and $accelerator.
 add_machine() {
 	local threads=single

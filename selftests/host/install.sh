@@ -128,4 +128,12 @@ test_each_bad_line_of_a_map_file_is_named() {
 	urbd device map-all "$system/urbdmap"
 }
 
+test_local_and_ceph_lines_are_mapped_apart() {
+	printf '%s\n' 'a --red' 'ceph:rbd/b --green' >map
+	refused '^[^:]*: map:1: [^:]*red[^:]*(: [^:]*)?$' urbd device map-all --only local map
+	refused '^[^:]*: map:2: [^:]*green[^:]*(: [^:]*)?$' urbd device map-all --only Ceph map
+	refused 'map:1: .*map:2: ' urbd device map-all map
+	refused 'local or ceph' urbd device map-all --only both map
+}
+
 run_tests "$@"

@@ -7,11 +7,17 @@
 #include "base/text.h"
 #include "cli/device.h"
 #include "cli/map_file.h"
+#include "control/cluster.h"
 #include "image/spec.h"
 
 #define DEFAULT_FILE "/etc/urbd/urbdmap"
 #define BLANKS " \t\r\n"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum wanted {
+	WANT_LOCAL = 1,
+	WANT_CEPH = 2,
+};
 
 static int unescape(char *word, struct error *error)
 {
@@ -77,13 +83,16 @@ static bool is_mapped(const struct spec *spec)
 	return found;
 }
 
-static int map_line(char *line, size_t len, struct error *error)
+static int map_line(char *line, size_t len, enum wanted wanted,
+		    struct error *error)
 {
 	static const struct command *const tables[] = { device_commands, NULL };
 	char *argv[MAP_FILE_WORDS + 3] = { "urbd", "map" };
 	const int count = map_file_split(line, len, argv + 2, error);
 	struct spec spec;
 
+	if (!(wanted & (is_ceph_spec(argv[2]) ? WANT_CEPH : WANT_LOCAL)))
+		return 0;
 	if (count < 0 || !argv[2])
 		return count;
 	if (*argv[2] == '-')
@@ -91,12 +100,13 @@ static int map_line(char *line, size_t len, struct error *error)
 			    "the line must start with POOL/IMAGE");
 	if (spec_parse(argv[2], NULL, &spec, error))
 		return -EINVAL;
+	cluster_forget();
 	return is_mapped(&spec) ? 0 :
 				  command_run(tables, count + 2, argv, error);
 }
 
 /* Goes on past a line that fails, and gives the first failure. */
-static int map_lines(FILE *file, const char *path)
+static int map_lines(FILE *file, const char *path, enum wanted wanted)
 {
 	char *line = NULL;
 	size_t room = 0;
@@ -106,7 +116,7 @@ static int map_lines(FILE *file, const char *path)
 	for (u32 number = 1; (len = getline(&line, &room, file)) > 0;
 	     number++) {
 		struct error why = { "" }, where;
-		const int err = map_line(line, len, &why);
+		const int err = map_line(line, len, wanted, &why);
 		char *text;
 
 		if (!err)
@@ -121,11 +131,10 @@ static int map_lines(FILE *file, const char *path)
 	return first;
 }
 
-static int map_all(const struct args *args, struct error *error)
+static int map_file(const char *path, enum wanted wanted, struct error *error)
 {
-	const char *path = args->operands[0] ?: DEFAULT_FILE;
 	FILE *file = fopen(path, "re");
-	int err = file ? map_lines(file, path) : 0;
+	int err = file ? map_lines(file, path, wanted) : 0;
 
 	*error->text = '\0';
 	if (!file || ferror(file))
@@ -136,6 +145,21 @@ static int map_all(const struct args *args, struct error *error)
 	return err;
 }
 
+static int map_all(const struct args *args, struct error *error)
+{
+	const char *path = args->operands[0] ?: DEFAULT_FILE;
+	const char *only = args_value(args, "only");
+
+	if (!only)
+		return map_file(path, WANT_LOCAL | WANT_CEPH, error);
+	if (!strcasecmp(only, "local"))
+		return map_file(path, WANT_LOCAL, error);
+	if (!strcasecmp(only, "ceph"))
+		return map_file(path, WANT_CEPH, error);
+	return fail(error, -EUSAGE, "--only takes local or ceph, not '%s'",
+		    only);
+}
+
 const struct command map_file_commands[] = {
 	{
 		.name = "device map-all",
@@ -144,6 +168,8 @@ const struct command map_file_commands[] = {
 		.summary = "Map the images in " DEFAULT_FILE
 			   " that are not yet mapped",
 		.example = "urbd device map-all",
+		.flags = FLAGS(FLAG("only", 0, "KIND",
+				    "just the local lines, or the ceph ones")),
 		.run = map_all,
 	},
 	{ 0 },

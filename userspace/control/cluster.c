@@ -39,6 +39,12 @@ int cluster_choose(const char *flag, const char *value, struct error *error)
 	return 0;
 }
 
+void cluster_forget(void)
+{
+	json_object_put(chosen);
+	chosen = NULL;
+}
+
 static void choose_variable(const char *key, const char *variable)
 {
 	const char *path = getenv(variable);

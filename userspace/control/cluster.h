@@ -12,6 +12,9 @@
 /* @flag is conf, cluster, id, user, name, mon_host, keyring or keyfile. */
 int cluster_choose(const char *flag, const char *value, struct error *error);
 
+/* For a process that runs another command. */
+void cluster_forget(void);
+
 /* Adds what was chosen, or else $CEPH_CONF and $CEPH_KEYRING, to @call. */
 void cluster_attach(json_object *call);
 
