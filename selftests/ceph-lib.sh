@@ -20,6 +20,27 @@ stop_ceph() {
 	rm -rf --one-file-system "$ceph_dir"
 }
 
+# For tests. The cluster is back for the next test, however this one ends.
+
+kill_ceph() {
+	defer resume_ceph
+	local_ceph stop "$ceph_dir"
+}
+
+resume_ceph() {
+	local_ceph resume "$ceph_dir"
+}
+
+# Connections stay open, and nothing answers. This is cheaper than a kill.
+freeze_ceph() {
+	defer thaw_ceph
+	local_ceph freeze "$ceph_dir"
+}
+
+thaw_ceph() {
+	local_ceph thaw "$ceph_dir"
+}
+
 # Each try picks another port, and fails if the monitor cannot bind it.
 start_ceph() {
 	local try output
