@@ -99,7 +99,6 @@ test_features_follow_the_flags() {
 	exits 1 "unknown feature 'bogus'" urbd create c -s 1 --image-feature bogus
 	exits 95 "'journaling' is not supported" urbd create c -s 1 --image-feature journaling
 	exits 95 '--data-pool is not supported' urbd create c -s 1 --data-pool p
-	exits 95 '--thick-provision is not' urbd create c -s 1 --thick-provision
 	exits 1 'format 1 is not supported' urbd create c -s 1 --image-format 1
 }
 

@@ -48,3 +48,16 @@ json_object *json_item(json_object *array, size_t i)
 		return NULL;
 	return json_object_array_get_idx(array, i);
 }
+
+json_object *json_append(json_object *array)
+{
+	json_object *entry = json_object_new_object();
+
+	json_object_array_add(array, entry);
+	return entry;
+}
+
+void json_append_string(void *array, const char *text)
+{
+	json_object_array_add(array, json_object_new_string(text));
+}

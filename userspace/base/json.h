@@ -19,6 +19,11 @@ const char *json_get_string(json_object *object, const char *key);
 u64 json_get_u64(json_object *object, const char *key);
 bool json_get_bool(json_object *object, const char *key);
 
+/* Appends an empty object to @array, which owns it. */
+json_object *json_append(json_object *array);
+/* It suits the callers that visit names. */
+void json_append_string(void *array, const char *text);
+
 /* Item @i of @array, or NULL if there is none. */
 json_object *json_item(json_object *array, size_t i);
 

@@ -40,7 +40,8 @@ int args_size(const struct args *args, const char *name, u64 unit, u64 *out,
 
 int args_spec(const struct args *args, char **out, struct error *error)
 {
-	const char *text = args_value(args, "image") ?: args->operands[0];
+	const char *name = args_value(args, "image") ?: args->operands[0];
+	const char *id = args_value(args, "image-id"), *text = id ?: name;
 	const struct spec_defaults defaults = {
 		.pool = args_value(args, "pool"),
 		.namespace = args_value(args, "namespace"),
@@ -51,12 +52,17 @@ int args_spec(const struct args *args, char **out, struct error *error)
 
 	if (!text)
 		return fail(error, -EINVAL, "image name was not specified");
+	if (id && name)
+		return fail(error, -EINVAL,
+			    "give the image's name or its id, not both");
 	if (args->operands[0] && text != args->operands[0])
 		return fail(
 			error, -EINVAL,
 			"the image is named twice, as '%s' and with --image",
 			args->operands[0]);
 	err = spec_parse(text, &defaults, &spec, error);
+	if (!err && id)
+		err = spec_use_id(&spec, error);
 	if (!err)
 		*out = spec_text(&spec);
 	return err;

@@ -6,11 +6,11 @@
 #include "base/text.h"
 #include "cli/defaults.h"
 #include "cli/image.h"
+#include "cli/names.h"
 #include "cli/output.h"
 #include "cli/shape.h"
 #include "cli/transfer.h"
 #include "control/client.h"
-#include "image/spec.h"
 
 static int clone_as(const struct args *args, const char *parent,
 		    json_object *image, const char *spec, struct error *error)
@@ -66,7 +66,7 @@ static int flatten(const struct args *args, struct error *error)
 	return progress_end(&progress, err);
 }
 
-/* Adds the "spec" of each, to sort by. Takes over @params. */
+/* Takes over @params. */
 static int add_children(json_object *rows, json_object *params,
 			struct error *error)
 {
@@ -76,40 +76,43 @@ static int add_children(json_object *rows, json_object *params,
 
 	if (err)
 		return err;
-	json_for_each(child, json_get(result, "children")) {
-		char *spec =
-			format_text("%s/%s", json_get_string(child, "pool"),
-				    json_get_string(child, "image"));
-
-		json_set_string(child, "spec", spec);
+	json_for_each(child, json_get(result, "children"))
 		json_object_array_add(rows, json_object_get(child));
-		free(spec);
-	}
 	json_object_put(result);
 	return 0;
 }
 
-static int by_spec(const void *one, const void *other)
+static void print_child(json_object *row)
 {
-	return strcmp(json_get_string(*(json_object *const *)one, "spec"),
-		      json_get_string(*(json_object *const *)other, "spec"));
+	char *spec = entry_spec(row);
+
+	if (json_get_bool(row, "trash"))
+		printf("%s (trash %s)\n", spec, json_get_string(row, "id"));
+	else
+		puts(spec);
+	free(spec);
 }
 
 static void print_children(const struct args *args, json_object *rows)
 {
-	json_object *row;
+	json_object *shown = json_object_new_array(), *row;
+	const bool all = args_value(args, "all");
 
-	json_object_array_sort(rows, by_spec);
+	json_object_array_sort(rows, entry_compare);
 	json_for_each(row, rows) {
-		if (!wants_json(args))
-			puts(json_get_string(row, "spec"));
-		json_object_object_del(row, "spec");
-		if (args_value(args, "all"))
-			json_set_bool(row, "trash", false);
-		else
+		if (!all && json_get_bool(row, "trash"))
+			continue;
+		if (!all) {
 			json_object_object_del(row, "id");
+			json_object_object_del(row, "trash");
+		}
+		json_object_array_add(shown, json_object_get(row));
 	}
-	print_json(args, rows);
+	if (!print_json(args, shown)) {
+		json_for_each(row, shown)
+			print_child(row);
+	}
+	json_object_put(shown);
 }
 
 static int children(const struct args *args, struct error *error)
@@ -123,25 +126,17 @@ static int children(const struct args *args, struct error *error)
 	err = add_children(rows, params, error);
 	json_for_each(row,
 		      !err && args_value(args, "descendants") ? rows : NULL) {
+		char *spec = entry_id_spec(row);
+
 		params = json_object_new_object();
-		json_set_string(params, "spec", json_get_string(row, "spec"));
+		json_set_string(params, "spec", spec);
+		free(spec);
 		err = add_children(rows, params, error);
 	}
 	if (!err)
 		print_children(args, rows);
 	json_object_put(rows);
 	return err;
-}
-
-static int init_pool(const struct args *args, struct error *error)
-{
-	json_object *params = json_object_new_object();
-
-	json_set_string(params, "pool",
-			args->operands[0]		 ?:
-				args_value(args, "pool") ?:
-							   DEFAULT_POOL);
-	return client_call("urbd.pool.Init", params, NULL, error);
 }
 
 const struct command clone_commands[] = {
@@ -161,11 +156,11 @@ const struct command clone_commands[] = {
 		.max_operands = 1,
 		.summary = "List the clones of an image or snapshot",
 		.example = "urbd children debian@base",
-		.flags = FLAGS(
-			IMAGE_FLAGS, SNAP_FLAG, FORMAT_FLAGS,
-			FLAG("all", 'a', NULL, "add their ids to the JSON"),
-			FLAG("descendants", 0, NULL,
-			     "with the clones of clones")),
+		.flags =
+			FLAGS(IMAGE_FLAGS, SNAP_FLAG, FORMAT_FLAGS,
+			      FLAG("all", 'a', NULL, "with those in the trash"),
+			      FLAG("descendants", 0, NULL,
+				   "with the clones of clones")),
 		.run = children,
 	},
 	{
@@ -176,15 +171,6 @@ const struct command clone_commands[] = {
 		.example = "urbd flatten vm1",
 		.flags = FLAGS(IMAGE_FLAGS, PROGRESS_FLAG),
 		.run = flatten,
-	},
-	{
-		.name = "pool init",
-		.operands = "POOL",
-		.max_operands = 1,
-		.summary = "Make a pool, unless it exists",
-		.example = "urbd pool init vms",
-		.flags = FLAGS(FLAG("pool", 'p', "NAME", "pool name")),
-		.run = init_pool,
 	},
 	{ 0 },
 };

@@ -38,6 +38,7 @@ struct flag {
 	FLAG("dest-pool", 0, "NAME", "destination pool"),           \
 	FLAG("dest-namespace", 0, "NAME", "destination namespace"), \
 	FLAG("dest", 0, "NAME", "destination image")
+#define IMAGE_ID_FLAG FLAG("image-id", 0, "ID", "the image's id, which finds it in the trash too")
 #define SNAP_FLAG FLAG("snap", 0, "NAME", "snapshot name")
 /* For cli/output.h. */
 #define FORMAT_FLAGS                                                \
@@ -77,6 +78,10 @@ struct command {
 extern const struct command create_commands[];
 extern const struct command info_commands[];
 extern const struct command image_commands[];
+extern const struct command pool_commands[];
+extern const struct command trash_commands[];
+extern const struct command group_commands[];
+extern const struct command lock_commands[];
 extern const struct command snap_commands[];
 extern const struct command clone_commands[];
 extern const struct command diff_commands[];
@@ -108,8 +113,8 @@ int args_size(const struct args *args, const char *name, u64 unit, u64 *out,
 	      struct error *error);
 
 /*
- * The image that the first operand and IMAGE_FLAGS (and SNAP_FLAG) name, as
- * pool/[namespace/]image[@snap], to free().
+ * The image that the first operand and IMAGE_FLAGS (and SNAP_FLAG,
+ * IMAGE_ID_FLAG) name, as pool/[namespace/]image[@snap], to free().
  */
 int args_spec(const struct args *args, char **out, struct error *error);
 

@@ -18,6 +18,7 @@
 #include "cli/device.h"
 #include "cli/device_users.h"
 #include "cli/freeze.h"
+#include "control/client.h"
 #include "control/paths.h"
 #include "image/spec.h"
 
@@ -39,22 +40,61 @@ struct verdict {
 	struct error error;
 };
 
-static int find_disks(const char *text, json_object *disks, struct error *error)
+static void add_named(const struct spec *spec, json_object *rows,
+		      json_object *disks)
 {
-	json_object *rows = json_object_new_array(), *row;
-	struct spec spec;
-	const int err = spec_parse(text, NULL, &spec, error) ?:
-				device_rows(NULL, rows, error);
+	json_object *row;
 
 	json_for_each(row, rows) {
-		if (!strcmp(json_get_string(row, "pool"), spec.pool) &&
+		if (!strcmp(json_get_string(row, "pool"), spec->pool) &&
 		    !strcmp(json_get_string(row, "namespace"),
-			    spec.namespace) &&
-		    !strcmp(json_get_string(row, "name"), spec.image))
-			json_object_array_add(
-				disks,
-				json_object_new_string(basename(
-					json_get_string(row, "device"))));
+			    spec->namespace) &&
+		    !strcmp(json_get_string(row, "name"), spec->image))
+			json_append_string(disks, basename(json_get_string(
+							  row, "device")));
+	}
+}
+
+/* An nbd device keeps the name that it was mapped by, so ask the daemon. */
+static int add_watching(struct spec *spec, json_object *disks,
+			struct error *error)
+{
+	json_object *params = json_object_new_object(), *image, *watcher;
+	char *text;
+	int err;
+
+	*spec->snap = '\0';
+	text = spec_text(spec);
+	json_set_string(params, "spec", text);
+	free(text);
+	err = client_call("urbd.image.Get", params, &image, error);
+	if (err)
+		return err == -ENOENT ? 0 : err;
+	json_for_each(watcher, json_get(image, "watchers")) {
+		const char *address = json_get_string(watcher, "address");
+
+		if (has_prefix(address, "/dev/"))
+			json_append_string(disks, basename(address));
+	}
+	json_object_put(image);
+	return 0;
+}
+
+static int find_disks(json_object *specs, json_object *disks,
+		      struct error *error)
+{
+	json_object *rows = json_object_new_array(), *item;
+	int err = device_rows(NULL, rows, error);
+	struct spec spec;
+
+	json_for_each(item, json_item(rows, 0) ? specs : NULL) {
+		err = err   ?:
+			      spec_parse(json_object_get_string(item), NULL,
+					 &spec, error);
+		if (!err && is_ceph_spec(spec.pool))
+			add_named(&spec, rows, disks);
+		else if (!err)
+			err = add_watching(&spec, disks, error);
 	}
 	json_object_put(rows);
 	return err;
@@ -279,10 +319,10 @@ static int keep_in_turn(struct freeze *freeze, struct survey *survey,
 	return err;
 }
 
-int freeze_begin(struct freeze *freeze, const char *spec, struct error *error)
+int freeze_begin(struct freeze *freeze, json_object *specs, struct error *error)
 {
 	struct survey survey = { .disks = json_object_new_array() };
-	int err = find_disks(spec, survey.disks, error);
+	int err = find_disks(specs, survey.disks, error);
 
 	if (!err && json_item(survey.disks, 0))
 		find_mounts(&survey);

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "base/report.h"
+#include "control/message.h"
 
 /* A caller that is stopped must not keep filesystems frozen for longer. */
 #define FREEZE_SECONDS 30
@@ -17,11 +17,12 @@ struct freeze {
 };
 
 /*
- * Freezes all that is mounted from a writable mapping of the image that @spec
- * names. A process of its own does it, and thaws even if this one is killed.
- * It first waits until no other such process has those filesystems.
+ * Freezes all that is mounted from a writable mapping of an image that the
+ * array @specs names. A process of its own does it, and thaws even if this one
+ * is killed. It first waits until no other such process has those filesystems.
  */
-int freeze_begin(struct freeze *freeze, const char *spec, struct error *error);
+int freeze_begin(struct freeze *freeze, json_object *specs,
+		 struct error *error);
 /*
  * Returns once all is thawed, with false if that began before this call, for
  * lack of patience. Call it whatever freeze_begin() gave.

@@ -7,59 +7,20 @@
 #include "base/text.h"
 #include "cli/image.h"
 #include "cli/migration.h"
+#include "cli/names.h"
 #include "cli/output.h"
 #include "control/client.h"
 #include "image/features.h"
 #include "image/geometry.h"
-#include "image/spec.h"
 
-/* Appends all pages of @pool's listing to @rows. */
-static int fetch_rows(const char *pool, bool details, json_object *rows,
-		      struct error *error)
+static void print_short(const struct args *args, json_object *rows)
 {
-	json_object *row, *last = NULL;
-	bool more = true;
+	json_object *names = json_object_new_array(), *row;
 
-	while (more) {
-		json_object *params = json_object_new_object(), *page;
-		int err;
-
-		json_set_string(params, "pool", pool);
-		json_set_bool(params, "long", details);
-		json_set_string(params, "after",
-				json_get_string(last, "image"));
-		err = client_call("urbd.image.List", params, &page, error);
-		if (err)
-			return err;
-		json_for_each(row, json_get(page, "images")) {
-			last = json_object_get(row);
-			json_object_array_add(rows, last);
-		}
-		more = json_get_bool(page, "more");
-		json_object_put(page);
-	}
-	return 0;
-}
-
-static void print_names(const struct args *args, json_object *rows)
-{
-	json_object *names = json_object_new_array(), *item;
-
-	json_for_each(item, rows)
-		json_object_array_add(names,
-				      json_object_get(json_get(item, "image")));
-	if (!print_json(args, names)) {
-		json_for_each(item, names)
-			puts(json_object_get_string(item));
-	}
+	json_for_each(row, rows)
+		json_append_string(names, json_get_string(row, "image"));
+	print_names(args, names);
 	json_object_put(names);
-}
-
-static char *parent_spec(json_object *parent)
-{
-	return format_text("%s/%s@%s", json_get_string(parent, "pool"),
-			   json_get_string(parent, "image"),
-			   json_get_string(parent, "snapshot"));
 }
 
 static void set_text(json_object *row, const char *key, char *text)
@@ -71,6 +32,7 @@ static void set_text(json_object *row, const char *key, char *text)
 static void word_row(json_object *row)
 {
 	const char *snap = json_get_string(row, "snapshot");
+	const char *lock = json_get_string(row, "lock_type");
 
 	if (snap) {
 		set_text(row, "image",
@@ -81,9 +43,9 @@ static void word_row(json_object *row)
 			*json_get_string(row, "protected") == 't' ? "yes" : "");
 	}
 	if (json_get(row, "parent"))
-		set_text(row, "parent", parent_spec(json_get(row, "parent")));
-	json_set_string(row, "lock",
-			json_get(row, "lock_type") ? "excl" : NULL);
+		set_text(row, "parent", entry_spec(json_get(row, "parent")));
+	if (lock)
+		json_set_string(row, "lock", *lock == 's' ? "shr" : "excl");
 }
 
 static void print_long(const struct args *args, json_object *rows)
@@ -108,21 +70,19 @@ static void print_long(const struct args *args, json_object *rows)
 
 static int list(const struct args *args, struct error *error)
 {
-	const char *pool = args->operands[0] ?: args_value(args, "pool");
-	const char *namespace = args_value(args, "namespace");
-	char *place = format_text("%s%s%s", pool && *pool ? pool : DEFAULT_POOL,
-				  namespace ? "/" : "", namespace ?: "");
-	json_object *rows = json_object_new_array();
-	const int err =
-		fetch_rows(place, args_value(args, "long"), rows, error);
+	const bool details = args_value(args, "long");
+	json_object *params, *rows;
+	int err = place_params(args, args->operands[0], &params, error);
 
-	if (!err && args_value(args, "long"))
-		print_long(args, rows);
-	else if (!err)
-		print_names(args, rows);
+	if (err)
+		return err;
+	json_set_bool(params, "long", details);
+	err = client_list("urbd.image.List", params, "image", &rows, error);
+	if (err)
+		return err;
+	(details ? print_long : print_short)(args, rows);
 	json_object_put(rows);
-	free(place);
-	return err;
+	return 0;
 }
 
 static json_object *feature_names(u64 features)
@@ -144,17 +104,30 @@ static void copy_field(json_object *to, json_object *from, const char *key)
 		json_set(to, key, json_object_get(json_get(from, key)));
 }
 
+static json_object *make_parent(json_object *from)
+{
+	static const char *const keys[] = { "pool", "pool_namespace", "image",
+					    "id", "snapshot" };
+	json_object *parent = json_object_new_object();
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		copy_field(parent, from, keys[i]);
+	json_set_bool(parent, "trash",
+		      json_get_bool(from, "image_trashed") ||
+			      json_get_bool(from, "trash"));
+	copy_field(parent, from, "overlap");
+	return parent;
+}
+
 static void add_family(json_object *info, json_object *image)
 {
 	if (json_get(image, "protected"))
 		json_set_string(info, "protected",
 				json_get_string(image, "protected"));
 	copy_field(info, image, "snapshot_limit");
-	copy_field(info, image, "parent");
-	if (json_get(info, "parent")) {
-		json_object_object_del(json_get(info, "parent"), "spec");
-		json_object_object_del(json_get(info, "parent"), "snapshot_id");
-	}
+	if (json_get(image, "parent"))
+		json_set(info, "parent",
+			 make_parent(json_get(image, "parent")));
 }
 
 static json_object *make_info(json_object *image)
@@ -187,7 +160,12 @@ static json_object *make_info(json_object *image)
 				      json_object_new_string("migrating"));
 	copy_field(info, image, "op_features");
 	json_set(info, "flags", json_object_new_array());
+	copy_field(info, image, "group");
 	json_set_time(info, "create_timestamp", json_get_u64(image, "created"));
+	json_set_time(info, "access_timestamp",
+		      json_get_u64(image, "accessed"));
+	json_set_time(info, "modify_timestamp",
+		      json_get_u64(image, "modified"));
 	add_family(info, image);
 	if (features & FEATURE_STRIPING) {
 		json_set_u64(info, "stripe_unit", layout.stripe_unit);
@@ -202,6 +180,8 @@ static void print_field(json_object *info, const char *key)
 	json_object *value = json_get(info, key), *item;
 	const char *comma = "";
 
+	if (!value)
+		return;
 	printf("\t%s: ", key);
 	if (!json_object_is_type(value, json_type_array))
 		fputs(json_object_get_string(value), stdout);
@@ -220,13 +200,14 @@ static void print_family(json_object *info)
 	if (protected)
 		printf("\tprotected: %s\n",
 		       *protected == 't' ? "True" : "False");
-	if (json_get(info, "snapshot_limit"))
-		print_field(info, "snapshot_limit");
+	print_field(info, "snapshot_limit");
 	if (parent) {
-		char *spec = parent_spec(parent);
+		char *spec = entry_spec(parent);
 
-		printf("\tparent: %s%s\n\toverlap: %s\n", spec,
-		       json_get_bool(parent, "trash") ? " (trash)" : "",
+		printf("\tparent: %s", spec);
+		if (json_get_bool(parent, "trash"))
+			printf(" (trash %s)", json_get_string(parent, "id"));
+		printf("\n\toverlap: %s\n",
 		       size_text(json_get_u64(parent, "overlap")).text);
 		free(spec);
 	}
@@ -242,7 +223,10 @@ static void print_info(json_object *info)
 		"features",
 		"op_features",
 		"flags",
+		"group",
 		"create_timestamp",
+		"access_timestamp",
+		"modify_timestamp",
 	};
 
 	printf("rbd image '%s':\n", json_get_string(info, "name"));
@@ -337,7 +321,8 @@ const struct command info_commands[] = {
 		.max_operands = 1,
 		.summary = "Show an image's size, layout and features",
 		.example = "urbd info disk --format json",
-		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG, FORMAT_FLAGS),
+		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG, IMAGE_ID_FLAG,
+			       FORMAT_FLAGS),
 		.run = info,
 	},
 	{

@@ -57,6 +57,16 @@ bool print_json(const struct args *args, json_object *value)
 	return true;
 }
 
+void print_names(const struct args *args, json_object *names)
+{
+	json_object *name;
+
+	if (print_json(args, names))
+		return;
+	json_for_each(name, names)
+		puts(json_object_get_string(name));
+}
+
 void print_text(const char *text)
 {
 	char *shown = isatty(STDOUT_FILENO) ? escape_text(text) : NULL;

@@ -28,8 +28,7 @@ struct shape {
 	UNSUPPORTED("journal-object-size", "SIZE"), \
 	UNSUPPORTED("journal-pool", "NAME"), \
 	UNSUPPORTED("journal-splay-width", "N"), \
-	UNSUPPORTED("mirror-image-mode", "MODE"), \
-	UNSUPPORTED("thick-provision", NULL)
+	UNSUPPORTED("mirror-image-mode", "MODE")
 /* clang-format on */
 
 /* As the options have it for a new image called @spec. */

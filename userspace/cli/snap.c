@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cli/defaults.h"
-#include "cli/freeze.h"
 #include "cli/image.h"
+#include "cli/names.h"
 #include "cli/output.h"
+#include "cli/quiesce.h"
 #include "cli/transfer.h"
 #include "control/client.h"
 #include "image/spec.h"
@@ -26,58 +26,26 @@ static int params_for(const struct args *args, bool snap, json_object **params,
 	return -EINVAL;
 }
 
-/* The flags win over the option. Asking also tells that there is a daemon. */
-static int quiesce_mode(const struct args *args, const char *spec, u64 *mode,
-			struct error *error)
-{
-	const bool skip = args_value(args, "skip-quiesce");
-	const bool ignore = args_value(args, "ignore-quiesce-error");
-	const int err =
-		defaults_number(args, spec, OPTION_QUIESCE_MODE, mode, error);
-
-	if (skip && ignore)
-		return fail(
-			error, -EINVAL,
-			"give --skip-quiesce or --ignore-quiesce-error, not both");
-	if (skip || ignore)
-		*mode = skip ? QUIESCE_SKIP : QUIESCE_IGNORE_ERROR;
-	return err;
-}
-
 static int create(const struct args *args, struct error *error)
 {
 	struct progress progress = new_progress(args, "Creating snap");
-	struct freeze freeze = { 0 };
-	u64 mode = QUIESCE_REQUIRED;
-	json_object *params;
+	json_object *params, *images;
 	int err = params_for(args, true, &params, error);
 
 	if (err)
 		return err;
-	/* Without a daemon a freeze would wait for one. */
-	err = quiesce_mode(args, json_get_string(params, "spec"), &mode, error);
-	if (!err && mode != QUIESCE_SKIP &&
-	    freeze_begin(&freeze, json_get_string(params, "spec"), error))
-		err = mode == QUIESCE_IGNORE_ERROR ? 0 : -EBUSY;
-	err = err   ?:
-		      client_call("urbd.snap.Create", json_object_get(params),
-				  NULL, error);
-	if (!freeze_end(&freeze) && !err && mode != QUIESCE_IGNORE_ERROR)
-		err = fail(
-			error, -ETIMEDOUT,
-			"the filesystems were thawed after %d seconds, so snapshot '%s' may be as after a power cut: remove it and try again",
-			FREEZE_SECONDS, json_get_string(params, "spec"));
+	images = json_object_new_array();
+	json_append_string(images, json_get_string(params, "spec"));
+	err = quiesced_call(args, images, "urbd.snap.Create", params, error);
+	json_object_put(images);
 	json_object_put(params);
 	return progress_end(&progress, err);
 }
 
 static int flatten_clone(json_object *child, struct error *error)
 {
-	const char *namespace = json_get_string(child, "pool_namespace");
 	json_object *params = json_object_new_object();
-	char *spec = format_text("%s/%s%s%s", json_get_string(child, "pool"),
-				 namespace, *namespace ? "/" : "",
-				 json_get_string(child, "image"));
+	char *spec = entry_id_spec(child);
 
 	json_set_string(params, "spec", spec);
 	free(spec);
@@ -229,6 +197,25 @@ static int clear_limit(const struct args *args, struct error *error)
 		       client_call("urbd.snap.Limit", params, NULL, error);
 }
 
+static void set_group(json_object *row, const char *text, bool json)
+{
+	char *words = format_text("group (%s)", text);
+	json_object *namespace;
+	struct error error;
+	struct spec spec;
+
+	json_set_string(row, "namespace", words);
+	free(words);
+	if (!json || spec_parse(text, NULL, &spec, &error))
+		return;
+	namespace = json_object_new_object();
+	json_set_string(namespace, "type", "group");
+	json_set_string(namespace, "pool", spec.pool);
+	json_set_string(namespace, "group", spec.image);
+	json_set_string(namespace, "group snap", spec.snap);
+	json_set(row, "namespace", namespace);
+}
+
 static json_object *snap_row(json_object *snap, bool all, bool json)
 {
 	const bool protected = json_get_bool(snap, "protected");
@@ -243,6 +230,10 @@ static json_object *snap_row(json_object *snap, bool all, bool json)
 	else
 		json_set_string(row, "protected", protected ? "yes" : NULL);
 	json_set_time(row, "timestamp", json_get_u64(snap, "created"));
+	if (json_get(snap, "group")) {
+		set_group(row, json_get_string(snap, "group"), json);
+		return row;
+	}
 	if (!all || !json) {
 		json_set_string(row, "namespace", all ? space : NULL);
 		return row;
@@ -358,10 +349,7 @@ const struct command snap_commands[] = {
 		ON_SNAP,
 		.summary = "Take a snapshot, freezing mounted filesystems",
 		.example = "urbd snap create disk@monday",
-		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG,
-			       FLAG("skip-quiesce", 0, NULL, "freeze nothing"),
-			       FLAG("ignore-quiesce-error", 0, NULL,
-				    "go on if freezing fails"),
+		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG, QUIESCE_FLAGS,
 			       PROGRESS_FLAG),
 		.run = create,
 	},
@@ -371,9 +359,10 @@ const struct command snap_commands[] = {
 		ON_IMAGE,
 		.summary = "List an image's snapshots",
 		.example = "urbd snap ls disk",
-		.flags = FLAGS(IMAGE_FLAGS, FORMAT_FLAGS,
-			       FLAG("all", 'a', NULL,
-				    "with removed ones that clones still use")),
+		.flags = FLAGS(
+			IMAGE_FLAGS, IMAGE_ID_FLAG, FORMAT_FLAGS,
+			FLAG("all", 'a', NULL,
+			     "with groups', and removed ones that clones use")),
 		.run = list,
 	},
 	{
@@ -383,7 +372,7 @@ const struct command snap_commands[] = {
 		.summary = "Delete a snapshot",
 		.example = "urbd snap rm disk@monday",
 		.flags = FLAGS(
-			IMAGE_FLAGS, SNAP_FLAG, PROGRESS_FLAG,
+			IMAGE_FLAGS, IMAGE_ID_FLAG, SNAP_FLAG, PROGRESS_FLAG,
 			FLAG("force", 0, NULL,
 			     "flatten its clones first, and heed no protection")),
 		.run = remove_snap,
@@ -393,7 +382,7 @@ const struct command snap_commands[] = {
 		ON_IMAGE,
 		.summary = "Delete all unprotected snapshots",
 		.example = "urbd snap purge disk",
-		.flags = FLAGS(IMAGE_FLAGS, PROGRESS_FLAG),
+		.flags = FLAGS(IMAGE_FLAGS, IMAGE_ID_FLAG, PROGRESS_FLAG),
 		.run = purge,
 	},
 	{

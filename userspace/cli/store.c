@@ -131,7 +131,7 @@ static int grow(const struct args *args, struct error *error)
 
 static void print_space(json_object *space)
 {
-	static const struct column columns[] = {
+	const struct column columns[] = {
 		{ .title = "SIZE", .key = "total_bytes", .size = true },
 		{ .title = "USED", .key = "used_bytes", .size = true },
 		{ .title = "AVAIL", .key = "avail_bytes", .size = true },
@@ -139,6 +139,9 @@ static void print_space(json_object *space)
 		{ .title = "DATA", .key = "data_bytes", .size = true },
 		{ .title = "METADATA", .key = "metadata_bytes", .size = true },
 		{ .title = "RESERVE", .key = "reserve_bytes", .size = true },
+		{ .title = json_get_u64(space, "thick_bytes") ? "THICK" : NULL,
+		  .key = "thick_bytes",
+		  .size = true },
 		{ 0 },
 	};
 	json_object *rows = json_object_new_array();

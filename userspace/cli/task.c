@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 #include "cli/image.h"
+#include "cli/names.h"
 #include "cli/output.h"
 #include "control/client.h"
-#include "image/spec.h"
 
 static const struct column columns[] = {
 	{ .title = "ID", .key = "id" },
@@ -83,25 +83,11 @@ static int add(const struct args *args, struct error *error)
 static int add_trash_remove(const struct args *args, struct error *error)
 {
 	json_object *params;
-	char *spec, *id, *by_id;
-	const int err = args_spec(args, &spec, error);
+	const int err = trashed_params(args, &params, error);
 
 	if (err)
 		return err;
-	id = strrchr(spec, '/') + 1;
-	if (!id_at(id) || id[ID_DIGITS]) {
-		fail(error, -ENOENT,
-		     "the trash has no image with the id '%s': 'urbd trash ls' lists them",
-		     id);
-		free(spec);
-		return -ENOENT;
-	}
-	by_id = format_text("%.*s/%s", (int)(id - spec), spec, id);
-	params = json_object_new_object();
-	json_set_string(params, "spec", by_id);
 	json_set_string(params, "action", "trash remove");
-	free(by_id);
-	free(spec);
 	return call_and_print(args, "urbd.task.Add", params, error);
 }
 
@@ -190,7 +176,7 @@ const struct command task_commands[] = {
 		.max_operands = 1,
 		.summary = "Remove an image from the trash in the background",
 		.example = "urbd task add trash remove rbd/3f9c2a61d07e4b58",
-		.flags = FLAGS(IMAGE_FLAGS, TASK_FORMAT_FLAGS),
+		.flags = FLAGS(POOL_FLAGS, IMAGE_ID_FLAG, TASK_FORMAT_FLAGS),
 		.run = add_trash_remove,
 	},
 	{

@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 #include "cli/image.h"
+#include "cli/names.h"
 #include "cli/output.h"
 #include "control/client.h"
-#include "image/spec.h"
 
 struct tally {
 	const struct args *args;
@@ -37,56 +37,49 @@ static void add_row(struct tally *tally, json_object *row)
 	json_object_array_add(tally->rows, json_object_get(row));
 }
 
-/* Replaces *@page, which starts as NULL. Takes over @params. */
-static int fetch(struct tally *tally, const char *method, json_object *params,
-		 json_object **page, struct error *error)
+static void add_rows(struct tally *tally, json_object *rows)
 {
 	json_object *row;
+
+	json_for_each(row, rows)
+		add_row(tally, row);
+}
+
+/* Takes over @params. */
+static int fetch(struct tally *tally, const char *method, json_object *params,
+		 struct error *error)
+{
+	json_object *rows;
 	int err;
 
 	json_set_bool(params, "exact", args_value(tally->args, "exact"));
-	json_set_string(params, "after", json_get_string(*page, "after"));
-	json_object_put(*page);
-	*page = NULL;
-	err = client_call(method, params, page, error);
-	json_for_each(row, json_get(*page, "images"))
-		add_row(tally, row);
-	return err;
+	err = client_list(method, params, "name", &rows, error);
+	if (err)
+		return err;
+	add_rows(tally, rows);
+	json_object_put(rows);
+	return 0;
 }
 
 static int tally_image(struct tally *tally, struct error *error)
 {
-	json_object *params, *page = NULL;
-	int err = spec_params(tally->args, &params, error);
+	json_object *params;
+	const int err = spec_params(tally->args, &params, error);
 
 	if (err)
 		return err;
 	tally->to_snapshot = strchr(json_get_string(params, "spec"), '@');
 	json_set_string(params, "from_snap",
 			args_value(tally->args, "from-snap"));
-	err = fetch(tally, "urbd.image.Usage", params, &page, error);
-	json_object_put(page);
-	return err;
+	return fetch(tally, "urbd.image.Usage", params, error);
 }
 
 static int tally_pool(struct tally *tally, struct error *error)
 {
-	const char *pool = args_value(tally->args, "pool");
-	const char *namespace = args_value(tally->args, "namespace");
-	char *place = format_text("%s%s%s", pool && *pool ? pool : DEFAULT_POOL,
-				  namespace ? "/" : "", namespace ?: "");
-	json_object *page = NULL;
-	int err;
+	json_object *params;
 
-	do {
-		json_object *params = json_object_new_object();
-
-		json_set_string(params, "pool", place);
-		err = fetch(tally, "urbd.pool.Usage", params, &page, error);
-	} while (json_get(page, "after"));
-	json_object_put(page);
-	free(place);
-	return err;
+	return place_params(tally->args, NULL, &params, error) ?:
+		       fetch(tally, "urbd.pool.Usage", params, error);
 }
 
 static void print_plain(const struct tally *tally)

@@ -196,6 +196,24 @@ void call_progress(struct call *call, json_object *progress)
 		json_object_put(reply);
 }
 
+bool call_send_page(struct call *call, struct task *next)
+{
+	if (!json_get_bool(call->request, "more") || call_abandoned(call))
+		return false;
+	call_progress(call, call->result);
+	call->result = json_object_new_object();
+	call->ops->when_sent(call, next);
+	return true;
+}
+
+json_object *call_names(struct call *call)
+{
+	json_object *names = json_object_new_array();
+
+	json_set(call->result, "names", names);
+	return names;
+}
+
 bool call_abandoned(struct call *call)
 {
 	return call->ops->abandoned(call);

@@ -76,7 +76,16 @@ const char *call_connection(const struct call *call);
 /* Takes over @progress, and drops it if the client is not keeping up. */
 void call_progress(struct call *call, json_object *progress);
 
-/* The same, with just "percent". */
+/*
+ * If the client asked for progress and is still there: sends the result so far
+ * as that, starts a new one, runs @next once it has gone out, and gives true.
+ */
+bool call_send_page(struct call *call, struct task *next);
+
+/* Adds an empty array "names" to the result, and gives it. */
+json_object *call_names(struct call *call);
+
+/* As call_progress(), with just "percent". */
 void call_percent(struct call *call, u32 percent);
 
 /* Whether the client has gone or the daemon is stopping: long work may end. */
@@ -91,6 +100,8 @@ struct call_ops {
 	/* Takes over @message. After the @last one, @call may be reused. */
 	void (*send)(struct call *call, json_object *message, bool last);
 	bool (*abandoned)(struct call *call);
+	/* Runs @task once all has been sent, or can no longer be. */
+	void (*when_sent)(struct call *call, struct task *task);
 	void (*at_hangup)(struct call *call, struct task *task);
 };
 

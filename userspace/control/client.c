@@ -184,22 +184,27 @@ int client_call(const char *method, json_object *params, json_object **result,
 	return client_stream(method, params, NULL, NULL, result, error);
 }
 
+static void add_page(void *rows, json_object *page)
+{
+	json_object *row;
+
+	json_for_each(row, json_get(page, "images"))
+		json_object_array_add(rows, json_object_get(row));
+}
+
 int client_list(const char *method, json_object *params, const char *cursor,
 		json_object **out, struct error *error)
 {
-	json_object *rows = json_object_new_array();
-	json_object *page, *row;
+	json_object *rows = json_object_new_array(), *page, *last;
 	bool more = true;
 	int err = 0;
 
 	params = params ?: json_object_new_object();
-	while (more && !(err = client_call(method, json_object_get(params),
-					   &page, error))) {
-		json_for_each(row, json_get(page, "images")) {
-			json_object_array_add(rows, json_object_get(row));
-			json_set_string(params, "after",
-					json_get_string(row, cursor));
-		}
+	while (more && !(err = client_stream(method, json_object_get(params),
+					     add_page, rows, &page, error))) {
+		add_page(rows, page);
+		last = json_item(rows, json_object_array_length(rows) - 1);
+		json_set_string(params, "after", json_get_string(last, cursor));
 		more = json_get_bool(page, "more");
 		json_object_put(page);
 	}

@@ -4,7 +4,10 @@
 
 #include "base/text.h"
 #include "control/describe.h"
+#include "image/advisory.h"
+#include "image/group.h"
 #include "image/snapshot.h"
+#include "image/spec.h"
 #include "migration/migration.h"
 
 void json_set_image_id(json_object *object, const struct image_info *info)
@@ -14,14 +17,6 @@ void json_set_image_id(json_object *object, const struct image_info *info)
 	for (size_t i = 0; i < 8; i++)
 		snprintf(id + 2 * i, 3, "%02x", info->uuid[i]);
 	json_set_string(object, "id", id);
-}
-
-static json_object *append(json_object *list)
-{
-	json_object *entry = json_object_new_object();
-
-	json_object_array_add(list, entry);
-	return entry;
 }
 
 static void set_place(json_object *object, const struct image_info *info)
@@ -34,7 +29,7 @@ static void set_place(json_object *object, const struct image_info *info)
 static void describe_opener(void *openers, const struct opener *opener,
 			    bool holds_lock)
 {
-	json_object *entry = append(openers);
+	json_object *entry = json_append(openers);
 
 	json_set_string(entry, "address",
 			opener->kind == OPENER_NBD ? "nbd" : opener->name);
@@ -59,8 +54,8 @@ static void describe_parent(json_object *object, const struct image_info *info)
 	json_set_u64(entry, "snapshot_id", parent->snap_id);
 	json_set_bool(entry, "trash", parent->removed);
 	json_set_u64(entry, "overlap", info->overlap);
-	spec = format_text("%s/%s@%s", parent->pool, parent->name,
-			   parent->snap);
+	json_set_bool(entry, "image_trashed", image_head(parent)->trashed);
+	spec = info_spec(parent);
 	json_set_string(entry, "spec", spec);
 	free(spec);
 	json_set(object, "parent", entry);
@@ -88,6 +83,9 @@ static void describe_family(json_object *object, const struct image_info *head)
 	if (image_parent(head) && !clone_guards_parent(head))
 		json_object_array_add(roles,
 				      json_object_new_string("clone-child"));
+	if (image_group(head))
+		json_append_string(roles, "group");
+	json_set_string(object, "group", image_group(head));
 	if (has_removed)
 		json_object_array_add(roles,
 				      json_object_new_string("snap-trash"));
@@ -95,6 +93,13 @@ static void describe_family(json_object *object, const struct image_info *head)
 	json_set_u64(object, "snapshot_count", count);
 	if (head->snap_limit != NO_SNAPSHOT_LIMIT)
 		json_set_u64(object, "snapshot_limit", head->snap_limit);
+}
+
+static void describe_times(json_object *object, const struct image_info *head)
+{
+	json_set_u64(object, "created", head->created);
+	json_set_u64(object, "accessed", head->accessed ?: head->created);
+	json_set_u64(object, "modified", head->modified ?: head->created);
 }
 
 void describe_image(json_object *object, const struct image_info *info)
@@ -109,7 +114,7 @@ void describe_image(json_object *object, const struct image_info *info)
 	json_set_u64(object, "stripe_unit", info->layout.stripe_unit);
 	json_set_u64(object, "stripe_count", info->layout.stripe_count);
 	json_set_u64(object, "features", info->features);
-	json_set_u64(object, "created", image_head(info)->created);
+	describe_times(object, image_head(info));
 	if (*info->snap) {
 		json_set_u64(object, "snapshot_id", info->snap_id);
 		json_set_bool(object, "protected", info->protected);
@@ -127,8 +132,11 @@ void describe_snapshots(json_object *list, const struct image_info *info,
 {
 	for (info = image_head(info);
 	     (info = image_next_snapshot(info, removed));) {
-		json_object *entry = append(list);
+		json_object *entry = json_append(list);
+		char *group = snapshot_group(info);
 
+		json_set_string(entry, "group", group);
+		free(group);
 		json_set_u64(entry, "id", info->snap_id);
 		json_set_string(entry, "name", info->snap);
 		json_set_u64(entry, "size", info->size);
@@ -144,12 +152,61 @@ static void note_lock(void *row, const struct opener *opener, bool holds_lock)
 		json_set_string(row, "lock_type", "exclusive");
 }
 
-void describe_rows(json_object *list, const struct image_info *info)
+static void note_advisory(void *row, const struct advisory_lock *lock)
+{
+	json_set_string(row, "lock_type", lock->tag ? "shared" : "exclusive");
+}
+
+static void add_lock(json_object *object, const char *id, u64 locker, u64 pid)
+{
+	json_object *entry = json_append(json_get(object, "locks"));
+	char text[48];
+
+	json_set_string(entry, "id", id);
+	snprintf(text, sizeof(text), "client.%llu", locker);
+	json_set_string(entry, "locker", text);
+	snprintf(text, sizeof(text), "localhost:0/%llu", pid);
+	json_set_string(entry, "address", text);
+}
+
+static void describe_advisory(void *object, const struct advisory_lock *lock)
+{
+	add_lock(object, lock->id, lock->locker, lock->pid);
+	json_set_string(object, "tag", lock->tag);
+}
+
+static void describe_writer(void *object, const struct opener *opener,
+			    bool holds_lock)
+{
+	char id[32];
+
+	snprintf(id, sizeof(id), "auto %llu", opener->client);
+	if (holds_lock && !json_item(json_get(object, "locks"), 0))
+		add_lock(object, id, opener->pid, opener->pid);
+}
+
+void describe_locks(json_object *object, const struct image_info *info)
+{
+	json_set(object, "locks", json_object_new_array());
+	advisory_for_each(info, describe_advisory, object);
+	image_for_each_opener(info, describe_writer, object);
+}
+
+static void name_parent(json_object *row, const struct image_info *info)
 {
 	const struct image_info *parent = image_parent(info);
 
+	if (!parent)
+		return;
+	json_set(row, "parent", json_object_new_object());
+	set_place(json_get(row, "parent"), parent);
+	json_set_string(json_get(row, "parent"), "snapshot", parent->snap);
+}
+
+void describe_rows(json_object *list, const struct image_info *info)
+{
 	for (; info; info = image_next_snapshot(info, false)) {
-		json_object *row = append(list);
+		json_object *row = json_append(list);
 
 		json_set_string(row, "image", info->name);
 		json_set_image_id(row, info);
@@ -158,34 +215,48 @@ void describe_rows(json_object *list, const struct image_info *info)
 			json_set_u64(row, "snapshot_id", info->snap_id);
 		}
 		json_set_u64(row, "size", info->size);
-		if (parent) {
-			json_set(row, "parent", json_object_new_object());
-			set_place(json_get(row, "parent"), parent);
-			json_set_string(json_get(row, "parent"), "snapshot",
-					parent->snap);
-		}
+		name_parent(row, info);
 		json_set_u64(row, "format", 2);
 		if (*info->snap)
 			json_set_string(row, "protected",
 					info->protected ? "true" : "false");
 		image_for_each_opener(info, note_lock, row);
+		if (!*info->snap)
+			advisory_for_each(info, note_advisory, row);
 	}
 }
 
-static void describe_child(void *list, const struct image_info *child)
+static json_object *add_entry(json_object *list, const struct image_info *info)
 {
-	json_object *entry = append(list);
+	json_object *entry = json_append(list);
 
-	set_place(entry, child);
-	json_set_image_id(entry, child);
+	set_place(entry, info);
+	json_set_image_id(entry, info);
+	json_set_bool(entry, "trash", info->trashed);
+	return entry;
+}
+
+void describe_briefly(void *list, const struct image_info *info)
+{
+	add_entry(list, info);
+}
+
+json_object *describe_trashed(json_object *list, const struct image_info *info)
+{
+	json_object *entry = add_entry(list, info);
+
+	json_set_u64(entry, "trashed", info->trashed);
+	json_set_u64(entry, "expires", info->expires);
+	name_parent(entry, info);
+	return entry;
 }
 
 void describe_children(json_object *list, const struct image_info *info)
 {
 	if (*info->snap) {
-		image_for_each_child(info, describe_child, list);
+		image_for_each_child(info, describe_briefly, list);
 		return;
 	}
 	while ((info = image_next_snapshot(info, true)))
-		image_for_each_child(info, describe_child, list);
+		image_for_each_child(info, describe_briefly, list);
 }

@@ -10,8 +10,14 @@ void json_set_image_id(json_object *object, const struct image_info *info);
 
 /* Adds all about @info to @object. */
 void describe_image(json_object *object, const struct image_info *info);
+/* Adds its "locks", or its writer as one, and their "tag" if they share one. */
+void describe_locks(json_object *object, const struct image_info *info);
 
 /* These append to an array. */
+/* Its place, name and id. */
+void describe_briefly(void *list, const struct image_info *info);
+/* The same with its dates and parent. Gives the entry. */
+json_object *describe_trashed(json_object *list, const struct image_info *info);
 void describe_snapshots(json_object *list, const struct image_info *info,
 			bool removed);
 /* As in a long listing: the image, then its snapshots. */

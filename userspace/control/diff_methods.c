@@ -83,6 +83,7 @@ struct usage_call {
 	json_object *rows; /* the call's result owns it */
 	char after[NAME_MAX_BYTES + 1]; /* the last image that was begun */
 	struct usage usage;
+	struct task next_page;
 };
 
 static void add_row(struct usage *usage, const struct image_info *info,
@@ -97,7 +98,7 @@ static void add_row(struct usage *usage, const struct image_info *info,
 		json_set_u64(row, "snapshot_id", info->snap_id);
 	}
 	json_set_u64(row, "provisioned_size", info->size);
-	json_set_u64(row, "used_size", bytes);
+	json_set_u64(row, "used_size", info->thick ? info->size : bytes);
 	json_object_array_add(
 		container_of(usage, struct usage_call, usage)->rows, row);
 }
@@ -155,7 +156,9 @@ static void measure_next_in_pool(struct usage_call *uc)
 		measure(uc, info, NULL);
 		return;
 	}
-	json_set_string(call->result, "after", info ? uc->after : NULL);
+	if (info && call_send_page(call, &uc->next_page))
+		return;
+	json_set_bool(call->result, "more", info);
 	end_usage(uc, err);
 }
 
@@ -169,14 +172,29 @@ static void image_measured(struct usage *usage, int err)
 		measure_next_in_pool(uc);
 }
 
+static void begin_page(struct usage_call *uc)
+{
+	uc->rows = json_object_new_array();
+	json_set(uc->call->result, "images", uc->rows);
+}
+
+static void next_page(struct task *task)
+{
+	struct usage_call *uc =
+		container_of(task, struct usage_call, next_page);
+
+	begin_page(uc);
+	measure_next_in_pool(uc);
+}
+
 static struct usage_call *new_usage(struct call *call, struct served *served)
 {
 	struct usage_call *uc = xzalloc(sizeof(*uc));
 
 	uc->call = call;
 	uc->catalog = served->catalog;
-	uc->rows = json_object_new_array();
-	json_set(call->result, "images", uc->rows);
+	uc->next_page.run = next_page;
+	begin_page(uc);
 	return uc;
 }
 

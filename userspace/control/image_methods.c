@@ -5,9 +5,6 @@
 #include "control/describe.h"
 #include "control/methods.h"
 
-/* A page is built on the I/O thread, so it must be short. */
-#define LIST_PAGE 250
-
 const char *call_spec(const struct call *call)
 {
 	return json_get_string(call->params, "spec");
@@ -26,6 +23,7 @@ bool call_options(struct call *call, struct image_options *options)
 		.layout.stripe_count = count,
 		.features = json_get_u64(call->params, "features"),
 		.guards_parent = json_get_bool(call->params, "guards_parent"),
+		.thick = json_get_bool(call->params, "thick"),
 		.created = time(NULL),
 	};
 	uuid_generate_random(options->uuid);
@@ -76,37 +74,6 @@ static void get(struct call *call, void *context)
 	call_finish(call, err);
 }
 
-static bool add_rows(void *rows, const struct image_info *info)
-{
-	describe_rows(rows, info);
-	return json_object_array_length(rows) < LIST_PAGE;
-}
-
-static bool add_name(void *rows, const struct image_info *info)
-{
-	json_object *row = json_object_new_object();
-
-	json_set_string(row, "image", info->name);
-	json_object_array_add(rows, row);
-	return json_object_array_length(rows) < LIST_PAGE;
-}
-
-static void list(struct call *call, void *context)
-{
-	const struct served *served = context;
-	json_object *rows = json_object_new_array();
-	const int err = catalog_list(
-		served->catalog, json_get_string(call->params, "pool"),
-		json_get_string(call->params, "after"),
-		json_get_bool(call->params, "long") ? add_rows : add_name, rows,
-		&call->error);
-
-	json_set(call->result, "images", rows);
-	json_set_bool(call->result, "more",
-		      json_object_array_length(rows) >= LIST_PAGE);
-	call_finish(call, err);
-}
-
 static void init_pool(struct call *call, void *context)
 {
 	const struct served *served = context;
@@ -118,10 +85,6 @@ static void init_pool(struct call *call, void *context)
 const struct method image_methods[] = {
 	{ "urbd.image.Create", create, CREATE_PARAMS },
 	{ "urbd.image.Get", get, PARAMS(SPEC_PARAM) },
-	{ "urbd.image.List", list,
-	  PARAMS({ "pool", PARAM_STRING, true },
-		 { "after", PARAM_STRING, false },
-		 { "long", PARAM_BOOL, false }) },
 	{ "urbd.image.Remove", remove_image, PARAMS(SPEC_PARAM) },
 	{ "urbd.image.Resize", resize,
 	  PARAMS(SPEC_PARAM, { "size", PARAM_U64, true },

@@ -155,7 +155,16 @@ static bool sparsify_wanted(struct sparsify *sparsify, u32 percent)
 
 static void sparsified(struct sparsify *sparsify, int err)
 {
-	end_long_call(container_of(sparsify, struct long_call, sparsify), err);
+	struct long_call *lc =
+		container_of(sparsify, struct long_call, sparsify);
+
+	if (err) {
+		end_long_call(lc, err);
+		return;
+	}
+	image_make_thin(sparsify->catalog, sparsify->spec, sparsify->error,
+			call_done, lc->call);
+	free(lc);
 }
 
 static void start_sparsify(struct call *call, void *context)

@@ -22,12 +22,20 @@ struct served {
 	u64 cleared_retries;
 };
 
+static inline struct catalog *served_catalog(const struct served *served)
+{
+	return served->catalog;
+}
+
 extern const struct method ceph_methods[];
 extern const struct method ceph_stage_methods[];
 extern const struct method config_methods[];
 extern const struct method compact_methods[];
 extern const struct method diff_methods[];
+extern const struct method group_methods[];
 extern const struct method image_methods[];
+extern const struct method name_methods[];
+extern const struct method place_methods[];
 extern const struct method map_methods[];
 extern const struct method migration_methods[];
 extern const struct method perf_methods[];
@@ -40,6 +48,10 @@ extern const struct method store_methods[];
 	{                                  \
 		"spec", PARAM_STRING, true \
 	}
+#define PLACE_PARAM                        \
+	{                                  \
+		"pool", PARAM_STRING, true \
+	}
 const char *call_spec(const struct call *call);
 
 #define CREATE_PARAMS                                   \
@@ -49,6 +61,7 @@ const char *call_spec(const struct call *call);
 	       { "stripe_count", PARAM_U64, true },     \
 	       { "features", PARAM_U64, true },         \
 	       { "parent", PARAM_STRING, false },       \
+	       { "thick", PARAM_BOOL, false },          \
 	       { "guards_parent", PARAM_BOOL, false })
 /* Reads those, with a new UUID. Gives false after it has refused the call. */
 bool call_options(struct call *call, struct image_options *options);

@@ -31,8 +31,9 @@ int find_from_snap(struct call *call, const struct image_info *to,
 	if (*from)
 		return diff_check_order(to, *from, &call->error);
 	return fail(&call->error, -ESTALE,
-		    "snapshot '%s/%s@%s' was removed meanwhile: try again",
-		    to->pool, to->name, name);
+		    "snapshot '%s/%s%s%s@%s' was removed meanwhile: try again",
+		    to->pool, to->namespace, *to->namespace ? "/" : "",
+		    to->name, name);
 }
 
 static int check_ends(struct call *call, const struct image_info *to,

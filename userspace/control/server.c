@@ -32,6 +32,7 @@ struct peer {
 
 	struct list hangup_tasks;
 	struct call call;
+	struct task *when_sent;
 	json_object *reply; /* waits for @sending */
 	json_object *sending;
 	struct slice unsent;
@@ -70,7 +71,13 @@ static void at_hangup(struct call *call, struct task *task)
 		      &task->link);
 }
 
+static void when_sent(struct call *call, struct task *task)
+{
+	container_of(call, struct peer, call)->when_sent = task;
+}
+
 static const struct call_ops peer_ops = {
+	.when_sent = when_sent,
 	.send = queue_message,
 	.abandoned = abandoned,
 	.at_hangup = at_hangup,
@@ -154,6 +161,14 @@ static void take_call(struct peer *peer)
 	}
 }
 
+static void resume_call(struct peer *peer)
+{
+	if (peer->when_sent)
+		sched_defer(loop_sched(peer->server->listener.loop),
+			    peer->when_sent);
+	peer->when_sent = NULL;
+}
+
 static void advance(struct task *task)
 {
 	struct peer *peer = container_of(task, struct peer, task);
@@ -163,7 +178,7 @@ static void advance(struct task *task)
 	if (!peer->broken && (peer->sending || peer->reply))
 		send_more(peer);
 	else if (peer->calling)
-		return;
+		resume_call(peer);
 	else if (peer->broken || peer->server->stopping)
 		drop(peer);
 	else

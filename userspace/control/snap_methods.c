@@ -6,18 +6,14 @@
 #include "control/describe.h"
 #include "control/methods.h"
 #include "image/snapshot.h"
+#include "image/spec.h"
 
 #define FLATTEN_FIRST_POLL MSEC
 #define FLATTEN_POLL (100 * MSEC)
 
-static struct catalog *catalog_of(void *context)
-{
-	return ((struct served *)context)->catalog;
-}
-
 static void create(struct call *call, void *context)
 {
-	snapshot_create(catalog_of(context), call_spec(call), time(NULL),
+	snapshot_create(served_catalog(context), call_spec(call), time(NULL),
 			&call->error, call_done, call);
 }
 
@@ -26,33 +22,33 @@ static void remove_snap(struct call *call, void *context)
 	const bool force = json_get_bool(call->params, "force");
 
 	(force ? snapshot_force_remove :
-		 snapshot_remove)(catalog_of(context), call_spec(call),
+		 snapshot_remove)(served_catalog(context), call_spec(call),
 				  &call->error, call_done, call);
 }
 
 static void rename_snap(struct call *call, void *context)
 {
-	snapshot_rename(catalog_of(context), call_spec(call),
+	snapshot_rename(served_catalog(context), call_spec(call),
 			json_get_string(call->params, "name"), &call->error,
 			call_done, call);
 }
 
 static void protect(struct call *call, void *context)
 {
-	snapshot_protect(catalog_of(context), call_spec(call),
+	snapshot_protect(served_catalog(context), call_spec(call),
 			 json_get_bool(call->params, "protect"), &call->error,
 			 call_done, call);
 }
 
 static void rollback(struct call *call, void *context)
 {
-	snapshot_rollback(catalog_of(context), call_spec(call), &call->error,
-			  call_done, call);
+	snapshot_rollback(served_catalog(context), call_spec(call),
+			  &call->error, call_done, call);
 }
 
 static void limit(struct call *call, void *context)
 {
-	snapshot_set_limit(catalog_of(context), call_spec(call),
+	snapshot_set_limit(served_catalog(context), call_spec(call),
 			   json_get(call->params, "limit") ?
 				   json_get_u64(call->params, "limit") :
 				   NO_SNAPSHOT_LIMIT,
@@ -62,7 +58,7 @@ static void limit(struct call *call, void *context)
 static void list(struct call *call, void *context)
 {
 	const struct image_info *info;
-	const int err = catalog_find(catalog_of(context), call_spec(call),
+	const int err = catalog_find(served_catalog(context), call_spec(call),
 				     &info, &call->error);
 
 	json_set(call->result, "snapshots", json_object_new_array());
@@ -77,7 +73,7 @@ static void list(struct call *call, void *context)
 static void children(struct call *call, void *context)
 {
 	const struct image_info *info;
-	const int err = catalog_find(catalog_of(context), call_spec(call),
+	const int err = catalog_find(served_catalog(context), call_spec(call),
 				     &info, &call->error);
 
 	json_set(call->result, "children", json_object_new_array());
@@ -92,13 +88,14 @@ struct watch {
 	struct served *served;
 	struct timer timer;
 	u64 delay;
+	char *spec; /* by its id, as it may be renamed */
 };
 
 static int flatten_state(struct watch *watch, u32 *percent)
 {
 	struct call *call = watch->call;
 	const struct image_info *info;
-	int err = catalog_find(watch->served->catalog, call_spec(call), &info,
+	int err = catalog_find(watch->served->catalog, watch->spec, &info,
 			       &call->error);
 
 	if (err)
@@ -126,6 +123,7 @@ static void look(struct timer *timer)
 
 	if (err != -EINPROGRESS) {
 		call_finish(watch->call, err);
+		free(watch->spec);
 		free(watch);
 		return;
 	}
@@ -137,8 +135,14 @@ static void look(struct timer *timer)
 static void flatten_begun(void *arg, int err)
 {
 	struct watch *watch = arg;
+	const struct image_info *info;
 
+	err = err   ?:
+		      catalog_find(watch->served->catalog,
+				   call_spec(watch->call), &info,
+				   &watch->call->error);
 	if (!err) {
+		watch->spec = info_id_spec(info);
 		look(&watch->timer);
 		return;
 	}
@@ -151,9 +155,9 @@ static void flatten(struct call *call, void *context)
 	struct watch *watch = xzalloc(sizeof(*watch));
 
 	*watch = (struct watch){
-		call, context, { .fire = look }, FLATTEN_FIRST_POLL
+		call, context, { .fire = look }, FLATTEN_FIRST_POLL, NULL
 	};
-	image_flatten(catalog_of(context), call_spec(call), &call->error,
+	image_flatten(served_catalog(context), call_spec(call), &call->error,
 		      flatten_begun, watch);
 }
 

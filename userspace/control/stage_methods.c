@@ -74,6 +74,10 @@ static void lent(void *arg, int err)
 	if (err) {
 		free_loan(loan);
 	} else {
+		if (loan->view) { /* Its image may be renamed. */
+			free(loan->spec);
+			loan->spec = info_id_spec(info);
+		}
 		describe_image(call->result, info);
 		json_set_string(call->result, "spec", loan->spec);
 		json_set(call->result, "snapshots", json_object_new_array());

@@ -96,6 +96,7 @@ static void answer_space(struct call *call, struct served *served)
 	json_set_u64(result, "metadata_bytes", stats.metadata);
 	json_set_u64(result, "metadata_used_bytes", stats.metadata_used);
 	json_set_u64(result, "reserve_bytes", stats.reserve);
+	json_set_u64(result, "thick_bytes", stats.pledged);
 	json_set_u64(result, "lifetime_written_bytes",
 		     stats.lifetime.figures[LIFETIME_BYTES_WRITTEN]);
 	json_set_u64(result, "lifetime_changed_pages",

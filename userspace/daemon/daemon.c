@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "control/methods.h"
@@ -24,10 +25,10 @@
 static const struct front *const fronts[] = { &netlink_front, &nbd_front };
 
 static const struct method *const own_methods[] = {
-	ceph_methods,  ceph_stage_methods, compact_methods, config_methods,
-	diff_methods,  image_methods,	   map_methods,	    perf_methods,
-	scrub_methods, snap_methods,	   stage_methods,   migration_methods,
-	store_methods,
+	ceph_methods,  ceph_stage_methods, place_methods,     name_methods,
+	group_methods, compact_methods,	   config_methods,    diff_methods,
+	image_methods, map_methods,	   perf_methods,      scrub_methods,
+	snap_methods,  stage_methods,	   migration_methods, store_methods,
 };
 
 struct daemon {
@@ -118,6 +119,11 @@ static int serve_fronts(struct daemon *daemon, struct error *error)
 	return err;
 }
 
+static u64 wall_clock(void)
+{
+	return time(NULL);
+}
+
 static int serve_catalog(struct daemon *daemon, struct error *error)
 {
 	struct served *served = &daemon->served;
@@ -128,6 +134,7 @@ static int serve_catalog(struct daemon *daemon, struct error *error)
 		return err;
 	ceph_start(catalog_store_uuid(served->catalog));
 	daemon->env.catalog = served->catalog;
+	catalog_keep_times(served->catalog, wall_clock);
 	catalog_set_slow_limit(served->catalog,
 			       served->settings->slow_request_ms * MSEC);
 	migrations_start(served->catalog);

@@ -42,7 +42,7 @@ void name_copy(char to[NAME_MAX_BYTES + 1], const char *name)
 	snprintf(to, NAME_MAX_BYTES + 1, "%s", name);
 }
 
-bool id_at(const char *text)
+static bool id_at(const char *text)
 {
 	return strspn(text, "0123456789abcdef") == ID_DIGITS;
 }
@@ -55,6 +55,18 @@ static bool is_id(const char *image)
 const char *spec_id(const struct spec *spec)
 {
 	return *spec->image == '/' ? spec->image + 1 : NULL;
+}
+
+int spec_use_id(struct spec *spec, struct error *error)
+{
+	if (!id_at(spec->image) || spec->image[ID_DIGITS])
+		return fail(
+			error, -ENOENT,
+			"there is no image with the id '%s': an id has %d hex digits, as 'urbd trash ls' and 'urbd info' show",
+			spec->image, ID_DIGITS);
+	memmove(spec->image + 1, spec->image, ID_DIGITS + 1);
+	*spec->image = '/';
+	return 0;
 }
 
 /* Copies @name to @part; NULL makes it empty. */

@@ -53,10 +53,10 @@ bool same_place(const struct spec *one, const struct spec *other);
 bool place_holds(const struct spec *place, const char *pool,
 		 const char *namespace);
 
-/* Whether @text begins with an id's digits, and no more of them. */
-bool id_at(const char *text);
 /* The id by which @spec names its image, or NULL. */
 const char *spec_id(const struct spec *spec);
+/* Makes @spec take its image's name for an id. Gives -ENOENT if it is none. */
+int spec_use_id(struct spec *spec, struct error *error);
 
 /* These are to free(). The second finds @info by its image's id. */
 char *info_spec(const struct image_info *info);

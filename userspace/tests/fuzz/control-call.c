@@ -33,18 +33,26 @@ static bool abandoned(struct call *call)
 	return false;
 }
 
+static void when_sent(struct call *call, struct task *task)
+{
+	sched_defer(&rig->sim.sched, task);
+}
+
 static void run(const char *text, size_t len)
 {
 	static const struct call_ops ops = { .send = receive,
+					     .when_sent = when_sent,
 					     .abandoned = abandoned };
 	struct settings settings;
 	struct served served = { .sched = &rig->sim.sched,
 				 .store = rig->store,
 				 .catalog = rig->catalog,
 				 .settings = &settings };
-	const struct service services[] = { { image_methods, &served },
-					    { scrub_methods, &served },
-					    { 0 } };
+	const struct service services[] = {
+		{ image_methods, &served }, { scrub_methods, &served },
+		{ place_methods, &served }, { name_methods, &served },
+		{ group_methods, &served }, { 0 }
+	};
 	struct call call;
 
 	settings_init(&settings);
