@@ -25,6 +25,11 @@ void array_stats(struct array *array, struct store_stats *stats)
 	store_stats(array->store, stats);
 }
 
+void array_set_memory(struct array *array, u64 memory)
+{
+	store_set_memory(array->store, memory);
+}
+
 void array_settle(struct array *array, bool reclaim, store_done_fn *done,
 		  void *arg)
 {

@@ -22,6 +22,8 @@ struct array *array_new(struct store *store);
 void array_free(struct array *array);
 
 void array_stats(struct array *array, struct store_stats *stats);
+/* For the caches of all the stores together. */
+void array_set_memory(struct array *array, u64 memory);
 void array_settle(struct array *array, bool reclaim, store_done_fn *done,
 		  void *arg);
 

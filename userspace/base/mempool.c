@@ -26,6 +26,7 @@ static struct {
 	_Atomic u64 bytes, items;
 } added[NR_MEMPOOLS];
 
+static _Atomic u64 committed;
 static pthread_mutex_t areas_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list areas = { &areas, &areas };
 
@@ -35,11 +36,23 @@ void mempool_add(enum mempool pool, s64 items, size_t item_bytes)
 	added[pool].bytes += items * item_bytes;
 }
 
+/* The index's tables come out of the caches' own share. */
+static u64 commitment(const struct area *area)
+{
+	return area->pool == MEMPOOL_index_tables ? 0 : area->bytes;
+}
+
+u64 mempool_committed(void)
+{
+	return committed;
+}
+
 void mempool_watch(enum mempool pool, const void *start, size_t bytes)
 {
 	struct area *area = xzalloc(sizeof(*area));
 
 	*area = (struct area){ .pool = pool, .start = start, .bytes = bytes };
+	committed += commitment(area);
 	pthread_mutex_lock(&areas_lock);
 	list_add_tail(&areas, &area->link);
 	pthread_mutex_unlock(&areas_lock);
@@ -52,6 +65,7 @@ void mempool_unwatch(const void *start)
 	pthread_mutex_lock(&areas_lock);
 	list_for_each_entry(area, &areas, link) {
 		if (area->start == start) {
+			committed -= commitment(area);
 			list_del(&area->link);
 			free(area);
 			break;

@@ -38,6 +38,8 @@ void mempool_unwatch(const void *area);
 /* The same two, with xzalloc() and free(). */
 void *mempool_area(enum mempool pool, size_t bytes);
 void mempool_free(void *area);
+/* What the areas outside the caches take once all their pages are touched. */
+u64 mempool_committed(void);
 
 struct memory_use {
 	struct {

@@ -36,6 +36,17 @@ static int set_size(const struct setting *setting, const char *text,
 	return 0;
 }
 
+static int set_size_or_none(const struct setting *setting, const char *text,
+			    void *field, struct error *error)
+{
+	u64 value;
+
+	if (parse_size(text, 1, &value, error) || value)
+		return set_size(setting, text, field, error);
+	*(u64 *)field = 0;
+	return 0;
+}
+
 static int set_number(const struct setting *setting, const char *text,
 		      void *field, struct error *error)
 {
@@ -143,6 +154,14 @@ static const struct setting table[] = {
 		.parse = set_switch,
 		.initial = "true",
 		.help = "tell devices how long their contents live",
+	},
+	{
+		FIELD(cache_size),
+		.parse = set_size_or_none,
+		.initial = "0",
+		.least = 8 * MiB,
+		.most = 1024 * GiB,
+		.help = "the most memory for the caches; 0 for what is left",
 	},
 	{
 		FIELD(memory_target),

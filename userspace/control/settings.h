@@ -31,6 +31,7 @@ struct settings {
 	bool bdev_enable_discard;
 	bool bdev_write_hints;
 	u64 bdev_aio_max_queue_depth;
+	u64 cache_size; /* or 0 */
 	u64 memory_target;
 	char *rocksdb_options_annex;
 	u64 slow_request_ms;

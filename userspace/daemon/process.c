@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -17,6 +16,7 @@
 #include <syslog.h>
 #include <unistd.h>
 
+#include "base/resident.h"
 #include "control/manager.h"
 #include "daemon/process.h"
 
@@ -93,24 +93,6 @@ static void raise_limit(int resource)
 	}
 }
 
-/*
- * Pages are locked as they are first used. Under a finite limit that would make
- * later allocations fail, so the limit is 0 for the call, which then succeeds
- * only for a process that is exempt from it.
- */
-static void lock_memory(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_MEMLOCK, &limit)) {
-		limit.rlim_cur =
-			limit.rlim_max == RLIM_INFINITY ? RLIM_INFINITY : 0;
-		if (!setrlimit(RLIMIT_MEMLOCK, &limit))
-			mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT);
-	}
-	raise_limit(RLIMIT_MEMLOCK);
-}
-
 int process_prepare(struct error *error)
 {
 	sigset_t stop;
@@ -126,7 +108,8 @@ int process_prepare(struct error *error)
 	 * serves. Both need the privilege that mapping such a device needs.
 	 */
 	prctl(PR_SET_IO_FLUSHER, 1, 0, 0, 0);
-	lock_memory();
+	resident_lock();
+	raise_limit(RLIMIT_MEMLOCK);
 
 	signal(SIGHUP, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "base/resident.h"
 #include "store/index.h"
 #include "store/kv/kv.h"
 
@@ -46,8 +47,18 @@ void share_grown(struct index *index)
 		lend(index);
 }
 
+/* What eviction would leave is spread over nearly all pages of the heap. */
+static void give_back(struct index *index)
+{
+	index_resize(index, 0);
+	kv_set_memory(index->kv, 0);
+	resident_trim();
+}
+
 void share_set(struct index *index, struct share plan)
 {
+	if (plan.kv_bytes < index->share.kv_bytes)
+		give_back(index);
 	index->share = plan;
 	index_resize(index, plan.cached_pages);
 	lend(index);

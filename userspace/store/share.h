@@ -25,7 +25,7 @@ struct share {
 };
 
 struct share share_plan(u64 memory);
-/* Starts again from a plan. */
+/* Starts again from a plan. A smaller one empties the caches. */
 void share_set(struct index *index, struct share plan);
 /* The index has taken memory for another page. */
 void share_grown(struct index *index);

@@ -106,6 +106,10 @@ void *pool_borrow(struct pool *pool, struct borrower *borrower, size_t bytes)
 		sched_timer(pool->sched, &pool->patience, POOL_PATIENCE);
 		pool_leave(pool, borrower);
 	}
+	if (!pool->touched)
+		mempool_watch(MEMPOOL_nbd_buffers, pool->memory,
+			      pool->blocks * BLOCK_BYTES);
+	pool->touched = true;
 	flip_blocks(pool, first, count);
 	pool->free -= count;
 	borrower->blocks += count;
@@ -142,7 +146,6 @@ void pool_init(struct pool *pool, struct sched *sched, size_t bytes,
 	list_init(&pool->line);
 	/* In huge pages a long request reaches the disk as one segment. */
 	madvise(pool->memory, bytes, MADV_HUGEPAGE);
-	mempool_watch(MEMPOOL_nbd_buffers, pool->memory, bytes);
 }
 
 void pool_destroy(struct pool *pool)

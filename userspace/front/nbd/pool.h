@@ -23,6 +23,7 @@ struct pool {
 	void (*stuck)(struct pool *pool);
 	u64 *used; /* a bit for each block */
 	u32 free;
+	bool touched; /* until then it takes no memory */
 	struct list line;
 	struct timer patience;
 };
