@@ -7,6 +7,7 @@
 
 #include "control/methods.h"
 #include "control/server.h"
+#include "daemon/budget.h"
 #include "daemon/daemon.h"
 #include "daemon/process.h"
 #include "daemon/rundir.h"
@@ -42,6 +43,7 @@ struct daemon {
 	struct loop_op signal_op;
 	bool stopping;
 	struct timer patience;
+	struct budget budget;
 };
 
 static void add_service(struct daemon *daemon, const struct method *methods,
@@ -86,8 +88,10 @@ static int serve_calls(struct daemon *daemon, struct error *error)
 	process_ready();
 	report(REPORT_INFO, "serving %s in %s", daemon->served.path,
 	       daemon->env.run_dir);
-	while (!daemon->stopping)
+	while (!daemon->stopping) {
+		budget_review(&daemon->budget, &daemon->served);
 		loop_turn(loop);
+	}
 	ceph_stop(daemon->served.sched);
 	daemon->patience.fire = lose_patience;
 	sched_timer(daemon->served.sched, &daemon->patience, REMOTE_PATIENCE);
@@ -155,9 +159,8 @@ static int serve_store(struct daemon *daemon, struct dev *dev,
 		       struct error *error)
 {
 	struct served *served = &daemon->served;
-	/* The rest is for buffers, the catalog, stacks and code. */
 	const struct store_config config = {
-		.memory = served->settings->memory_target / 8 * 5,
+		.memory = budget_most(served->settings),
 		.rocksdb_annex = served->settings->rocksdb_options_annex,
 	};
 	int closed, err;
