@@ -8,9 +8,9 @@ add_page_tests
 
 test_every_block_has_a_known_mark_and_is_valid_shell() {
 	local page
-	refused '^$' grep -P '^ *```(bash|shell|sh (?!(root|ceph|systemd|untested)$))' "${pages[@]}"
+	refused '^$' grep -P '^ *```(bash|shell|sh (?!(root|ceph|systemd|fresh|untested)$))' "${pages[@]}"
 	for page in "${pages[@]}"; do
-		commands_of "$page" plain root ceph systemd untested | bash -n
+		commands_of "$page" plain root ceph systemd fresh untested | bash -n
 	done
 }
 
