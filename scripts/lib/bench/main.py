@@ -16,7 +16,7 @@ from pathlib import Path
 import report
 from commands import POOL_SIZES, commands
 from measure import Samples, measure
-from memory import RATE_TARGETS, memory
+from memory import RATE_TARGETS, SHAPES, memory
 from peers import DISK_SIZE
 from scenarios import many_images, restart
 from snapshots import MEASUREMENTS, snapshots
@@ -29,7 +29,7 @@ ROUNDS = 3
 # The tables that are not comparisons by fio: their function, rows and peers.
 SCENARIOS = {"images": (many_images, ["rr32", "rw32"], ["urbd"]),
              "restart": (restart, ["small", "large"], ["urbd"]),
-             "memory": (memory, list(RATE_TARGETS), ["urbd"]),
+             "memory": (memory, list(RATE_TARGETS), list(SHAPES)),
              "commands": (commands, list(POOL_SIZES), ["urbd", "ceph"]),
              "snapshots": (snapshots, list(MEASUREMENTS), ["urbd", "ceph"])}
 NAMES = [*TABLES, *SCENARIOS]
