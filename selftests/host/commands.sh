@@ -141,7 +141,7 @@ test_printable_names_work_and_control_characters_do_not() {
 	exits 22 'byte 0x0d' urbd create $'a\r' -s 1
 	exits 22 'byte 0xe9' urbd create $'caf\xe9' -s 1
 	exits 36 'longer than 255' urbd create "$(printf '%0256d' 1)" -s 1
-	exits 2 "pool 'a.x1b'" urbd ls $'a\e'
+	exits 22 'byte 0x1b' urbd ls $'a\e'
 }
 
 test_a_missing_image_exits_with_2() {
