@@ -36,7 +36,9 @@ static struct memory_sink change(struct model *model, struct rng *rng,
 				 struct diff_header header)
 {
 	struct memory_sink memory = memory_sink();
-	struct writer writer = { &memory.sink, &error, rng_one_in(rng, 4) };
+	struct writer writer = { .sink = &memory.sink,
+				 .error = &error,
+				 .version2 = rng_one_in(rng, 4) };
 	u64 at = 0;
 
 	if (rng_one_in(rng, 2))

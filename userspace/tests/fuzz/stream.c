@@ -43,8 +43,9 @@ static void write_sample(struct memory_sink *memory, u8 choices)
 	static const char metadata[] = "M\12\0\0\0\0\0\0\0\1\0\0\0k\1\0\0\0v";
 	const size_t banner = strlen(BANNER_IMAGE);
 	struct memory_sink plain = memory_sink();
-	struct writer writer = { &plain.sink, &error,
-				 choices & CHOICE_VERSION2 };
+	struct writer writer = { .sink = &plain.sink,
+				 .error = &error,
+				 .version2 = choices & CHOICE_VERSION2 };
 
 	if (choices & CHOICE_IMAGE) {
 		write_image(&writer,
