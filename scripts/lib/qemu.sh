@@ -34,6 +34,8 @@ add_machine() {
 	((${version%%.*} < 10)) || threads=multi
 	accelerator=tcg,thread=$threads
 	qemu+=(-accel "$accelerator" -cpu 'max,-erms,-fsrm')
+	# Translated code is reused only at the address where it first ran.
+	kernel_arguments+=' norandmaps'
 	# The guest reads the host's TSC, and on a busy host can misjudge its rate
 	# severalfold. BogoMIPS is twice that rate in MHz.
 	kernel_arguments+=$(awk '/^bogomips/ { printf " tsc_early_khz=%d", $3 * 500; exit }' \
