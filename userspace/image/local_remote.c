@@ -5,6 +5,7 @@
 #include <uuid.h>
 
 #include "base/text.h"
+#include "image/config.h"
 #include "image/diff.h"
 #include "image/local_remote.h"
 #include "image/private.h"
@@ -147,6 +148,37 @@ static int remove_snap(struct remote *remote, struct remote_call *call)
 	return -EINPROGRESS;
 }
 
+static int set_protection(struct remote *remote, struct remote_call *call)
+{
+	struct local *local = begin(remote, call);
+
+	snapshot_protect(local->catalog, local->spec,
+			 call->verb == REMOTE_PROTECT_SNAP, call->error,
+			 end_call, local);
+	return -EINPROGRESS;
+}
+
+static int get_meta(struct remote *remote, struct remote_call *call)
+{
+	const struct local *local = remote->state;
+	const struct note *note;
+
+	call->json = json_object_new_object();
+	for_each_note(note, local->catalog,
+		      image_shelf(info_of(local)->uuid, NOTE_METADATA))
+		json_set_string(call->json, note->key, note->value);
+	return 0;
+}
+
+static int set_meta(struct remote *remote, struct remote_call *call)
+{
+	struct local *local = begin(remote, call);
+
+	metadata_set(local->catalog, local->opener.image->spec, call->key,
+		     call->value, call->error, end_call, local);
+	return -EINPROGRESS;
+}
+
 static bool take_extent(struct diff *diff, const struct diff_extent *extent)
 {
 	struct remote_call *call = container_of(diff, struct local, diff)->call;
@@ -226,6 +258,10 @@ static const struct remote_ops local_ops = {
 		[REMOTE_LIST_SNAPS] = list_snaps,
 		[REMOTE_CREATE_SNAP] = create_snap,
 		[REMOTE_REMOVE_SNAP] = remove_snap,
+		[REMOTE_PROTECT_SNAP] = set_protection,
+		[REMOTE_UNPROTECT_SNAP] = set_protection,
+		[REMOTE_GET_META] = get_meta,
+		[REMOTE_SET_META] = set_meta,
 		[REMOTE_CHANGES] = changes,
 		[REMOTE_CLOSE] = close_image,
 	},

@@ -159,6 +159,11 @@ static void commit(struct migration *migration)
 		remove_marks(shuttle);
 		return;
 	}
+	if (is_outward(migration) &&
+	    check_may_switch(migration, &shuttle->error)) {
+		shuttle_end(shuttle, -EBUSY);
+		return;
+	}
 	json_set_string(migration_edit(migration), "state", "committing");
 	shuttle_save(shuttle, copy);
 }

@@ -21,8 +21,6 @@
 #define MIN_HOLD (2 * SEC)
 #define MAX_HOLD (30 * SEC)
 
-static void survey(struct shuttle *shuttle);
-
 static u64 noted(const struct shuttle *shuttle, const char *key)
 {
 	return json_get_u64(shuttle->migration->saved, key);
@@ -30,7 +28,7 @@ static u64 noted(const struct shuttle *shuttle, const char *key)
 
 static struct sched *sched_of(const struct shuttle *shuttle)
 {
-	return shuttle->migration->catalog->sched;
+	return shuttle->catalog->sched;
 }
 
 static const struct remote_snap *find(const struct shuttle *shuttle, u64 id)
@@ -56,7 +54,7 @@ static u32 digest(const struct shuttle *shuttle, u64 last)
 	for (size_t i = 0; i < shuttle->nr_snaps; i++) {
 		const struct remote_snap *snap = &shuttle->snaps[i];
 
-		if (snap->id > last || is_mark(shuttle->migration, snap))
+		if (snap->id > last || is_mark(shuttle->migration, snap->name))
 			continue;
 		sum = crc32c(~sum, &snap->id, sizeof(snap->id));
 		sum = crc32c(sum, snap->name, strlen(snap->name));
@@ -78,7 +76,7 @@ static void save_place(struct shuttle *shuttle, u64 base, u64 target,
 
 static void arrived(struct shuttle *shuttle)
 {
-	save_place(shuttle, shuttle->target->id, 0, 0, survey);
+	save_place(shuttle, shuttle->target->id, 0, 0, rounds_survey);
 }
 
 static void copy_more(struct shuttle *shuttle);
@@ -94,7 +92,7 @@ static void copied(struct shuttle *shuttle)
 		return;
 	}
 	shuttle_close(shuttle, POINT);
-	if (is_mark(shuttle->migration, target)) {
+	if (is_mark(shuttle->migration, target->name)) {
 		arrived(shuttle);
 		return;
 	}
@@ -170,7 +168,7 @@ static void wipe_listed(struct shuttle *shuttle)
 	else
 		shuttle_call(shuttle, DESTINATION,
 			     (struct remote_call){ .verb = REMOTE_RESIZE },
-			     survey);
+			     rounds_survey);
 }
 
 static void wipe(struct shuttle *shuttle)
@@ -197,7 +195,7 @@ static void mark(struct shuttle *shuttle)
 	shuttle_call(shuttle, SOURCE,
 		     (struct remote_call){ .verb = REMOTE_CREATE_SNAP,
 					   .snap = name },
-		     survey);
+		     rounds_survey);
 	free(name);
 }
 
@@ -231,55 +229,35 @@ static void switched(struct shuttle *shuttle)
 
 static void switch_over(struct shuttle *shuttle)
 {
-	struct migration *migration = shuttle->migration;
-
 	timer_cancel(&shuttle->hold);
 	shuttle_close(shuttle, SOURCE);
 	shuttle_close(shuttle, DESTINATION);
 	shuttle->tolerated = -EAGAIN;
 	shuttle->next = switched;
-	if (is_outward(migration))
-		switch_outward(migration, noted(shuttle, "base"),
-			       &shuttle->error, shuttle_resume, shuttle);
+	if (is_outward(shuttle->migration))
+		switch_outward(shuttle);
 	else
-		switch_inward(migration, &shuttle->error, shuttle_resume,
-			      shuttle);
+		switch_inward(shuttle);
 }
-
-static void compare_head(struct shuttle *shuttle, u64 from);
 
 static void head_compared(struct shuttle *shuttle)
 {
-	const struct remote *source = shuttle->ends[SOURCE];
-
 	if (!shuttle->sealed)
-		survey(shuttle);
-	else if (shuttle->call.count)
+		rounds_survey(shuttle);
+	else if (shuttle->differs)
 		shuttle_end(
 			shuttle,
 			fail(&shuttle->error, -EBUSY,
 			     "another client writes to '%s': stop that, then commit again",
-			     source->address));
-	else if (shuttle->call.end < source->info.size)
-		compare_head(shuttle, shuttle->call.end);
+			     shuttle->ends[SOURCE]->address));
 	else
 		switch_over(shuttle);
 }
 
 /* Holding writes here does not hold those of Ceph's other clients. */
-static void compare_head(struct shuttle *shuttle, u64 from)
+static void compare_head(struct shuttle *shuttle)
 {
-	const u64 size = shuttle->ends[SOURCE]->info.size;
-
-	if (!size)
-		switch_over(shuttle);
-	else
-		shuttle_call(shuttle, SOURCE,
-			     (struct remote_call){ .verb = REMOTE_CHANGES,
-						   .snap = base_name(shuttle),
-						   .offset = from,
-						   .end = size },
-			     head_compared);
+	shuttle_compare(shuttle, SOURCE, base_name(shuttle), head_compared);
 }
 
 /* Whether another round would be no shorter. */
@@ -296,7 +274,7 @@ static bool has_converged(const struct shuttle *shuttle)
 static void caught_up(struct shuttle *shuttle)
 {
 	if (shuttle->sealed)
-		compare_head(shuttle, 0);
+		dress(shuttle, compare_head);
 	else if (shuttle_sweep(shuttle, noted(shuttle, "base"), caught_up))
 		return;
 	else if (!has_converged(shuttle))
@@ -304,7 +282,7 @@ static void caught_up(struct shuttle *shuttle)
 	else if (shuttle->migration->step == MIGRATION_COMMIT)
 		begin_last_round(shuttle);
 	else
-		shuttle_end(shuttle, 0);
+		guard_post(shuttle);
 }
 
 /* A mark that something follows need not be copied. */
@@ -314,21 +292,22 @@ static const struct remote_snap *next_target(const struct shuttle *shuttle,
 	for (size_t i = 0; i < shuttle->nr_snaps; i++) {
 		const struct remote_snap *snap = &shuttle->snaps[i];
 
-		if (snap->id > base && (i + 1 == shuttle->nr_snaps ||
-					!is_mark(shuttle->migration, snap)))
+		if (snap->id > base &&
+		    (i + 1 == shuttle->nr_snaps ||
+		     !is_mark(shuttle->migration, snap->name)))
 			return snap;
 	}
 	return NULL;
 }
 
-static void start_over(struct shuttle *shuttle)
+void rounds_start_over(struct shuttle *shuttle, enum end end)
 {
 	report(REPORT_WARNING,
 	       "snapshots of '%s' were removed or renamed, so its migration starts over",
-	       shuttle->ends[SOURCE]->address);
+	       shuttle->ends[end]->address);
 	shuttle_release_writes(shuttle);
 	shuttle->rounds = 0;
-	save_place(shuttle, 0, 0, 0, survey);
+	save_place(shuttle, 0, 0, 0, rounds_survey);
 }
 
 static void surveyed(struct shuttle *shuttle)
@@ -342,7 +321,7 @@ static void surveyed(struct shuttle *shuttle)
 	if ((base && !find(shuttle, base)) ||
 	    (target && !find(shuttle, target)) ||
 	    digest(shuttle, MAX(base, target)) != noted(shuttle, "digest"))
-		start_over(shuttle);
+		rounds_start_over(shuttle, SOURCE);
 	else if (target)
 		open_target(shuttle);
 	else if (!next && !base)
@@ -355,7 +334,7 @@ static void surveyed(struct shuttle *shuttle)
 		save_place(shuttle, base, next->id, 0, open_target);
 }
 
-static void survey(struct shuttle *shuttle)
+void rounds_survey(struct shuttle *shuttle)
 {
 	shuttle_call(shuttle, SOURCE,
 		     (struct remote_call){ .verb = REMOTE_LIST_SNAPS },
@@ -364,7 +343,7 @@ static void survey(struct shuttle *shuttle)
 
 static void open_destination(struct shuttle *shuttle)
 {
-	shuttle_open(shuttle, DESTINATION, survey);
+	shuttle_open(shuttle, DESTINATION, guard_relieve);
 }
 
 void rounds_run(struct shuttle *shuttle)

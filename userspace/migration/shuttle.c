@@ -14,6 +14,7 @@ struct shuttle *shuttle_new(struct migration *migration)
 	struct shuttle *shuttle = xzalloc(sizeof(*shuttle));
 
 	shuttle->migration = migration;
+	shuttle->catalog = migration->catalog;
 	migration->work = shuttle;
 	return shuttle;
 }
@@ -46,12 +47,20 @@ static struct migration *part(struct shuttle *shuttle)
 	return migration;
 }
 
+static void forget_results(struct remote_call *call)
+{
+	free(call->snaps);
+	free(call->extents);
+	json_object_put(call->json);
+}
+
 static void shuttle_free(struct shuttle *shuttle)
 {
 	for (enum end end = 0; end < ENDS; end++)
 		shuttle_close(shuttle, end);
-	free(shuttle->call.snaps);
-	free(shuttle->call.extents);
+	forget_results(&shuttle->call);
+	json_object_put(shuttle->metadata);
+	json_object_put(shuttle->edits);
 	free(shuttle->snaps);
 	free(shuttle);
 }
@@ -89,6 +98,7 @@ void shuttle_let_go(struct migration *migration)
 	if (!shuttle || !shuttle->abroad)
 		return;
 	part(shuttle);
+	shuttle->catalog->proxy_work++; /* it still has local images open */
 	migration->forsaken = true;
 	migration_step_end(migration, migration_interrupted(migration));
 }
@@ -98,6 +108,7 @@ void shuttle_resume(void *arg, int err)
 	struct shuttle *shuttle = arg;
 
 	if (!shuttle->migration) {
+		shuttle->catalog->proxy_work--;
 		shuttle_free(shuttle);
 		return;
 	}
@@ -124,12 +135,11 @@ static void answered(struct remote_call *call, int err)
 void shuttle_call(struct shuttle *shuttle, enum end end,
 		  struct remote_call call, shuttle_fn *next)
 {
-	if (call.snap) {
+	if (call.snap && call.snap != shuttle->snap) {
 		name_copy(shuttle->snap, call.snap);
 		call.snap = shuttle->snap;
 	}
-	free(shuttle->call.snaps);
-	free(shuttle->call.extents);
+	forget_results(&shuttle->call);
 	shuttle->call = call;
 	shuttle->call.error = &shuttle->error;
 	shuttle->call.done = answered;
@@ -182,6 +192,39 @@ void shuttle_take_snaps(struct shuttle *shuttle)
 	shuttle->call.snaps = NULL;
 }
 
+static void compare_from(struct shuttle *shuttle, u64 offset);
+
+static void stretch_compared(struct shuttle *shuttle)
+{
+	shuttle->differs = shuttle->call.count;
+	compare_from(shuttle, shuttle->call.end);
+}
+
+static void compare_from(struct shuttle *shuttle, u64 offset)
+{
+	const u64 size = shuttle->ends[shuttle->compared]->info.size;
+
+	if (shuttle->differs || offset >= size)
+		shuttle->then(shuttle);
+	else
+		shuttle_call(shuttle, shuttle->compared,
+			     (struct remote_call){ .verb = REMOTE_CHANGES,
+						   .snap = shuttle->snap,
+						   .offset = offset,
+						   .end = size },
+			     stretch_compared);
+}
+
+void shuttle_compare(struct shuttle *shuttle, enum end end, const char *snap,
+		     shuttle_fn *then)
+{
+	name_copy(shuttle->snap, snap);
+	shuttle->compared = end;
+	shuttle->differs = false;
+	shuttle->then = then;
+	compare_from(shuttle, 0);
+}
+
 static const char *token(const struct migration *migration)
 {
 	return json_get_string(migration->saved, "token");
@@ -192,10 +235,10 @@ char *mark_name(const struct migration *migration, u64 number)
 	return format_text(MARK_PREFIX "%s.%llu", token(migration), number);
 }
 
-bool is_mark(const struct migration *migration, const struct remote_snap *snap)
+bool is_mark(const struct migration *migration, const char *snap)
 {
-	return has_prefix(snap->name, MARK_PREFIX) &&
-	       has_prefix(snap->name + strlen(MARK_PREFIX), token(migration));
+	return has_prefix(snap, MARK_PREFIX) &&
+	       has_prefix(snap + strlen(MARK_PREFIX), token(migration));
 }
 
 bool shuttle_sweep(struct shuttle *shuttle, u64 limit, shuttle_fn *next)
@@ -204,7 +247,8 @@ bool shuttle_sweep(struct shuttle *shuttle, u64 limit, shuttle_fn *next)
 		const struct remote_snap *snap =
 			&shuttle->snaps[shuttle->swept++];
 
-		if (snap->id >= limit || !is_mark(shuttle->migration, snap))
+		if (snap->id >= limit ||
+		    !is_mark(shuttle->migration, snap->name))
 			continue;
 		shuttle->tolerated = -ENOENT;
 		shuttle_call(shuttle, SOURCE,

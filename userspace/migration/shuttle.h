@@ -25,6 +25,7 @@ enum end {
 
 struct shuttle {
 	struct migration *migration; /* NULL once that has let go */
+	struct catalog *catalog;
 	struct remote *ends[ENDS];
 	struct error error;
 	shuttle_fn *next;
@@ -37,6 +38,12 @@ struct shuttle {
 	struct remote_snap *snaps; /* the source's */
 	size_t nr_snaps;
 	size_t swept; /* of those */
+
+	shuttle_fn *then; /* what follows a comparison, or dress() */
+	enum end compared;
+	bool differs;
+	json_object *metadata; /* the source's, as dress() found it */
+	json_object *edits; /* those still to be made; null removes */
 
 	/* For rounds.c. */
 	struct remote_copy copy;
@@ -77,11 +84,15 @@ void shuttle_save(struct shuttle *shuttle, shuttle_fn *next);
 /* After REMOTE_LIST_SNAPS on the source: makes those shuttle->snaps. */
 void shuttle_take_snaps(struct shuttle *shuttle);
 
+/* Sets shuttle->differs if @end may not read as its snapshot @snap does. */
+void shuttle_compare(struct shuttle *shuttle, enum end end, const char *snap,
+		     shuttle_fn *then);
+
 void shuttle_release_writes(struct shuttle *shuttle);
 
 /* The name of the mark numbered @number, to free(). */
 char *mark_name(const struct migration *migration, u64 number);
-bool is_mark(const struct migration *migration, const struct remote_snap *snap);
+bool is_mark(const struct migration *migration, const char *snap);
 /* Removes the next mark with an id below @limit, if there is one. */
 bool shuttle_sweep(struct shuttle *shuttle, u64 limit, shuttle_fn *next);
 
@@ -89,11 +100,29 @@ bool shuttle_sweep(struct shuttle *shuttle, u64 limit, shuttle_fn *next);
 
 /* Executes, or commits up to the switch. */
 void rounds_run(struct shuttle *shuttle);
+/* The same, with both ends open. */
+void rounds_survey(struct shuttle *shuttle);
+/* For when the snapshots of @end are not what the note says. */
+void rounds_start_over(struct shuttle *shuttle, enum end end);
+
+/* guard.c */
+
+/* Ends an execute that has succeeded. */
+void guard_post(struct shuttle *shuttle);
+/* Leads to rounds_survey(), unless someone else has changed the copy. */
+void guard_relieve(struct shuttle *shuttle);
+
+/* dress.c */
+
+/* The destination should have all of shuttle->snaps. */
+void dress(struct shuttle *shuttle, shuttle_fn *then);
 
 /* switch.c */
 
 /* Gives -EBUSY if something would not survive the image's move to Ceph. */
 int check_may_leave(const struct image *image, struct error *error);
+/* The same, or if its copy there is in use here. */
+int check_may_switch(const struct migration *migration, struct error *error);
 /* Gives -EBUSY if the proxy has data that Ceph lacks. */
 int check_uncached(const struct image *image, struct error *error);
 
@@ -101,14 +130,12 @@ int check_uncached(const struct image *image, struct error *error);
 void hold_writes(struct migration *migration, struct error *error,
 		 store_done_fn *done, void *arg);
 /*
- * Nothing of the daemon's may have the local images open. The first ends the
- * migration, or gives -EAGAIN if the image has a snapshot after @last. The
- * second notes "switched".
+ * These lead to shuttle_resume(). Nothing of the daemon's may have the local
+ * images open. The first ends the migration, or gives -EAGAIN if snapshots or
+ * metadata have changed since dress(). The second notes "switched".
  */
-void switch_outward(struct migration *migration, u64 last, struct error *error,
-		    store_done_fn *done, void *arg);
-void switch_inward(struct migration *migration, struct error *error,
-		   store_done_fn *done, void *arg);
+void switch_outward(struct shuttle *shuttle);
+void switch_inward(struct shuttle *shuttle);
 
 /* ceph.c */
 

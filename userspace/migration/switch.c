@@ -131,7 +131,7 @@ static int check_unread(const struct image *image, struct error *error)
 struct switching {
 	struct head_change hc;
 	struct migration *migration;
-	u64 last;
+	const struct shuttle *shuttle; /* on the way out */
 	struct stage_name name;
 	struct change *on_copy; /* has the turn of the copy */
 };
@@ -144,6 +144,11 @@ static struct switching *switching_of(struct head_change *hc)
 static struct shelf remote_shelf(const struct image *image)
 {
 	return image_shelf(image->head.info.uuid, NOTE_REMOTE);
+}
+
+static struct shelf metadata_shelf(const struct image *image)
+{
+	return image_shelf(image->head.info.uuid, NOTE_METADATA);
 }
 
 static void set_storage(struct image_record *record,
@@ -174,6 +179,7 @@ static void replace_layers(struct head_change *hc, struct layer *layer)
 	info->overlap = 0;
 	info->lineage = layer->id;
 	image_reshaped(image);
+	image_follow_config(image);
 	if (below)
 		layer_review(below);
 }
@@ -184,8 +190,11 @@ static void plan_outward(struct head_change *hc, struct txn *txn)
 	struct image *image = hc->change.image;
 	const struct urbd_layout storage =
 		linear_layout(image->head.info.layout.order);
+	const struct note *note;
 
 	image_drop_layers(image, txn);
+	for_each_note(note, image->catalog, metadata_shelf(image))
+		change_set_note(&hc->change, txn, note->shelf, note->key, NULL);
 	hc->record.layer = array_new_layer(image->catalog->array);
 	hc->record.placement = hc->record.layer;
 	hc->record.parent = 0;
@@ -221,24 +230,70 @@ static void apply_outward(struct head_change *hc, int err)
 	face_volume(&image->head);
 }
 
+int check_may_switch(const struct migration *migration, struct error *error)
+{
+	json_object *remote = json_get(migration->saved, "remote");
+
+	if (proxy_find(migration->catalog, json_get_string(remote, "identity")))
+		return fail(
+			error, -EBUSY,
+			"the unfinished copy '%s' is mapped here: unmap it first",
+			json_get_string(remote, "address"));
+	return check_may_leave(migration->image, error);
+}
+
+static bool has_same_snapshots(const struct shuttle *shuttle)
+{
+	const struct image_info *info = &shuttle->migration->image->head.info;
+
+	for (size_t i = 0; i < shuttle->nr_snaps; i++) {
+		const struct remote_snap *snap = &shuttle->snaps[i];
+
+		if (is_mark(shuttle->migration, snap->name))
+			continue;
+		do
+			info = image_next_snapshot(info, false);
+		while (info && is_mark(shuttle->migration, info->snap));
+		if (!info || info->snap_id != snap->id ||
+		    info->protected != snap->protected ||
+		    strcmp(info->snap, snap->name) != 0)
+			return false;
+	}
+	while ((info = image_next_snapshot(info, false))) {
+		if (!is_mark(shuttle->migration, info->snap))
+			return false;
+	}
+	return true;
+}
+
+static bool has_same_metadata(const struct shuttle *shuttle)
+{
+	const struct image *image = shuttle->migration->image;
+	const struct note *note;
+	int count = 0;
+
+	for_each_note(note, image->catalog, metadata_shelf(image)) {
+		const char *sent =
+			json_get_string(shuttle->metadata, note->key);
+
+		if (!sent || strcmp(sent, note->value) != 0)
+			return false;
+		count++;
+	}
+	return count == json_object_object_length(shuttle->metadata);
+}
+
 static void start_outward(struct change *change)
 {
 	struct switching *switching =
 		container_of(change, struct switching, hc.change);
-	json_object *remote = json_get(switching->migration->saved, "remote");
 	struct image *image = change->image;
-	int err = check_may_leave(image, change->error);
+	int err = check_may_switch(switching->migration, change->error) ?:
+			  check_unread(image, change->error);
 
-	if (!err &&
-	    proxy_find(change->catalog, json_get_string(remote, "identity")))
-		err = fail(
-			change->error, -EBUSY,
-			"the unfinished copy '%s' is mapped here: unmap it, and abort if it was written to",
-			json_get_string(remote, "address"));
-	err = err ?: check_unread(image, change->error);
-	for (const struct image_info *snap = &image->head.info;
-	     !err && (snap = image_next_snapshot(snap, false));)
-		err = snap->snap_id > switching->last ? -EAGAIN : 0;
+	if (!err && !(has_same_snapshots(switching->shuttle) &&
+		      has_same_metadata(switching->shuttle)))
+		err = -EAGAIN;
 	if (change_held_up(change, NULL, err))
 		return;
 	/* Nobody may open or clone a snapshot that is about to go. */
@@ -249,16 +304,16 @@ static void start_outward(struct change *change)
 	head_change_run(&switching->hc);
 }
 
-void switch_outward(struct migration *migration, u64 last, struct error *error,
-		    store_done_fn *done, void *arg)
+void switch_outward(struct shuttle *shuttle)
 {
 	struct switching *switching =
-		change_new(sizeof(*switching), start_outward, error, done, arg);
+		change_new(sizeof(*switching), start_outward, &shuttle->error,
+			   shuttle_resume, shuttle);
 
-	switching->migration = migration;
-	switching->last = last;
+	switching->migration = shuttle->migration;
+	switching->shuttle = shuttle;
 	switching->name = stage_name();
-	change_submit_for(migration->image, &switching->hc.change);
+	change_submit_for(shuttle->migration->image, &switching->hc.change);
 }
 
 static void plan_inward(struct head_change *hc, struct txn *txn)
@@ -268,7 +323,14 @@ static void plan_inward(struct head_change *hc, struct txn *txn)
 	struct image *copy = switching_of(hc)->on_copy->image;
 	const struct image_record from = image_record(copy);
 	const struct layer *layer;
+	const struct note *note;
 
+	for_each_note(note, image->catalog, metadata_shelf(copy)) {
+		if (!note_find(image->catalog, metadata_shelf(image),
+			       note->key))
+			change_set_note(&hc->change, txn, metadata_shelf(image),
+					note->key, note->value);
+	}
 	image_drop_layers(image, txn);
 	face_close_volume(&copy->head);
 	delete_image(&hc->change, txn, copy);
@@ -373,11 +435,12 @@ static void start_handover(struct change *change)
 	change_submit_for(migration->image, &switching->hc.change);
 }
 
-void switch_inward(struct migration *migration, struct error *error,
-		   store_done_fn *done, void *arg)
+void switch_inward(struct shuttle *shuttle)
 {
+	struct migration *migration = shuttle->migration;
 	struct handover *handover =
-		change_new(sizeof(*handover), start_handover, error, done, arg);
+		change_new(sizeof(*handover), start_handover, &shuttle->error,
+			   shuttle_resume, shuttle);
 
 	handover->migration = migration;
 	change_submit(migration->catalog,

@@ -7,6 +7,7 @@
 
 #define DEPTH 16
 #define MAX_ZERO_BYTES GiB
+#define REACH_GROWTH 4
 
 struct piece {
 	struct remote_io request;
@@ -21,6 +22,7 @@ struct copier {
 	size_t next; /* of those */
 	u64 position; /* all before it has been sent for */
 	u64 spent;
+	u64 reach; /* of the last question for changes; 0 for all the rest */
 	u32 in_flight;
 	int err;
 	struct remote_io flush;
@@ -143,18 +145,25 @@ static void answered(struct remote_call *call, int err)
 	advance(copier);
 }
 
+/*
+ * What a budget leaves over is asked for again by the next copy. Asking for all
+ * the rest each time would take time by the square of the size.
+ */
 static void ask_changes(struct copier *copier)
 {
 	const struct remote_copy *copy = copier->copy;
+	const u64 rest = copy->from->info.size - copier->position;
 
+	copier->reach = MIN(copier->reach * REACH_GROWTH ?: rest, rest);
 	free(copier->call.extents);
 	copier->next = 0;
-	copier->call = (struct remote_call){ .verb = REMOTE_CHANGES,
-					     .snap = copy->since,
-					     .offset = copier->position,
-					     .end = copy->from->info.size,
-					     .error = copy->error,
-					     .done = answered };
+	copier->call =
+		(struct remote_call){ .verb = REMOTE_CHANGES,
+				      .snap = copy->since,
+				      .offset = copier->position,
+				      .end = copier->position + copier->reach,
+				      .error = copy->error,
+				      .done = answered };
 	remote_call(copy->from, &copier->call);
 }
 
@@ -196,6 +205,7 @@ void remote_copy(struct remote_copy *copy)
 
 	copier->copy = copy;
 	copier->position = copy->offset;
+	copier->reach = ROUND_UP(copy->budget, IO_MAX_BYTES);
 	if (copy->to->info.size == copy->from->info.size) {
 		advance(copier);
 		return;

@@ -55,6 +55,10 @@ enum remote_verb {
 	REMOTE_CREATE_SNAP, /* @snap, of all completed writes; may @protect it
 			     */
 	REMOTE_REMOVE_SNAP, /* @snap, even if it is protected */
+	REMOTE_PROTECT_SNAP, /* @snap */
+	REMOTE_UNPROTECT_SNAP, /* @snap */
+	REMOTE_GET_META, /* gives all of it as @json */
+	REMOTE_SET_META, /* @key to @value; NULL removes it */
 	/*
 	 * Gives the @extents, ascending and within [@offset, @end), outside
 	 * which it reads as its snapshot @snap does; with NULL, as zeros. It
@@ -65,10 +69,7 @@ enum remote_verb {
 	/* These are Ceph's. The first two need no open remote. */
 	REMOTE_LIST, /* gives as @json the pool's images after @key */
 	REMOTE_DESCRIBE, /* gives @json */
-	REMOTE_PROTECT_SNAP, /* @snap */
 	REMOTE_ROLL_BACK, /* to @snap, with remote->info */
-	REMOTE_GET_META, /* gives all of it as @json */
-	REMOTE_SET_META, /* @key to @value; NULL removes it */
 	REMOTE_RENAME, /* to @key */
 	REMOTE_LOCK, /* keeps the exclusive lock until it closes, or -EBUSY */
 	/*

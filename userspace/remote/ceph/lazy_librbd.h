@@ -110,6 +110,7 @@
 #define rbd_snap_rollback LAZY(LIBRBD, rbd_snap_rollback)
 #define rbd_snap_set_by_id LAZY(LIBRBD, rbd_snap_set_by_id)
 #define rbd_snap_spec_cleanup LAZY(LIBRBD, rbd_snap_spec_cleanup)
+#define rbd_snap_unprotect LAZY(LIBRBD, rbd_snap_unprotect)
 #define rbd_stat LAZY(LIBRBD, rbd_stat)
 #define rbd_update_unwatch LAZY(LIBRBD, rbd_update_unwatch)
 #define rbd_update_watch LAZY(LIBRBD, rbd_update_watch)

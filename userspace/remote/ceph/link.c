@@ -151,6 +151,7 @@ static verb_fn *const verbs[REMOTE_VERBS] = {
 	[REMOTE_CREATE_SNAP] = ceph_create_snap,
 	[REMOTE_REMOVE_SNAP] = ceph_remove_snap,
 	[REMOTE_PROTECT_SNAP] = ceph_protect_snap,
+	[REMOTE_UNPROTECT_SNAP] = ceph_unprotect_snap,
 	[REMOTE_ROLL_BACK] = ceph_roll_back,
 	[REMOTE_CHANGES] = ceph_changes,
 	[REMOTE_GET_META] = ceph_get_meta,

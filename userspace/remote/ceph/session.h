@@ -83,7 +83,8 @@ verb_fn ceph_lock, ceph_claim, ceph_unclaim;
 /* verbs.c */
 
 verb_fn ceph_create, ceph_remove, ceph_rename, ceph_resize;
-verb_fn ceph_list_snaps, ceph_create_snap, ceph_remove_snap, ceph_protect_snap;
+verb_fn ceph_list_snaps, ceph_create_snap, ceph_remove_snap;
+verb_fn ceph_protect_snap, ceph_unprotect_snap;
 verb_fn ceph_roll_back, ceph_get_meta, ceph_set_meta;
 
 /* changes.c */

@@ -198,6 +198,13 @@ int ceph_protect_snap(struct session *session, struct remote_call *call)
 			 "protect a snapshot of");
 }
 
+int ceph_unprotect_snap(struct session *session, struct remote_call *call)
+{
+	return snap_fail(session, call,
+			 rbd_snap_unprotect(session->image, call->snap),
+			 "unprotect a snapshot of");
+}
+
 int ceph_create_snap(struct session *session, struct remote_call *call)
 {
 	const int err = rbd_snap_create(session->image, call->snap);
