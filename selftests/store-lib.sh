@@ -32,6 +32,20 @@ image_io() {
 	qemu-io -f raw --discard=unmap "${options[@]}" "$(nbd_uri "$spec")"
 }
 
+# has_byte SPEC BYTE OFFSET LENGTH
+has_byte() {
+	qemu-io -r -f raw -c "read -P $2 $3 $4" "$(nbd_uri "$1")"
+}
+
+has_watcher() {
+	[ "$(urbd status "$1")" != 'Watchers: none' ]
+}
+
+crash_and_restart() {
+	kill_daemon
+	start_daemon
+}
+
 # hold_open SPEC QEMU_IO_COMMAND: sets $holder to a client that stays.
 hold_open() {
 	qemu-io -f raw -c "$2" -c 'sleep 600000' "$(nbd_uri "$1")" &

@@ -46,15 +46,37 @@ child_of() {
 test_a_killed_caller_leaves_nothing_frozen() {
 	local caller keeper
 	mount_image
-	kill -STOP "$daemon_pid"
-	defer kill -CONT "$daemon_pid"
+	# The freeze waits for its writes, and so for the limit to go.
+	urbd config image set disk rbd_qos_write_bps_limit 1
+	defer urbd config image set disk rbd_qos_write_bps_limit 0
 	urbd snap create disk@s &
 	caller=$!
 	wait_until child_of "$caller"
 	kill -KILL "$caller"
-	kill -CONT "$daemon_pid"
+	urbd config image set disk rbd_qos_write_bps_limit 0
 	wait_until process_gone "$keeper"
 	is_thawed mnt
+}
+
+test_a_group_snapshot_freezes_each_filesystem_even_after_a_rename() {
+	local image
+	mount_image
+	urbd create second --size 64M
+	map_image second
+	make_fs ext4 "$device"
+	mount_on mnt2 "$device"
+	echo unsynced >mnt2/file
+	urbd rename second log
+	urbd group create g
+	urbd group image add g disk
+	urbd group image add g log
+	urbd group snap create g@s
+	is_thawed mnt
+	is_thawed mnt2
+	for image in disk log; do
+		map_image "$image@$(urbd snap ls --all "$image" --format json | jq -r '.[0].name')"
+		assert_eq "$(debugfs -R 'cat file' "$device")" unsynced
+	done
 }
 
 run_tests "$@"

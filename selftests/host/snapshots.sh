@@ -16,10 +16,6 @@ serve_snapshot() {
 	image_io a 'write -P 2 0 1M'
 }
 
-holds() {
-	qemu-io -r -f raw -c "read -P $2 $3 $4" "$(nbd_uri "$1")"
-}
-
 test_a_snapshot_is_listed_exported_read_only_and_rolled_back_to() {
 	serve_snapshot
 	urbd resize a -s 16
@@ -34,12 +30,8 @@ test_a_snapshot_is_listed_exported_read_only_and_rolled_back_to() {
 		'[["rbd/a",false],["rbd/a@s",true],["rbd/a@t",true]]'
 	urbd snap rollback a@s
 	assert_eq "$(field .size info a)" 8388608
-	holds a 1 0 8M
-	holds a@t 2 0 1M
-}
-
-has_watcher() {
-	[ "$(urbd status "$1")" != 'Watchers: none' ]
+	has_byte a 1 0 8M
+	has_byte a@t 2 0 1M
 }
 
 test_refusals_leave_snapshots_as_they_were() {
@@ -66,8 +58,8 @@ test_refusals_leave_snapshots_as_they_were() {
 	hold_open a 'read 0 4k'
 	wait_until has_watcher a
 	exits 16 'in use by an NBD client' urbd snap rollback a@kept
-	holds a 2 0 1M
-	holds a@kept 1 0 8M
+	has_byte a 2 0 1M
+	has_byte a@kept 1 0 8M
 }
 
 test_a_clone_outlives_its_snapshot_and_flattens() {
@@ -108,7 +100,7 @@ test_a_flatten_that_does_not_fit_leaves_the_clone_and_the_space() {
 	urbd store grow --size 512M
 	urbd flatten c
 	assert_eq "$(urbd children a@s)" ''
-	holds c 1 0 120M
+	has_byte c 1 0 120M
 }
 
 test_scrub_names_the_snapshot() {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* urbd du, laid out as rbd's is. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,8 +42,14 @@ static void add_rows(struct tally *tally, json_object *rows)
 {
 	json_object *row;
 
-	json_for_each(row, rows)
-		add_row(tally, row);
+	json_for_each(row, rows) {
+		const char *why = json_get_string(row, "left_out");
+
+		if (why)
+			fprintf(stderr, "urbd: not counted: %s\n", why);
+		else
+			add_row(tally, row);
+	}
 }
 
 /* Takes over @params. */

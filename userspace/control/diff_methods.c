@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdlib.h>
-#include <stdio.h>
 
 #include "control/describe.h"
 #include "control/extents.h"
 #include "control/points.h"
+#include "image/detour.h"
+#include "image/spec.h"
 #include "image/usage.h"
 
-/* A page of usage ends with the image that brings it to so many rows. */
+/* A page of usage ends with the batch that brings it to so many rows. */
 #define USAGE_PAGE 250
+/* Images that share one trip to the thread that scans the index. */
+#define USAGE_BATCH 16
 
 struct diff_call {
 	struct call *call;
@@ -77,19 +80,33 @@ static void get_diff(struct call *call, void *context)
 	diff_start(&dc->diff);
 }
 
+struct measured {
+	struct usage usage;
+	struct usage_call *uc;
+	json_object *rows;
+};
+
 struct usage_call {
 	struct call *call;
 	struct catalog *catalog;
 	json_object *rows; /* the call's result owns it */
 	char after[NAME_MAX_BYTES + 1]; /* the last image that was begun */
-	struct usage usage;
+	bool settled;
+	struct measured batch[USAGE_BATCH];
+	size_t count, running;
+	int err;
 	struct task next_page;
 };
+
+static struct measured *measured_of(struct usage *usage)
+{
+	return container_of(usage, struct measured, usage);
+}
 
 static void add_row(struct usage *usage, const struct image_info *info,
 		    u64 bytes)
 {
-	json_object *row = json_object_new_object();
+	json_object *row = json_append(measured_of(usage)->rows);
 
 	json_set_string(row, "name", info->name);
 	json_set_image_id(row, info);
@@ -99,14 +116,11 @@ static void add_row(struct usage *usage, const struct image_info *info,
 	}
 	json_set_u64(row, "provisioned_size", info->size);
 	json_set_u64(row, "used_size", info->thick ? info->size : bytes);
-	json_object_array_add(
-		container_of(usage, struct usage_call, usage)->rows, row);
 }
 
 static bool usage_wanted(struct usage *usage)
 {
-	return !call_abandoned(
-		container_of(usage, struct usage_call, usage)->call);
+	return !call_abandoned(measured_of(usage)->uc->call);
 }
 
 static void end_usage(struct usage_call *uc, int err)
@@ -122,54 +136,76 @@ static void image_measured(struct usage *usage, int err);
 static void measure(struct usage_call *uc, const struct image_info *info,
 		    const struct image_info *from)
 {
+	struct measured *measured = &uc->batch[uc->count++];
 	struct call *call = uc->call;
 
-	uc->usage = (struct usage){
+	measured->uc = uc;
+	measured->rows = json_object_new_array();
+	measured->usage = (struct usage){
 		.last = info,
 		.from = from,
 		.exact = json_get_bool(call->params, "exact"),
-		.settled = *uc->after,
+		.settled = uc->settled,
 		.row = add_row,
 		.proceed = usage_wanted,
 		.done = image_measured,
 		.error = &call->error,
 	};
-	snprintf(uc->after, sizeof(uc->after), "%s", info->name);
-	usage_start(&uc->usage);
+	uc->running++;
+	usage_start(&measured->usage);
 }
 
-static bool take_first(void *first, const struct image_info *info)
+static bool join_batch(void *arg, const struct image_info *info)
 {
-	*(const struct image_info **)first = info;
-	return false;
+	struct usage_call *uc = arg;
+	struct error why;
+
+	if (image_check_whole(info, &why))
+		json_set_string(json_append(uc->rows), "left_out", why.text);
+	else
+		measure(uc, info, NULL);
+	name_copy(uc->after, info->name);
+	return uc->count < USAGE_BATCH;
 }
 
-static void measure_next_in_pool(struct usage_call *uc)
+static void begin_batch(struct usage_call *uc)
 {
 	struct call *call = uc->call;
-	const struct image_info *info = NULL;
-	const int err = catalog_list(
-		uc->catalog, json_get_string(call->params, "pool"),
-		*uc->after ? uc->after : NULL, take_first, &info, &call->error);
+	const int err =
+		catalog_list(uc->catalog, json_get_string(call->params, "pool"),
+			     uc->after, join_batch, uc, &call->error);
 
-	if (info && json_object_array_length(uc->rows) < USAGE_PAGE) {
-		measure(uc, info, NULL);
-		return;
+	if (!uc->count)
+		end_usage(uc, err);
+}
+
+static void end_batch(struct usage_call *uc)
+{
+	const bool more = !uc->err && uc->count == USAGE_BATCH;
+	json_object *row;
+
+	for (size_t i = 0; i < uc->count; i++) {
+		json_for_each(row, uc->batch[i].rows)
+			json_object_array_add(uc->rows, json_object_get(row));
+		json_object_put(uc->batch[i].rows);
 	}
-	if (info && call_send_page(call, &uc->next_page))
-		return;
-	json_set_bool(call->result, "more", info);
-	end_usage(uc, err);
+	uc->count = 0;
+	uc->settled = true;
+	if (more && json_object_array_length(uc->rows) < USAGE_PAGE) {
+		begin_batch(uc);
+	} else if (!more || !call_send_page(uc->call, &uc->next_page)) {
+		json_set_bool(uc->call->result, "more", more);
+		end_usage(uc, uc->err);
+	}
 }
 
 static void image_measured(struct usage *usage, int err)
 {
-	struct usage_call *uc = container_of(usage, struct usage_call, usage);
+	struct usage_call *uc = measured_of(usage)->uc;
 
-	if (err || !json_get(uc->call->params, "pool"))
-		end_usage(uc, err);
-	else
-		measure_next_in_pool(uc);
+	uc->err = err ?: uc->err; /* the last, as its text is */
+	if (!--uc->running)
+		end_batch(uc);
 }
 
 static void begin_page(struct usage_call *uc)
@@ -184,7 +220,7 @@ static void next_page(struct task *task)
 		container_of(task, struct usage_call, next_page);
 
 	begin_page(uc);
-	measure_next_in_pool(uc);
+	begin_batch(uc);
 }
 
 static struct usage_call *new_usage(struct call *call, struct served *served)
@@ -216,9 +252,8 @@ static void get_pool_usage(struct call *call, void *context)
 {
 	struct usage_call *uc = new_usage(call, context);
 
-	snprintf(uc->after, sizeof(uc->after), "%s",
-		 json_get_string(call->params, "after") ?: "");
-	measure_next_in_pool(uc);
+	name_copy(uc->after, json_get_string(call->params, "after") ?: "");
+	begin_batch(uc);
 }
 
 const struct method diff_methods[] = {

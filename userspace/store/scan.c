@@ -194,7 +194,7 @@ static void finish(struct job *job)
 void store_scan(struct store *store, struct layer_scan *scan,
 		store_done_fn *done, void *arg)
 {
-	const size_t bytes = 2 * SCAN_WORDS * sizeof(struct finding);
+	const size_t room = 2 * SCAN_WORDS;
 	struct scanner *scanner = xzalloc(sizeof(*scanner));
 
 	assert(scan->next < scan->end && scan->depth <= scan->count);
@@ -205,8 +205,8 @@ void store_scan(struct store *store, struct layer_scan *scan,
 		.plane = scan->objects ? PLANE_MAP : PLANE_BLOCKS,
 		.first = scan->next / PAGE_SLOTS,
 		.end = DIV_ROUND_UP(scan->end, PAGE_SLOTS),
-		.findings = xzalloc(bytes),
-		.merged = xzalloc(bytes),
+		.findings = xreallocarray(NULL, room, sizeof(struct finding)),
+		.merged = xreallocarray(NULL, room, sizeof(struct finding)),
 		.done = done,
 		.arg = arg,
 	};
