@@ -116,7 +116,8 @@ fstab_mounts_the_ceph_image() {
 	sed -i /far/d /etc/urbd/urbdmap
 }
 
-# Nothing tells systemd what it uses, and it keeps the mount by hand busy.
+# Nothing orders it after the daemon. It stops only after systemd has tried to
+# unmount the filesystem that it keeps busy.
 a_service_is_set_to_write_as_it_stops() {
 	cat >last-words <<-'END'
 		sleep 3
@@ -124,7 +125,9 @@ a_service_is_set_to_write_as_it_stops() {
 		qemu-io -f raw -c 'write -P 7 0 4k' 'nbd+unix:///vm?socket=/run/urbd/nbd.sock'
 	END
 	urbd create vm --size 1M
-	systemd-run -p "ExecStop=sh $PWD/last-words" env -C /mnt/stack sleep infinity
+	systemd-run -p DefaultDependencies=no -p Conflicts=shutdown.target \
+		-p 'Before=shutdown.target mnt-stack.mount' -p "ExecStop=sh $PWD/last-words" \
+		env -C /mnt/stack sleep infinity
 	echo unsynced | tee /srv/disk/first /srv/secret/first
 }
 
