@@ -37,8 +37,8 @@ sources = $(wildcard $(foreach d,$(1),userspace/$(d)/*.c userspace/$(d)/*.cc))
 objects = $(patsubst userspace/%,$(B)/obj/%.o,$(call sources,$(1)))
 programs = $(patsubst userspace/%.c,$(B)/%,$(wildcard userspace/$(1)/*.c))
 
-product := $(call objects,base device store store/kv array remote remote/ceph image \
-	migration control front front/nbd front/netlink stream daemon cli)
+product := $(call objects,base device store store/kv array remote remote/ceph cache \
+	image migration control front front/nbd front/netlink stream daemon cli)
 support := $(call objects,tests/support tests/sim)
 test_programs := $(call programs,tests) $(call programs,tests/tools)
 fuzzers := $(call programs,tests/fuzz)

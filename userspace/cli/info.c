@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/cache.h"
 #include "cli/image.h"
 #include "cli/migration.h"
 #include "cli/names.h"
@@ -276,6 +277,7 @@ static json_object *make_status(json_object *image)
 	if (json_get(image, "migration"))
 		json_set(status, "migration",
 			 json_object_get(json_get(image, "migration")));
+	copy_field(status, image, "persistent_cache");
 	return status;
 }
 
@@ -295,6 +297,7 @@ static void print_status(json_object *status)
 			       "");
 	}
 	print_migration(json_get(status, "migration"));
+	print_cache(json_get(status, "persistent_cache"));
 }
 
 static int status(const struct args *args, struct error *error)

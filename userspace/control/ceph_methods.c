@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "control/errand.h"
+#include "control/cache_methods.h"
 #include "control/extents.h"
 #include "image/proxy.h"
 
@@ -41,9 +41,24 @@ static int check_description(struct errand *errand)
 		errand, json_get_string(errand->request.json, "identity"));
 }
 
+static void add_cache_state(struct errand *errand)
+{
+	json_object *image = errand->call->result;
+	const struct cached *cached = cached_find(
+		errand->served->catalog, json_get_string(image, "identity"));
+	const char *host = json_get_string(image, "cached_on");
+
+	if (cached && cached->cache)
+		json_set(image, "persistent_cache", describe_cache(cached));
+	else if (host)
+		json_set(image, "persistent_cache", json_object_new_object());
+	json_set_string(json_get(image, "persistent_cache"), "host", host);
+}
+
 static void described(struct errand *errand)
 {
 	adopt_answer(errand);
+	add_cache_state(errand);
 	errand_end(errand, check_description(errand));
 }
 
@@ -160,8 +175,9 @@ static void diff_described(struct errand *errand)
 			     json_get_u64(errand->request.json, shape[i]));
 	if (err)
 		errand_end(errand, err);
-	else
-		find_changes(errand);
+	else /* The cluster cannot tell what a cache has changed. */
+		errand_flush_cache(errand, errand->remote->info.identity,
+				   find_changes);
 }
 
 static void diff_opened(struct errand *errand)

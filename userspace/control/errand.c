@@ -86,7 +86,9 @@ static void watch(struct timer *timer)
 void errand_resume(void *arg, int err)
 {
 	struct errand *errand = arg;
-	const bool goes_on = errand->call && (!err || err == errand->tolerated);
+	const bool goes_on =
+		errand->call && (!err || err == errand->tolerated ||
+				 errand->tolerated == ERRAND_ANY_ERROR);
 
 	errand->tolerated = 0;
 	errand->err = err;

@@ -32,9 +32,11 @@ struct errand {
 	/* Steps fill the first part. Its results last until the next is made.
 	 */
 	struct remote_call request;
+#define ERRAND_ANY_ERROR 1
 	int tolerated; /* an error that it may give; then see @err */
 	int err;
 	struct hold *hold; /* freed at the end, unless it is taken */
+	errand_fn *then; /* for steps that lead to one of several */
 	void *context; /* the steps' */
 
 	/* Private. */

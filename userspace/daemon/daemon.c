@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "control/cache_methods.h"
 #include "control/methods.h"
 #include "control/server.h"
 #include "daemon/budget.h"
@@ -30,6 +31,7 @@ static const struct method *const own_methods[] = {
 	group_methods, compact_methods,	   config_methods,    diff_methods,
 	image_methods, map_methods,	   perf_methods,      scrub_methods,
 	snap_methods,  stage_methods,	   migration_methods, store_methods,
+	cache_methods,
 };
 
 struct daemon {
@@ -144,6 +146,8 @@ static int serve_catalog(struct daemon *daemon, struct error *error)
 	migrations_start(served->catalog);
 	served->tasks = tasks_start(served->catalog);
 	err = serve_fronts(daemon, error);
+	while (!caches_stop(served->catalog))
+		loop_turn(daemon->env.loop);
 	while (!tasks_stop(served->tasks))
 		loop_turn(daemon->env.loop);
 	while (!migrations_stop(served->catalog))

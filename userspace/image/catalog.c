@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "image/cached.h"
 #include "image/change.h"
 #include "image/proxy.h"
 
@@ -48,6 +49,7 @@ struct catalog *catalog_new(void)
 	watch_init(&catalog->watch);
 	list_init(&catalog->changes);
 	list_init(&catalog->proxies);
+	list_init(&catalog->caches);
 	list_init(&catalog->migrations);
 	list_init(&catalog->sharers);
 	list_init(&catalog->mergeable);
@@ -284,6 +286,7 @@ void catalog_close(struct catalog *catalog)
 	catalog_stop(catalog);
 	changes_abandon(catalog);
 	proxies_close(catalog);
+	caches_close(catalog);
 	for (size_t i = 0; i < catalog->by_uuid.count; i++)
 		flatten_free(catalog->by_uuid.items[i]);
 	for (size_t i = 0; i < catalog->by_uuid.count; i++)

@@ -86,8 +86,7 @@ static int check(const struct creation *creation, struct face **parent)
 	err = err   ?:
 		      check_room(change->catalog, creation->options.uuid,
 				 change->error);
-	if (!err && creation->options.thick &&
-	    (*parent || *creation->future_name))
+	if (!err && creation->options.thick && *parent)
 		err = fail(change->error, -EINVAL,
 			   "only a new, empty image can be thick");
 	if (!err && *parent)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "image/cached.h"
 #include "image/group_notes.h"
 #include "image/proxy.h"
 
@@ -293,6 +294,8 @@ static void resume(struct image *image)
 
 	if (has_notes(image, NOTE_REMOTE)) {
 		proxy_attach(image);
+	} else if (has_notes(image, NOTE_CACHE)) {
+		cached_load(image);
 	} else if (image->is_stage && !has_notes(image, NOTE_MIGRATION)) {
 		image_discard_stage(image);
 		return;

@@ -61,6 +61,7 @@ struct catalog {
 	struct watch watch;
 	struct list changes;
 	struct list proxies;
+	struct list caches;
 	struct list migrations;
 	struct change *sharer; /* has the turn of change_submit_shared() */
 	struct list sharers; /* wait for it */
@@ -68,7 +69,7 @@ struct catalog {
 	int failure;
 	bool serving;
 	bool stopping;
-	u32 proxy_work; /* searches and caches that wait for something */
+	u32 proxy_work; /* searches that wait for something */
 	bool limits_lifted;
 	u32 flatten_steps; /* in flight */
 	u64 scrub_due; /* all scrubs share one pace */

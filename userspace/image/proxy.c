@@ -5,12 +5,13 @@
 #include <uuid.h>
 
 #include "base/text.h"
+#include "image/cached.h"
 #include "image/features.h"
 #include "image/note.h"
 #include "image/private.h"
 #include "image/proxy.h"
 #include "image/stage.h"
-#include "remote/tether.h"
+#include "remote/ceph/ceph.h"
 
 #define DEFAULT_ORDER 22
 
@@ -20,6 +21,7 @@ struct proxy {
 	struct image *image; /* NULL while it is being made */
 	json_object *whereabouts;
 	struct tether *tether;
+	struct cache *cache; /* or NULL */
 	struct task review;
 	struct list searches; /* that wait for it to be made */
 };
@@ -65,6 +67,15 @@ struct stage_name stage_name(void)
 	return name;
 }
 
+char *stage_spec(const struct catalog *catalog, const struct stage_name *name)
+{
+	const struct pool *pool =
+		list_first(&catalog->pools, struct pool, link);
+
+	return format_text("%s/%s", pool ? pool->name : DEFAULT_POOL,
+			   name->text);
+}
+
 json_object *proxy_whereabouts(const struct image_info *info)
 {
 	const struct proxy *proxy = face_of(info)->image->proxy;
@@ -102,21 +113,42 @@ const struct image_info *proxy_find(const struct catalog *catalog,
 
 static void submit(struct detour *detour, struct io *io, u64 at)
 {
-	tether_submit(container_of(detour, struct proxy, detour)->tether, io,
-		      at);
+	const struct proxy *proxy = container_of(detour, struct proxy, detour);
+
+	if (proxy->cache)
+		cache_submit(proxy->cache, io, at);
+	else
+		tether_submit(proxy->tether, io, at);
 }
 
-static void follow_size(void *arg, u64 size)
+void proxy_use_cache(const struct image_info *info, struct cache *cache)
 {
-	const struct image *image = ((struct proxy *)arg)->image;
+	face_of(info)->image->proxy->cache = cache;
+}
 
-	if (size != image->head.info.size)
+struct tether *proxy_tether(const struct image_info *info)
+{
+	return face_of(info)->image->proxy->tether;
+}
+
+void proxy_follow_size(const struct image_info *info, u64 size)
+{
+	const struct image *image = face_of(info)->image;
+
+	if (size != info->size)
 		image_resize(image->catalog, image->spec, size, true, NULL,
 			     NULL, NULL);
 }
 
+static void follow_size(void *proxy, u64 size)
+{
+	proxy_follow_size(&((struct proxy *)proxy)->image->head.info, size);
+}
+
 static void proxy_free(struct proxy *proxy)
 {
+	if (proxy->cache)
+		cache_poke(proxy->cache);
 	task_cancel(&proxy->review);
 	list_del(&proxy->link);
 	tether_free(proxy->tether);
@@ -159,6 +191,7 @@ void proxies_start(struct catalog *catalog)
 	catalog->serving = true;
 	list_for_each_entry(proxy, &catalog->proxies, link)
 		sched_defer(catalog->sched, &proxy->review);
+	caches_start(catalog);
 }
 
 static struct proxy *proxy_new(struct catalog *catalog,
@@ -188,7 +221,10 @@ static void attach(struct proxy *proxy, struct image *image,
 		.resized = follow_size,
 		.arg = proxy,
 	};
+	const struct cached *cached =
+		cached_find(image->catalog, where.identity);
 
+	proxy->cache = cached ? cached->cache : NULL;
 	proxy->image = image;
 	proxy->tether = tether_new(image->catalog->sched, &options, remote);
 	image->proxy = proxy;
@@ -255,8 +291,6 @@ static void staged(void *arg, int err)
 static void make(struct search *search)
 {
 	const struct remote_info *info = &search->remote->info;
-	const struct pool *pool =
-		list_first(&search->catalog->pools, struct pool, link);
 	const struct stage_name name = stage_name();
 	struct image_options options = {
 		.size = info->size,
@@ -270,18 +304,9 @@ static void make(struct search *search)
 	uuid_generate_random(options.uuid);
 	search->making =
 		proxy_new(search->catalog, whereabouts_of(search->remote));
-	search->spec = format_text("%s/%s", pool ? pool->name : DEFAULT_POOL,
-				   name.text);
+	search->spec = stage_spec(search->catalog, &name);
 	stage_create(search->catalog, search->spec, name.text, NULL, &options,
 		     search->opening.error, staged, search);
-}
-
-static int refuse_marked(const struct search *search)
-{
-	return fail(
-		search->opening.error, -EBUSY,
-		"another machine's cache may hold newer data of '%s': flush and close it there ('urbd status' names the machine), or give that data up with 'urbd persistent-cache invalidate'",
-		search->remote->address);
 }
 
 /* By identity, since the name may have passed to another image. */
@@ -299,21 +324,53 @@ static void look(struct task *task)
 		end_search(search, 0, &proxy->image->head.info);
 	else if (proxy)
 		list_add_tail(&proxy->searches, &task->link);
-	else if (remote->info.features & FEATURE_DIRTY_CACHE &&
-		 !strchr(remote->address, '@'))
-		end_search(search, refuse_marked(search), NULL);
 	else
 		make(search);
+}
+
+static int check_mark(const struct search *search, json_object *image)
+{
+	const struct remote *remote = search->remote;
+	const struct cached *own =
+		cached_find(search->catalog, remote->info.identity);
+	const char *key = json_get_string(image, "cached_by") ?: "";
+	const char *host = json_get_string(image, "cached_on");
+
+	if (own && own->cache &&
+	    cache_status(own->cache).condition >= CACHE_CONFLICT &&
+	    !cache_status(own->cache).empty)
+		return fail(search->opening.error, -EIO, "%s",
+			    cache_status(own->cache).trouble);
+	if (!host || (own && !strcmp(key, own->host.key)))
+		return 0;
+	return ceph_refuse_marked(remote->address, host, search->opening.error);
+}
+
+static void mark_read(struct remote_call *call, int err)
+{
+	struct search *search = container_of(call, struct search, opening);
+
+	err = err ?: check_mark(search, call->json);
+	json_object_put(call->json);
+	if (err)
+		end_search(search, err, NULL);
+	else
+		look(&search->task);
 }
 
 static void opened(struct remote_call *call, int err)
 {
 	struct search *search = container_of(call, struct search, opening);
+	const struct remote *remote = search->remote;
 
-	if (err)
-		end_search(search, err, NULL);
-	else
-		look(&search->task);
+	if (err || !(remote->info.features & FEATURE_DIRTY_CACHE) ||
+	    strchr(remote->address, '@')) {
+		mark_read(call, err);
+		return;
+	}
+	call->verb = REMOTE_DESCRIBE;
+	call->done = mark_read;
+	remote_call(search->remote, call);
 }
 
 void proxy_get(struct catalog *catalog, const char *address,

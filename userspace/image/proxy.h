@@ -12,7 +12,9 @@
 
 #include "base/json.h"
 #include "image/catalog.h"
-#include "remote/remote.h"
+#include "remote/tether.h"
+
+struct cache;
 
 /* Of its NOTE_REMOTE, which holds a whereabouts. */
 #define PROXY_KEY "proxy"
@@ -39,6 +41,11 @@ const char *proxy_address(const struct image_info *info);
 json_object *proxy_whereabouts(const struct image_info *info);
 bool proxy_is_snapshot(const struct image_info *info);
 
+/* These are for the image's cache: see image/cached.h. @cache may be NULL. */
+void proxy_use_cache(const struct image_info *info, struct cache *cache);
+struct tether *proxy_tether(const struct image_info *info);
+void proxy_follow_size(const struct image_info *info, u64 size);
+
 /* None is removed before this: devices must first have taken theirs back. */
 void proxies_start(struct catalog *catalog);
 
@@ -57,5 +64,7 @@ struct stage_name {
 };
 
 struct stage_name stage_name(void);
+/* The spec, to free(), of such a stage for which any pool will do. */
+char *stage_spec(const struct catalog *catalog, const struct stage_name *name);
 
 #endif

@@ -2,6 +2,7 @@
 /* The commits that turn a local image into a proxy, and a proxy into one. */
 #include <string.h>
 
+#include "image/cached.h"
 #include "image/group.h"
 #include "image/head.h"
 #include "image/proxy.h"
@@ -57,11 +58,14 @@ static bool has_notes(const struct image *image, enum note_kind kind)
 
 int check_uncached(const struct image *image, struct error *error)
 {
-	if (!has_notes(image, NOTE_CACHE))
+	if (!cached_find(image->catalog,
+			 json_get_string(proxy_whereabouts(&image->head.info),
+					 "identity")))
 		return 0;
-	return fail(error, -EBUSY,
-		    "'%s' has a persistent cache: map it without one first",
-		    proxy_address(&image->head.info));
+	return fail(
+		error, -EBUSY,
+		"'%s' has a persistent cache: run 'urbd persistent-cache disable' first",
+		proxy_address(&image->head.info));
 }
 
 static bool is_in_group(const struct image *image)

@@ -235,6 +235,15 @@ void tether_free(struct tether *tether)
 	free(tether);
 }
 
+bool tether_rest(struct tether *tether)
+{
+	if (tether->in_flight || !list_empty(&tether->waiting) ||
+	    tether->state == TETHER_OPENING)
+		return false;
+	disconnect(tether);
+	return true;
+}
+
 const char *tether_trouble(const struct tether *tether)
 {
 	return tether->trouble.text;

@@ -36,6 +36,9 @@ void tether_free(struct tether *tether);
 /* For the bytes from @at on; otherwise as array_submit(). */
 void tether_submit(struct tether *tether, struct io *io, u64 at);
 
+/* Closes the remote until it is next needed. Gives false if that is now. */
+bool tether_rest(struct tether *tether);
+
 /* Why requests fail or wait, with the advice, or "". */
 const char *tether_trouble(const struct tether *tether);
 

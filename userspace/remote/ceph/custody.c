@@ -20,10 +20,10 @@
 #include "base/endian.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "remote/ceph/ceph.h"
 #include "remote/ceph/session.h"
 
 #define MARK "urbd.cache"
-#define MAX_MARK 1024
 
 /* librbd's notifications: a header of this size, and then the operation. */
 #define NOTIFY_HEADER 6
@@ -40,11 +40,6 @@ void custody_set_owner(const u8 uuid[16])
 	store_prefix = format_text("urbd.client.%s.", store);
 	run_prefix = format_text("%s%08x%08x.", store_prefix, arc4random(),
 				 arc4random());
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
 }
 
 /* To free(), as locks and the blocklist spell it. */
@@ -85,8 +80,8 @@ static int fence_predecessors(struct session *session)
 		return err;
 	while (!err && !rados_getxattrs_next(all, &name, &value, &len) &&
 	       name) {
-		if (starts_with(name, store_prefix) &&
-		    !starts_with(name, run_prefix))
+		if (has_prefix(name, store_prefix) &&
+		    !has_prefix(name, run_prefix))
 			err = fence(session, name, value, len);
 	}
 	rados_getxattrs_end(all);
@@ -156,19 +151,51 @@ int ceph_lock(struct session *session, struct remote_call *call)
 	return session_fail(session, err, "lock", error);
 }
 
-/* Gives NULL if it has none. A mark that urbd did not make is empty. */
+static json_object *find_mark(rados_xattrs_iter_t all)
+{
+	json_object *mark = NULL;
+	const char *name, *value;
+	size_t len;
+
+	while (!mark && !rados_getxattrs_next(all, &name, &value, &len) &&
+	       name) {
+		char *text = format_text("%.*s", (int)len, value ?: "");
+
+		if (!strcmp(name, MARK))
+			mark = json_tokener_parse(text);
+		free(text);
+	}
+	return mark ?: json_object_new_object();
+}
+
+/*
+ * Gives NULL if it has none. A mark that urbd did not make is empty. librbd is
+ * not told when the feature changes, so that is read too, in the same instant.
+ */
 static int read_mark(const struct session *session, json_object **mark)
 {
-	char text[MAX_MARK + 1] = "";
-	int len;
+	const struct {
+		__le64 snap_id;
+		u8 read_only;
+	} __packed question = { cpu_to_le64(LIBRADOS_SNAP_HEAD), true };
+	rados_read_op_t op = rados_create_read_op();
+	__le64 features_and_needs[2] = { 0 };
+	rados_xattrs_iter_t all;
+	size_t len;
+	int err;
 
-	*mark = NULL;
-	if (!(session->info.features & RBD_FEATURE_DIRTY_CACHE))
-		return 0;
-	len = rados_getxattr(session->pool, session->header, MARK, text,
-			     MAX_MARK);
-	*mark = json_tokener_parse(text) ?: json_object_new_object();
-	return len >= 0 || len == -ENODATA ? 0 : len;
+	rados_read_op_exec_user_buf(op, "rbd", "get_features",
+				    (const char *)&question, sizeof(question),
+				    (char *)features_and_needs,
+				    sizeof(features_and_needs), &len, NULL);
+	rados_read_op_getxattrs(op, &all, NULL);
+	err = rados_read_op_operate(op, session->pool, session->header, 0);
+	*mark = le64_to_cpu(*features_and_needs) & RBD_FEATURE_DIRTY_CACHE ?
+			find_mark(all) :
+			NULL;
+	rados_getxattrs_end(all);
+	rados_release_read_op(op);
+	return MIN(err, 0);
 }
 
 static bool says(json_object *mark, const char *key, const char *value)
@@ -178,30 +205,56 @@ static bool says(json_object *mark, const char *key, const char *value)
 	return found && value && !strcmp(found, value);
 }
 
-char *session_cache_host(const struct session *session)
+/* To free(). */
+static char *host_of(json_object *mark)
+{
+	return escape_text(json_get_string(mark, "host") ?: "another client");
+}
+
+int session_describe_mark(const struct session *session, json_object *image,
+			  struct error *error)
 {
 	json_object *mark;
-	char *host;
+	const int err = read_mark(session, &mark);
+	char *host = mark ? host_of(mark) : NULL;
 
-	read_mark(session, &mark);
-	host = mark ? escape_text(json_get_string(mark, "host") ?:
-					  "another client") :
-		      NULL;
+	json_set_string(image, "cached_on", host);
+	json_set_string(image, "cached_by", json_get_string(mark, "cache"));
 	json_object_put(mark);
-	return host;
+	free(host);
+	return session_fail(session, err, "read the mark of", error);
+}
+
+int ceph_refuse_marked(const char *address, const char *host,
+		       struct error *error)
+{
+	return fail(
+		error, -EBUSY,
+		"a cache on %s may hold newer data of '%s': flush and close it there, or give that data up with 'urbd persistent-cache invalidate'",
+		host, address);
+}
+
+/* The mark of the cache @key, unless that is NULL, does not count. */
+static int check_mark(const struct session *session, const char *key,
+		      struct error *error)
+{
+	json_object *mark;
+	int err = session_fail(session, read_mark(session, &mark),
+			       "read the mark of", error);
+
+	if (mark && !says(mark, "cache", key)) {
+		char *host = host_of(mark);
+
+		err = ceph_refuse_marked(session->address, host, error);
+		free(host);
+	}
+	json_object_put(mark);
+	return err;
 }
 
 int session_check_unmarked(const struct session *session, struct error *error)
 {
-	char *host = session_cache_host(session);
-
-	if (!host)
-		return 0;
-	fail(error, -EBUSY,
-	     "a cache on %s may hold newer data of '%s': flush and close it there, or give that data up with 'urbd persistent-cache invalidate'",
-	     host, session->address);
-	free(host);
-	return -EBUSY;
+	return check_mark(session, NULL, error);
 }
 
 /* The attribute and the feature change together. */
@@ -321,18 +374,19 @@ static int resume(struct session *session, struct remote_call *call,
 		       conflict(session, call->error);
 }
 
+/* Until it has the lock, another cache may still come first. */
 static int claim(struct session *session, struct remote_call *call,
 		 json_object *mark, const char *own)
 {
-	const bool ours = says(mark, "cache", call->key);
-	int err = 0;
+	int err;
 
 	if (call->resume)
-		return ours ? resume(session, call, mark, own) :
-			      conflict(session, call->error);
-	if (!ours)
-		err = session_check_unmarked(session, call->error);
+		return says(mark, "cache", call->key) ?
+			       resume(session, call, mark, own) :
+			       conflict(session, call->error);
+	err = check_mark(session, call->key, call->error);
 	err = err ?: ceph_lock(session, call);
+	err = err ?: check_mark(session, call->key, call->error);
 	return err ?: set_mark(session, call->key, own, NULL, call->error);
 }
 
@@ -363,7 +417,11 @@ int ceph_unclaim(struct session *session, struct remote_call *call)
 	/* A cache that is alive keeps the lock, and so its mark. */
 	if (!call->key)
 		err = ceph_lock(session, call);
-	return err   ?:
-		       session_fail(session, write_mark(session, NULL),
-				    "unmark", call->error);
+	err = err   ?:
+		      session_fail(session, write_mark(session, NULL), "unmark",
+				   call->error);
+	/* The next writer may come before this client has closed. */
+	if (!err)
+		rbd_lock_release(session->image);
+	return err;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "remote/ceph/ceph.h"
 #include "remote/ceph/session.h"
 
 /* Each image of a detailed page has to be opened. */
@@ -180,7 +181,6 @@ int ceph_describe(struct session *session, struct remote_call *call)
 	const int err =
 		session->image ? 0 : session_open(session, true, call->error);
 	json_object *object;
-	char *host;
 
 	if (err)
 		return err;
@@ -192,10 +192,8 @@ int ceph_describe(struct session *session, struct remote_call *call)
 	describe_times(object, session->image);
 	describe_parent(object, session->image, true);
 	json_set(object, "watchers", describe_watchers(session->image));
-	host = session_cache_host(session);
-	json_set_string(object, "cached_on", host);
-	free(host);
-	return describe_snapshots(object, session, call->error);
+	return session_describe_mark(session, object, call->error) ?:
+		       describe_snapshots(object, session, call->error);
 }
 
 static json_object *add_row(json_object *rows, const rbd_image_spec_t *image,

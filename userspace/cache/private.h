@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the files of the cache share. Every event ends with cache_poke(). */
+#ifndef CACHE_PRIVATE_H
+#define CACHE_PRIVATE_H
+
+#include "cache/cache.h"
+#include "cache/overlay.h"
+
+enum claim_state {
+	CLAIM_NONE,
+	CLAIM_WANTED, /* the image may be marked, and is not open */
+	CLAIM_CALLING, /* it is being opened, claimed or let go */
+	CLAIM_HELD,
+	CLAIM_LOST, /* it is closed once its requests are back */
+	CLAIM_REFUSED,
+};
+
+struct cache {
+	struct cache_host *host;
+	struct sched *sched;
+	struct task advance;
+	struct journal journal;
+	struct overlay overlay;
+	bool loaded;
+	bool leaving, stopping, dropped;
+	bool cut_off; /* it has stopped, or the remote has said -ESHUTDOWN */
+	bool failed; /* the journal has */
+	struct error trouble;
+	struct timer stay; /* ends the leaving */
+	struct timer pause; /* nothing is asked of the remote until it fires */
+
+	/* claim.c */
+	enum claim_state state;
+	struct remote *remote;
+	u32 abroad; /* requests that the remote has */
+	struct remote_call call;
+	struct error error;
+	bool marked; /* what the journal is to say */
+	bool was_fenced, forced;
+	bool settling;
+	u64 settle_at;
+
+	/* request.c */
+	struct list writes, others; /* that wait */
+	struct list logging; /* writes, in the journal's order */
+	struct list reading; /* oldest first */
+	bool barrier; /* for the next entry */
+
+	/* writeback.c. Each entry is on one of these lists, oldest first. */
+	struct list queued, parcels, arrived;
+	u32 nr_entries, nr_parcels;
+	u64 parcel_bytes;
+	u64 dirty_bytes, dirty_requests;
+	struct journal_point written; /* all before it has arrived */
+	u64 hurry, awaited; /* where a user, and rule 2, want the tail */
+	struct timer laziness;
+	struct {
+		struct journal_io io;
+		struct journal_point tail;
+		bool marked, busy, failed;
+	} save;
+};
+
+static inline bool cache_is_empty(const struct cache *cache)
+{
+	return !cache->failed &&
+	       cache->journal.tail.position == cache->journal.head.position;
+}
+
+/* cache.c */
+
+/* From now on requests get EIO. @action is what failed with the journal. */
+void cache_fail(struct cache *cache, int err, const char *action);
+/* Shows @text in the status, and logs it if it is news. */
+void cache_complain(struct cache *cache, const char *text);
+
+/* claim.c */
+
+void claim_advance(struct cache *cache);
+/* The claim must be held. Its done() must call claim_returned(). */
+void claim_submit(struct cache *cache, struct remote_io *io);
+/* Gives true if @err has ended the claim. */
+bool claim_returned(struct cache *cache, int err);
+
+/* request.c */
+
+void requests_advance(struct cache *cache);
+void requests_refuse_writes(struct cache *cache, int err);
+
+/* writeback.c */
+
+void writeback_init(struct cache *cache);
+/* Takes over an entry that counts. */
+void writeback_add(struct cache *cache, struct journal_entry *entry);
+void writeback_advance(struct cache *cache);
+void writeback_destroy(struct cache *cache);
+
+#endif
