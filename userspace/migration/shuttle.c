@@ -163,6 +163,7 @@ void shuttle_reach(struct shuttle *shuttle, enum end end)
 			json_get(migration->saved, "remote"));
 	options.snap = end == POINT ? shuttle->snap : NULL;
 	options.read_only = end == POINT;
+	options.unwatched = end == POINT;
 	shuttle_close(shuttle, end);
 	shuttle->ends[end] =
 		in_ceph ? remote_new(migration->catalog->sched, &options) :

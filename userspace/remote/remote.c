@@ -26,6 +26,7 @@ struct remote *remote_new_with(struct sched *sched,
 	remote->snap = copy_or_null(options->snap);
 	remote->read_only = options->read_only;
 	remote->despite_cache = options->despite_cache;
+	remote->unwatched = options->unwatched;
 	remote->ops = ops;
 	remote->sched = sched;
 	list_init(&remote->calls);

@@ -139,6 +139,11 @@ struct remote_options {
 	bool read_only; /* as a snapshot always is */
 	/* Otherwise an image that a cache has marked gives -EBUSY. */
 	bool despite_cache;
+	/*
+	 * For a reader that checks afterwards that its snapshot still exists.
+	 * A watcher that is killed holds up Ceph's snapshots for 30 s.
+	 */
+	bool unwatched;
 };
 
 struct remote {
@@ -148,6 +153,7 @@ struct remote {
 	char *snap;
 	bool read_only;
 	bool despite_cache;
+	bool unwatched;
 	struct remote_info info; /* not to be read while a call may fill it */
 	/* Optional, for its owner: someone else has changed info.size. */
 	void (*resized)(struct remote *remote);

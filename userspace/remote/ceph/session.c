@@ -17,6 +17,7 @@ void session_init(struct session *session, const struct remote *remote)
 		.connection = copy_or_null(remote->connection),
 		.identity = copy_or_null(remote->identity),
 		.despite_cache = remote->despite_cache,
+		.unwatched = remote->unwatched,
 		.parts = rest,
 	};
 	strsep(&snap, "@");
@@ -285,7 +286,7 @@ int session_open(struct session *session, bool peek, struct error *error)
 {
 	int err = session_connect(session, error);
 
-	err = err ?: open_image(session, peek, error);
+	err = err ?: open_image(session, peek || session->unwatched, error);
 	err = err ?: choose_snapshot(session, error);
 	err = err ?: read_info(session, error);
 	if (err)

@@ -16,7 +16,7 @@
 struct session {
 	/* As in struct remote. */
 	char *address, *connection, *identity;
-	bool read_only, despite_cache;
+	bool read_only, despite_cache, unwatched;
 	struct remote_info info;
 
 	/* The parts of the address. Those that it lacks are NULL. */
