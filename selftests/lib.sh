@@ -237,7 +237,11 @@ run_tests() {
 	trap sweep EXIT
 	case $1 in
 	--list) list_tests && exit ;;
-	--call) run_test 1 "${@:2}" && exit "$failures" ;;
+	--call)
+		# Before an &&, it would run without `set -e`.
+		run_test 1 "${@:2}"
+		exit "$failures"
+		;;
 	esac
 	(($#)) || mapfile -t names < <(list_tests)
 	for name in "${names[@]}"; do
