@@ -17,6 +17,7 @@ import report
 from commands import POOL_SIZES, commands
 from measure import Samples, measure
 from memory import RATE_TARGETS, SHAPES, memory
+from migration import MOVED, migration
 from peers import DISK_SIZE
 from scenarios import many_images, restart
 from snapshots import MEASUREMENTS, snapshots
@@ -31,6 +32,7 @@ SCENARIOS = {"images": (many_images, ["rr32", "rw32"], ["urbd"]),
              "restart": (restart, ["small", "large"], ["urbd"]),
              "memory": (memory, list(RATE_TARGETS), list(SHAPES)),
              "commands": (commands, list(POOL_SIZES), ["urbd", "ceph"]),
+             "migration": (migration, list(MOVED), ["urbd", "ceph"]),
              "snapshots": (snapshots, list(MEASUREMENTS), ["urbd", "ceph"])}
 NAMES = [*TABLES, *SCENARIOS]
 
