@@ -98,7 +98,7 @@ test_features_follow_the_flags() {
 	exits 22 'needs exclusive-lock' urbd create c -s 1 --image-feature object-map
 	exits 1 "unknown feature 'bogus'" urbd create c -s 1 --image-feature bogus
 	exits 95 "'journaling' is not supported" urbd create c -s 1 --image-feature journaling
-	exits 95 '--data-pool is not supported' urbd create c -s 1 --data-pool p
+	exits 95 '--journal-pool is not supported' urbd create c -s 1 --journal-pool p
 	exits 1 'format 1 is not supported' urbd create c -s 1 --image-format 1
 }
 

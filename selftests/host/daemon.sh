@@ -31,7 +31,7 @@ test_store_create_refuses_what_it_would_destroy() {
 test_a_file_that_is_not_a_store_is_left_alone() {
 	head -c 3M /dev/urandom >file
 	cp file before
-	refused '^urbdd: file is not a urbd store' urbdd --store file --daemon
+	refused '^urbdd: .*/file is not a urbd store' urbdd --store file --daemon
 	refused 'No such file' urbdd --store missing --daemon
 	refused 'is a directory' urbdd --store . --daemon
 	cmp file before
@@ -43,7 +43,8 @@ test_bad_arguments_and_settings_stop_the_start() {
 	exits 22 'name a store with --store' urbdd --daemon
 	exits 22 "unrecognised option '--bogus'" urbdd --store "$store" --bogus
 	exits 22 'unexpected argument' urbdd "$store"
-	exits 22 'more than once' urbdd --store "$store" --store other
+	exits 22 'more than once' urbdd --store "$store" --daemon --daemon
+	exits 22 'named twice' urbdd --store "$store" --store store
 	exits 22 "unknown setting 'memory'" urbdd --store "$store" --set memory=1G
 	exits 2 'cannot read missing' urbdd --store "$store" --config missing
 	printf '# small\nmemory_target = 1M\n' >conf

@@ -53,7 +53,7 @@ test_health_warns_from_85_percent() {
 	image_io a "write -P 1 0 ${below}M" 'write -P 2 0 20M'
 	assert_eq "$(urbd health)" HEALTH_OK
 	image_io a 'write -P 1 900M 1M'
-	assert_match "$(urbd health)" 'HEALTH_WARN.STORE_NEARFULL: the store is 85% full'
+	assert_match "$(urbd health)" 'HEALTH_WARN.STORE_NEARFULL: the store .*/store is 85% full'
 }
 
 test_a_full_store_starts_reads_overwrites_discards_and_deletes() {
@@ -92,7 +92,7 @@ test_a_full_store_grows_while_it_serves() {
 	fill a 0
 	hold_open a 'read 0 4k'
 	exits 22 'cannot shrink' urbd store grow --size 255M
-	exits 22 'the daemon serves' urbd store grow . --size 1G
+	exits 2 'the daemon does not serve' urbd store grow . --size 1G
 	urbd store grow --size 400M
 	image_io a 'write -P 2 500M 100M'
 	truncate -s 512M "$store"

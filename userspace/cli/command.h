@@ -92,6 +92,7 @@ extern const struct command transfer_commands[];
 extern const struct command device_commands[];
 extern const struct command bench_commands[];
 extern const struct command store_commands[];
+extern const struct command array_commands[];
 extern const struct command migration_commands[];
 extern const struct command task_commands[];
 extern const struct command metadata_commands[];
@@ -111,6 +112,8 @@ int args_number(const struct args *args, const char *name, u64 *out,
 		struct error *error);
 int args_size(const struct args *args, const char *name, u64 unit, u64 *out,
 	      struct error *error);
+/* The --size of a store. Leaves 0 if there is none. */
+int args_store_size(const struct args *args, u64 *size, struct error *error);
 
 /*
  * The image that the first operand and IMAGE_FLAGS (and SNAP_FLAG,

@@ -150,9 +150,13 @@ static json_object *make_info(json_object *image)
 	json_set_u64(info, "order", layout.order);
 	json_set_u64(info, "object_size", object_size(&layout));
 	copy_field(info, image, "snapshot_count");
+	json_set_string(info, "data_pool", json_get_string(image, "data_pool"));
 	json_set_string(info, "block_name_prefix", prefix);
 	json_set_u64(info, "format", 2);
 	json_set(info, "features", feature_names(features));
+	if (json_get(image, "data_pool"))
+		json_object_array_add(json_get(info, "features"),
+				      json_object_new_string("data-pool"));
 	if (json_item(json_get(image, "op_features"), 0))
 		json_object_array_add(json_get(info, "features"),
 				      json_object_new_string("operations"));
@@ -219,6 +223,7 @@ static void print_info(json_object *info)
 	static const char *const fields[] = {
 		"snapshot_count",
 		"id",
+		"data_pool",
 		"block_name_prefix",
 		"format",
 		"features",
@@ -236,8 +241,10 @@ static void print_info(json_object *info)
 	       json_get_u64(info, "objects"));
 	printf("\torder %llu (%s objects)\n", json_get_u64(info, "order"),
 	       size_text(json_get_u64(info, "object_size")).text);
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		print_field(info, fields[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+		if (json_get(info, fields[i]))
+			print_field(info, fields[i]);
+	}
 	print_family(info);
 	if (json_get(info, "stripe_unit"))
 		printf("\tstripe unit: %s\n\tstripe count: %llu\n",

@@ -12,19 +12,15 @@
 #include "cli/map_file.h"
 
 static const struct command *const tables[] = {
-	create_commands,    info_commands,
-	image_commands,	    pool_commands,
-	trash_commands,	    snap_commands,
-	clone_commands,	    group_commands,
-	lock_commands,	    diff_commands,
-	usage_commands,	    map_commands,
-	feature_commands,   transfer_commands,
-	device_commands,    map_file_commands,
-	bench_commands,	    store_commands,
-	migration_commands, task_commands,
-	cache_commands,	    metadata_commands,
-	config_commands,    perf_commands,
-	daemon_commands,    NULL,
+	create_commands,   info_commands,      image_commands,
+	pool_commands,	   trash_commands,     snap_commands,
+	clone_commands,	   group_commands,     lock_commands,
+	diff_commands,	   usage_commands,     map_commands,
+	feature_commands,  transfer_commands,  device_commands,
+	map_file_commands, bench_commands,     store_commands,
+	array_commands,	   migration_commands, task_commands,
+	cache_commands,	   metadata_commands,  config_commands,
+	perf_commands,	   daemon_commands,    NULL,
 };
 
 /* The first two are for shells and for the build. */

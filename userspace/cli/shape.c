@@ -45,6 +45,7 @@ void shape_params(json_object *params, const struct shape *shape)
 	json_set_u64(params, "stripe_unit", shape->stripe_unit);
 	json_set_u64(params, "stripe_count", shape->stripe_count);
 	json_set_u64(params, "features", shape->features);
+	json_set_string(params, "data_pool", shape->data_pool);
 }
 
 static int read_order(const struct args *args, u64 *order, struct error *error)
@@ -128,6 +129,7 @@ int args_shape(const struct args *args, struct shape *shape,
 			error, -EUSAGE,
 			"--image-format %s is not supported: images have format 2",
 			format);
+	shape->data_pool = args_value(args, "data-pool");
 	err = read_order(args, &shape->order, error);
 	err = err ?: read_striping(args, shape, error);
 	return err ?: read_features(args, shape, error);

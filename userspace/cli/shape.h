@@ -12,6 +12,7 @@ struct shape {
 	u64 stripe_unit;
 	u64 stripe_count;
 	u64 features;
+	const char *data_pool; /* or NULL */
 };
 
 /* clang-format off */
@@ -22,9 +23,9 @@ struct shape {
 	FLAG("stripe-count", 0, "N", "how many objects a stripe crosses"), \
 	FLAG("image-feature", 0, "LIST", "features in place of the defaults", .repeats = true), \
 	FLAG("image-shared", 0, NULL, "allow many writers at once"), \
+	FLAG("data-pool", 0, "NAME", "keep the data on this pool's stores"), \
 	FLAG("image-format", 0, "2", NULL), \
 	FLAG("new-format", 0, NULL, NULL), \
-	UNSUPPORTED("data-pool", "NAME"), \
 	UNSUPPORTED("journal-object-size", "SIZE"), \
 	UNSUPPORTED("journal-pool", "NAME"), \
 	UNSUPPORTED("journal-splay-width", "N"), \

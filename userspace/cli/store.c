@@ -47,8 +47,7 @@ static int hand_over(const struct args *args, const char *mode,
 		    strerror(errno));
 }
 
-/* Leaves 0 if there is no --size. */
-static int read_size(const struct args *args, u64 *size, struct error *error)
+int args_store_size(const struct args *args, u64 *size, struct error *error)
 {
 	const int err = args_size(args, "size", MiB, size, error);
 
@@ -61,7 +60,7 @@ static int create(const struct args *args, struct error *error)
 {
 	char mode[32];
 	u64 size = 0;
-	const int err = read_size(args, &size, error);
+	const int err = args_store_size(args, &size, error);
 
 	snprintf(mode, sizeof(mode), "--create=%llu", size);
 	return err ?: hand_over(args, mode, error);
@@ -108,25 +107,6 @@ static int compact(const struct args *args, struct error *error)
 	return progress_end(&progress, client_stream("urbd.store.Compact", NULL,
 						     progress_update, &progress,
 						     NULL, error));
-}
-
-static int grow(const struct args *args, struct error *error)
-{
-	const char *const store = args->operands[0];
-	char path[PATH_MAX];
-	json_object *params;
-	u64 size = 0;
-	const int err = read_size(args, &size, error);
-
-	if (err)
-		return err;
-	if (store && !realpath(store, path))
-		return fail(error, -errno, "cannot find %s: %s", store,
-			    strerror(errno));
-	params = json_object_new_object();
-	json_set_u64(params, "size", size);
-	json_set_string(params, "path", store ? path : NULL);
-	return client_call("urbd.store.Grow", params, NULL, error);
 }
 
 static void print_space(json_object *space)
@@ -269,17 +249,6 @@ const struct command store_commands[] = {
 				   "destroy what the new devices hold"),
 			      PROGRESS_FLAG),
 		.run = migrate,
-	},
-	{
-		.name = "store grow",
-		.operands = "[PATH]",
-		.max_operands = 1,
-		.summary = "Enlarge the store that the daemon serves",
-		.example = "urbd store grow --size 40G",
-		.flags = FLAGS(
-			FLAG("size", 's', "SIZE",
-			     "the new size (default: all of the device)")),
-		.run = grow,
 	},
 	{ 0 },
 };

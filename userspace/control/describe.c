@@ -6,6 +6,7 @@
 #include "control/describe.h"
 #include "image/advisory.h"
 #include "image/group.h"
+#include "image/placement.h"
 #include "image/snapshot.h"
 #include "image/spec.h"
 #include "migration/migration.h"
@@ -114,6 +115,7 @@ void describe_image(json_object *object, const struct image_info *info)
 	json_set_u64(object, "stripe_unit", info->layout.stripe_unit);
 	json_set_u64(object, "stripe_count", info->layout.stripe_count);
 	json_set_u64(object, "features", info->features);
+	json_set_string(object, "data_pool", image_data_pool(info));
 	describe_times(object, image_head(info));
 	if (*info->snap) {
 		json_set_u64(object, "snapshot_id", info->snap_id);

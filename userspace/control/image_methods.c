@@ -4,17 +4,21 @@
 
 #include "control/describe.h"
 #include "control/methods.h"
+#include "image/placement.h"
 
 const char *call_spec(const struct call *call)
 {
 	return json_get_string(call->params, "spec");
 }
 
-bool call_options(struct call *call, struct image_options *options)
+bool call_options(struct call *call, const struct served *served,
+		  struct image_options *options)
 {
 	const u64 order = json_get_u64(call->params, "order");
 	const u64 unit = json_get_u64(call->params, "stripe_unit");
 	const u64 count = json_get_u64(call->params, "stripe_count");
+	const char *data_pool = json_get_string(call->params, "data_pool");
+	int err = 0;
 
 	*options = (struct image_options){
 		.size = json_get_u64(call->params, "size"),
@@ -28,9 +32,14 @@ bool call_options(struct call *call, struct image_options *options)
 	};
 	uuid_generate_random(options->uuid);
 	if (count > UINT32_MAX)
-		call_finish(call, fail(&call->error, -EINVAL,
-				       "the stripe count must be below 2^32"));
-	return count <= UINT32_MAX;
+		err = fail(&call->error, -EINVAL,
+			   "the stripe count must be below 2^32");
+	else if (data_pool)
+		err = pool_id_of(served->catalog, data_pool,
+				 &options->data_pool, &call->error);
+	if (err)
+		call_finish(call, err);
+	return !err;
 }
 
 static void create(struct call *call, void *context)
@@ -38,7 +47,7 @@ static void create(struct call *call, void *context)
 	const struct served *served = context;
 	struct image_options options;
 
-	if (call_options(call, &options))
+	if (call_options(call, context, &options))
 		image_clone(served->catalog, call_spec(call),
 			    json_get_string(call->params, "parent"), &options,
 			    &call->error, call_done, call);

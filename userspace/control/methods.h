@@ -10,12 +10,10 @@
 /* The context of these methods. */
 struct served {
 	struct sched *sched;
-	struct store *store;
 	struct array *array;
 	struct catalog *catalog;
 	struct tasks *tasks;
 	const struct settings *settings;
-	const char *path; /* the store's, with no symbolic link */
 	/* The store's counters when a scrub of everything last found no fault.
 	 */
 	u64 cleared_bad_reads;
@@ -27,6 +25,7 @@ static inline struct catalog *served_catalog(const struct served *served)
 	return served->catalog;
 }
 
+extern const struct method array_methods[];
 extern const struct method ceph_methods[];
 extern const struct method ceph_stage_methods[];
 extern const struct method config_methods[];
@@ -62,9 +61,11 @@ const char *call_spec(const struct call *call);
 	       { "features", PARAM_U64, true },         \
 	       { "parent", PARAM_STRING, false },       \
 	       { "thick", PARAM_BOOL, false },          \
+	       { "data_pool", PARAM_STRING, false },    \
 	       { "guards_parent", PARAM_BOOL, false })
 /* Reads those, with a new UUID. Gives false after it has refused the call. */
-bool call_options(struct call *call, struct image_options *options);
+bool call_options(struct call *call, const struct served *served,
+		  struct image_options *options);
 
 /*
  * If the call's image is an import that has yet to be filled, gives true and
@@ -72,5 +73,13 @@ bool call_options(struct call *call, struct image_options *options);
  */
 bool call_await_fill(struct call *call, void *context,
 		     void (*then)(struct call *call, void *context));
+
+typedef void answer_fn(struct call *call, struct served *served);
+/* Calls @answer once the stores' figures are exact, or that takes too long. */
+void call_settled(struct call *call, struct served *served, answer_fn *answer);
+/* Likewise, once each store has given its figures as they stand. */
+void call_refreshed(struct call *call, struct served *served,
+		    answer_fn *answer);
+void describe_space(json_object *object, const struct store_stats *stats);
 
 #endif

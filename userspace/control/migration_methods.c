@@ -60,7 +60,7 @@ static void prepare(struct call *call, void *context)
 
 	if (err)
 		call_finish(call, err);
-	if (err || !call_options(call, &request.options))
+	if (err || !call_options(call, context, &request.options))
 		return;
 	preparing = xzalloc(sizeof(*preparing));
 	*preparing = (struct preparing){ call, request };

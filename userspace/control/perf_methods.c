@@ -70,7 +70,7 @@ static void add_figures(json_object *list, const struct served *served)
 	}
 }
 
-static void counters(struct call *call, void *context)
+static void answer_counters(struct call *call, struct served *served)
 {
 	json_object *counts = json_object_new_array();
 	json_object *latencies = json_object_new_array();
@@ -83,10 +83,15 @@ static void counters(struct call *call, void *context)
 	for (size_t i = 0; i < NR_LATENCIES; i++)
 		add_histogram(add_series(latencies, &latency_names[i]),
 			      &tally.latencies[i]);
-	add_figures(counts, context);
+	add_figures(counts, served);
 	json_set(call->result, "counters", counts);
 	json_set(call->result, "latencies", latencies);
 	call_finish(call, 0);
+}
+
+static void counters(struct call *call, void *context)
+{
+	call_refreshed(call, context, answer_counters);
 }
 
 struct weighing {

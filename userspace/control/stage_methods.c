@@ -93,7 +93,7 @@ static void create(struct call *call, void *context)
 	struct image_options options;
 	struct loan *loan;
 
-	if (!call_options(call, &options))
+	if (!call_options(call, context, &options))
 		return;
 	loan = new_loan(call, context, false);
 	if (loan)

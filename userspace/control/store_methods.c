@@ -4,6 +4,7 @@
 #include <string.h>
 #include <uuid.h>
 
+#include "array/stores.h"
 #include "base/text.h"
 #include "control/methods.h"
 #include "image/watch.h"
@@ -12,8 +13,6 @@
 /* After this the figures are given as they stand, with "reclaiming". */
 #define SETTLE_LIMIT (10 * SEC)
 #define SETTLE_PAUSE (2 * MSEC)
-
-typedef void answer_fn(struct call *call, struct served *served);
 
 struct settling {
 	struct call *call; /* NULL once it is answered */
@@ -57,7 +56,7 @@ static void settle_again(struct timer *timer)
 	array_settle(settling->served->array, true, settled, settling);
 }
 
-static void settle(struct call *call, struct served *served, answer_fn *answer)
+void call_settled(struct call *call, struct served *served, answer_fn *answer)
 {
 	struct settling *settling = xzalloc(sizeof(*settling));
 
@@ -70,6 +69,24 @@ static void settle(struct call *call, struct served *served, answer_fn *answer)
 	settle_again(&settling->again);
 }
 
+static void refreshed(void *arg, int err)
+{
+	struct settling *settling = arg;
+
+	settling->answer(settling->call, settling->served);
+	free(settling);
+}
+
+void call_refreshed(struct call *call, struct served *served, answer_fn *answer)
+{
+	struct settling *settling = xzalloc(sizeof(*settling));
+
+	settling->call = call;
+	settling->served = served;
+	settling->answer = answer;
+	array_refresh(served->array, refreshed, settling);
+}
+
 static json_object *describe_side(const struct kv_place *place)
 {
 	json_object *side = json_object_new_object();
@@ -80,38 +97,43 @@ static json_object *describe_side(const struct kv_place *place)
 	return side;
 }
 
-static void answer_space(struct call *call, struct served *served)
+void describe_space(json_object *object, const struct store_stats *stats)
 {
-	json_object *result = call->result;
-	struct store_stats stats;
 	char uuid[UUID_STR_LEN];
 
+	uuid_unparse_lower(stats->uuid, uuid);
+	json_set_string(object, "uuid", uuid);
+	json_set_u64(object, "total_bytes", stats->total);
+	json_set_u64(object, "used_bytes", stats->total - stats->avail);
+	json_set_u64(object, "avail_bytes", stats->avail);
+	json_set_u64(object, "data_bytes", stats->data);
+	json_set_u64(object, "metadata_bytes", stats->metadata);
+	json_set_u64(object, "metadata_used_bytes", stats->metadata_used);
+	json_set_u64(object, "reserve_bytes", stats->reserve);
+	json_set_u64(object, "thick_bytes", stats->pledged);
+	json_set_u64(object, "lifetime_written_bytes",
+		     stats->lifetime.figures[LIFETIME_BYTES_WRITTEN]);
+	json_set_u64(object, "lifetime_changed_pages",
+		     stats->lifetime.figures[LIFETIME_PAGES_CHANGED]);
+	for_each_side(place) if (stats->kv.places[place].total)
+		json_set(object, place_name(place),
+			 describe_side(&stats->kv.places[place]));
+}
+
+static void answer_space(struct call *call, struct served *served)
+{
+	struct store_stats stats;
+
 	array_stats(served->array, &stats);
-	uuid_unparse_lower(stats.uuid, uuid);
-	json_set_string(result, "uuid", uuid);
-	json_set_u64(result, "total_bytes", stats.total);
-	json_set_u64(result, "used_bytes", stats.total - stats.avail);
-	json_set_u64(result, "avail_bytes", stats.avail);
-	json_set_u64(result, "data_bytes", stats.data);
-	json_set_u64(result, "metadata_bytes", stats.metadata);
-	json_set_u64(result, "metadata_used_bytes", stats.metadata_used);
-	json_set_u64(result, "reserve_bytes", stats.reserve);
-	json_set_u64(result, "thick_bytes", stats.pledged);
-	json_set_u64(result, "lifetime_written_bytes",
-		     stats.lifetime.figures[LIFETIME_BYTES_WRITTEN]);
-	json_set_u64(result, "lifetime_changed_pages",
-		     stats.lifetime.figures[LIFETIME_PAGES_CHANGED]);
-	for_each_side(place) if (stats.kv.places[place].total)
-		json_set(result, place_name(place),
-			 describe_side(&stats.kv.places[place]));
-	json_set_bool(result, "reclaiming",
+	describe_space(call->result, &stats);
+	json_set_bool(call->result, "reclaiming",
 		      stats.reclaiming || catalog_reaping(served->catalog));
 	call_finish(call, 0);
 }
 
 static void space(struct call *call, void *context)
 {
-	settle(call, context, answer_space);
+	call_settled(call, context, answer_space);
 }
 
 static u64 percent_used(const struct store_stats *stats)
@@ -140,34 +162,72 @@ static __printf(4, 5) void add_check(json_object *health, const char *code,
 
 #define MAKE_ROOM "trim or remove images, or use 'urbd store grow'"
 
-static void check_space(json_object *health, const struct store_stats *stats)
+static void check_space(json_object *health, const struct store_view *view)
 {
+	const struct store_stats *stats = &view->stats;
+
 	if (stats->avail < IO_MAX_BYTES)
 		add_check(
 			health, "STORE_FULL", true,
-			"the store is full, and writes to new places fail: " MAKE_ROOM);
+			"the store %s is full, and writes to new places fail: " MAKE_ROOM,
+			view->path);
 	else if (percent_used(stats) >= NEARLY_FULL_PERCENT)
-		add_check(health, "STORE_NEARFULL", false,
-			  "the store is %llu%% full, with %s left: " MAKE_ROOM,
-			  percent_used(stats), size_text(stats->avail).text);
+		add_check(
+			health, "STORE_NEARFULL", false,
+			"the store %s is %llu%% full, with %s left: " MAKE_ROOM,
+			view->path, percent_used(stats),
+			size_text(stats->avail).text);
 	if (stats->metadata_full)
 		add_check(health, "METADATA_FULL", true,
-			  "there is no room for more metadata: " MAKE_ROOM);
+			  "%s has no room for more metadata: " MAKE_ROOM,
+			  view->path);
 }
 
-static void check_sides(json_object *health, const struct store_stats *stats)
+static void check_sides(json_object *health, const struct store_view *view)
 {
 	for_each_side(place)
 	{
-		const u64 spilled = stats->kv.places[place].spilled;
+		const u64 spilled = view->stats.kv.places[place].spilled;
 
 		if (spilled)
 			add_check(
 				health, "METADATA_SPILLOVER", false,
-				"%s of metadata did not fit the %s device, and lies on a slower one: try 'urbd store compact', or give 'urbd store migrate' a larger --%s",
+				"%s of metadata did not fit the %s device of %s, and lies on a slower one: try 'urbd store compact', or give 'urbd store migrate' a larger --%s",
 				size_text(spilled).text, place_name(place),
-				place_name(place));
+				view->path, place_name(place));
 	}
+}
+
+static void check_store(json_object *health, struct array *array, u32 id)
+{
+	struct store_view view;
+
+	array_view(array, id, &view);
+	if (view.absence) {
+		add_check(
+			health, "STORE_MISSING", true,
+			"the store %s is missing (%s): its objects give I/O errors, and nothing can be created or removed; restart urbdd with it, or give it up with 'urbd store rm --force'",
+			view.path, view.absence);
+		return;
+	}
+	if (view.stats.failure)
+		add_check(health, "STORE_FAILED", true, "%s",
+			  view.stats.failure);
+	check_space(health, &view);
+	check_sides(health, &view);
+}
+
+static void check_stores(json_object *health, struct array *array)
+{
+	const u64 lost = array_trees_on(array, ~array_stores(array));
+
+	for_each_store(id, array_stores(array))
+		check_store(health, array, id);
+	if (lost)
+		add_check(
+			health, "OBJECTS_LOST", true,
+			"images, each with its clones, that had objects on a store that was given up: %llu; 'urbd scrub' names them, and they can only be removed",
+			lost);
 }
 
 static void answer_health(struct call *call, struct served *served)
@@ -181,8 +241,7 @@ static void answer_health(struct call *call, struct served *served)
 	json_set(health, "checks", json_object_new_array());
 	json_set_u64(health, "bad_reads", stats.bad_reads);
 	json_set_u64(health, "read_retries", stats.read_retries);
-	if (stats.failure)
-		add_check(health, "STORE_FAILED", true, "%s", stats.failure);
+	check_stores(health, served->array);
 	if (stats.bad_reads > served->cleared_bad_reads)
 		add_check(
 			health, "BAD_BLOCKS", true,
@@ -195,42 +254,33 @@ static void answer_health(struct call *call, struct served *served)
 			stats.read_retries - served->cleared_retries);
 	if (catalog_slow_request(served->catalog, &slow))
 		add_check(health, "SLOW_REQUESTS", false, "%s", slow.text);
-	check_space(health, &stats);
-	check_sides(health, &stats);
 	call_finish(call, 0);
 }
 
-static void health(struct call *call, void *context)
+/* Replaced blocks count as used until a checkpoint: no false alarm. */
+static void weigh_health(struct call *call, struct served *served)
 {
-	struct served *served = context;
-	struct store_stats stats;
+	bool tight = false;
 
-	/* Replaced blocks count as used until a checkpoint: no false alarm. */
-	array_stats(served->array, &stats);
-	if (percent_used(&stats) >= NEARLY_FULL_PERCENT)
-		settle(call, served, answer_health);
+	for_each_store(id, array_stores(served->array)) {
+		struct store_view view;
+
+		array_view(served->array, id, &view);
+		tight |= !view.absence &&
+			 percent_used(&view.stats) >= NEARLY_FULL_PERCENT;
+	}
+	if (tight)
+		call_settled(call, served, answer_health);
 	else
 		answer_health(call, served);
 }
 
-static void grow(struct call *call, void *context)
+static void health(struct call *call, void *context)
 {
-	const struct served *served = context;
-	const char *path = json_get_string(call->params, "path");
-
-	if (path && strcmp(path, served->path) != 0)
-		call_finish(call, fail(&call->error, -EINVAL,
-				       "the daemon serves %s, not %s",
-				       served->path, path));
-	else
-		store_grow(served->store, json_get_u64(call->params, "size"),
-			   &call->error, call_done, call);
+	call_refreshed(call, context, weigh_health);
 }
 
 const struct method store_methods[] = {
-	{ "urbd.store.Grow", grow,
-	  PARAMS({ "size", PARAM_U64, false },
-		 { "path", PARAM_STRING, false }) },
 	{ "urbd.store.Health", health, NULL },
 	{ "urbd.store.Space", space, NULL },
 	{ 0 },

@@ -1,18 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "array/stores.h"
 #include "control/cache_methods.h"
 #include "control/methods.h"
 #include "control/server.h"
+#include "daemon/berth.h"
 #include "daemon/budget.h"
 #include "daemon/daemon.h"
 #include "daemon/process.h"
 #include "daemon/rundir.h"
 #include "device/file.h"
+#include "device/path.h"
 #include "front/front.h"
 #include "image/proxy.h"
 #include "image/traffic.h"
@@ -27,16 +31,18 @@
 static const struct front *const fronts[] = { &netlink_front, &nbd_front };
 
 static const struct method *const own_methods[] = {
-	ceph_methods,  ceph_stage_methods, place_methods,     name_methods,
-	group_methods, compact_methods,	   config_methods,    diff_methods,
-	image_methods, map_methods,	   perf_methods,      scrub_methods,
-	snap_methods,  stage_methods,	   migration_methods, store_methods,
-	cache_methods,
+	array_methods, ceph_methods,  ceph_stage_methods, place_methods,
+	name_methods,  group_methods, compact_methods,	  config_methods,
+	diff_methods,  image_methods, map_methods,	  perf_methods,
+	scrub_methods, snap_methods,  stage_methods,	  migration_methods,
+	store_methods, cache_methods,
 };
 
 struct daemon {
 	struct front_env env;
 	struct served served;
+	struct array_host host;
+	struct run_dir run_dir;
 	void *front_states[ARRAY_SIZE(fronts)];
 	struct service
 		services[ARRAY_SIZE(own_methods) + ARRAY_SIZE(fronts) + 1];
@@ -71,6 +77,18 @@ static void lose_patience(struct timer *timer)
 	_exit(ETIMEDOUT);
 }
 
+static void report_stores(const struct daemon *daemon)
+{
+	for_each_store(id, array_stores(daemon->served.array)) {
+		struct store_view view;
+
+		array_view(daemon->served.array, id, &view);
+		if (!view.absence)
+			report(REPORT_INFO, "serving %s in %s", view.path,
+			       daemon->env.run_dir);
+	}
+}
+
 static int serve_calls(struct daemon *daemon, struct error *error)
 {
 	struct loop *loop = daemon->env.loop;
@@ -88,8 +106,7 @@ static int serve_calls(struct daemon *daemon, struct error *error)
 	io_uring_prep_poll_add(loop_sqe(loop, &daemon->signal_op),
 			       daemon->signal_fd, POLLIN);
 	process_ready();
-	report(REPORT_INFO, "serving %s in %s", daemon->served.path,
-	       daemon->env.run_dir);
+	report_stores(daemon);
 	while (!daemon->stopping) {
 		budget_review(&daemon->budget, &daemon->served);
 		loop_turn(loop);
@@ -159,59 +176,109 @@ static int serve_catalog(struct daemon *daemon, struct error *error)
 	return err;
 }
 
-static int serve_store(struct daemon *daemon, struct dev *dev,
-		       struct error *error)
+static struct daemon *daemon_of(struct array_host *host)
 {
-	struct served *served = &daemon->served;
-	const struct store_config config = {
-		.memory = budget_most(served->settings),
-		.rocksdb_annex = served->settings->rocksdb_options_annex,
-	};
-	int closed, err;
-
-	err = store_open(dev, served->sched, &config, &served->store, error);
-	if (err)
-		return err;
-	served->array = array_new(served->store);
-	err = serve_catalog(daemon, error);
-	while (!store_stop(served->store))
-		loop_turn(daemon->env.loop);
-	closed = store_close(served->store);
-	array_free(served->array);
-	if (closed && !err)
-		return fail(
-			error, closed,
-			"cannot close %s cleanly: %s; the next start will recover it",
-			served->path, strerror(-closed));
-	return err;
+	return container_of(host, struct daemon, host);
 }
 
-/* Nothing is written to the store before both locks are held. */
-static int serve_path(struct daemon *daemon, const char *path,
-		      struct error *error)
+static void turn(struct array_host *host)
 {
-	struct run_dir run_dir;
-	struct dev *dev;
-	char *real_path;
-	int err = dev_file_open(path, daemon->env.loop, &dev, error);
+	loop_turn(daemon_of(host)->env.loop);
+}
 
-	if (err)
-		return err;
-	real_path = realpath(path, NULL);
-	daemon->served.path = real_path ?: path;
-	err = run_dir_claim(&run_dir, daemon->env.settings->nbd_group, error);
-	if (!err) {
-		daemon->env.run_dir = run_dir.path;
-		err = serve_store(daemon, dev, error);
-		run_dir_release(&run_dir);
-	}
-	free(real_path);
+static int hire(struct array_host *host, struct berth **out,
+		struct error *error)
+{
+	return berth_start(host->sched,
+			   daemon_of(host)->env.settings->spin_us * USEC, out,
+			   error);
+}
+
+static void close_device(struct dev *dev)
+{
 	dev->ops->close(dev);
+}
+
+/* Nothing is written to a store before its lock and the run folder's are held.
+ */
+static int open_device(struct array_host *host, struct berth *berth,
+		       const char *path, struct dev **out, struct error *error)
+{
+	struct daemon *daemon = daemon_of(host);
+	struct dev *dev;
+	int err = dev_file_open(path,
+				berth ? berth_loop(berth) : daemon->env.loop,
+				&dev, error);
+
+	if (err)
+		return err;
+	if (!daemon->env.run_dir) {
+		err = run_dir_claim(&daemon->run_dir,
+				    daemon->env.settings->nbd_group, error);
+		daemon->env.run_dir = err ? NULL : daemon->run_dir.path;
+	}
+	if (err)
+		close_device(dev);
+	else
+		*out = dev;
 	return err;
 }
 
-int daemon_serve(const char *path, const struct settings *settings,
-		 struct error *error)
+static struct store_config store_config_of(const struct settings *settings)
+{
+	return (struct store_config){
+		.memory = budget_most(settings),
+		.rocksdb_annex = settings->rocksdb_options_annex,
+	};
+}
+
+static int open_array(struct daemon *daemon, const char *const *paths,
+		      size_t count, struct error *error)
+{
+	const struct settings *settings = daemon->env.settings;
+	char **lasting = xreallocarray(NULL, count, sizeof(*lasting));
+	int err;
+
+	daemon->host = (struct array_host){
+		.sched = daemon->served.sched,
+		.config = store_config_of(settings),
+		.turn = turn,
+		.hire = hire,
+		.dismiss = berth_stop,
+		.open = open_device,
+		.close = close_device,
+	};
+	for (size_t i = 0; i < count; i++)
+		lasting[i] = lasting_path(paths[i], PATH_MAX);
+	err = array_open(&daemon->host, (const char *const *)lasting, count,
+			 &daemon->served.array, error);
+	while (count--)
+		free(lasting[count]);
+	free(lasting);
+	return err;
+}
+
+static int serve_array(struct daemon *daemon, const char *const *paths,
+		       size_t count, struct error *error)
+{
+	int err = open_array(daemon, paths, count, error);
+
+	if (!err) {
+		struct error ignored;
+		int closed;
+
+		err = serve_catalog(daemon, error);
+		closed = array_close(daemon->served.array,
+				     err ? &ignored : error);
+		err = err ?: closed;
+	}
+	if (daemon->env.run_dir)
+		run_dir_release(&daemon->run_dir);
+	return err;
+}
+
+int daemon_serve(const char *const *paths, size_t count,
+		 const struct settings *settings, struct error *error)
 {
 	struct daemon daemon = {
 		.env.settings = settings,
@@ -225,7 +292,7 @@ int daemon_serve(const char *path, const struct settings *settings,
 	err = loop_create(settings->spin_us * USEC, &daemon.env.loop, error);
 	if (!err) {
 		daemon.served.sched = loop_sched(daemon.env.loop);
-		err = serve_path(&daemon, path, error);
+		err = serve_array(&daemon, paths, count, error);
 		loop_destroy(daemon.env.loop);
 	}
 	close(daemon.signal_fd);

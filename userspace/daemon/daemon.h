@@ -7,9 +7,9 @@
 #include "daemon/sides.h"
 #include "store/check.h"
 
-/* Serves the store at @path until SIGTERM. */
-int daemon_serve(const char *path, const struct settings *settings,
-		 struct error *error);
+/* Serves the stores at @paths until SIGTERM. */
+int daemon_serve(const char *const *paths, size_t count,
+		 const struct settings *settings, struct error *error);
 
 /* With a @size of 0, the store takes all of the file or device. */
 int offline_create(const char *path, u64 size, struct sides *sides,

@@ -68,15 +68,17 @@ struct request {
 	const char *given[CHOICES]; /* "" for a switch */
 	const char **assignments;
 	size_t nr_assignments;
+	const char **stores;
+	size_t nr_stores;
 };
 
 static void print_help(void)
 {
-	puts("usage: urbdd [--store PATH] [--daemon] [--config FILE] [--set KEY=VALUE]...\n"
+	puts("usage: urbdd [--store PATH]... [--daemon] [--config FILE] [--set KEY=VALUE]...\n"
 	     "\n"
-	     "Serves the images of a store, until SIGTERM.\n"
+	     "Serves the images of one or more stores, until SIGTERM.\n"
 	     "\n"
-	     "  --store PATH     the file or device that 'urbd store create' formatted\n"
+	     "  --store PATH     a file or device that 'urbd store create' formatted\n"
 	     "  --daemon         return once it serves, and log to syslog from then on\n"
 	     "  --config FILE    the INI file of settings (default: " DEFAULT_CONFIG
 	     ")\n"
@@ -105,10 +107,12 @@ static int read_request(int argc, char **argv, struct request *request,
 				    found == ':' ? "no value for" :
 						   "unrecognised option",
 				    argv[optind - 1]);
+		if (found == STORE)
+			request->stores[request->nr_stores++] = optarg;
 		if (found == SET)
 			request->assignments[request->nr_assignments++] =
 				optarg;
-		else if (request->given[found])
+		else if (request->given[found] && found != STORE)
 			return fail(error, -EINVAL,
 				    "--%s is given more than once",
 				    options[found].name);
@@ -160,18 +164,17 @@ static void configure_io(const struct settings *settings)
 static int serve_stores(const struct request *request,
 			const struct settings *settings, struct error *error)
 {
-	const char *path = request->given[STORE];
+	const char *const *paths =
+		request->nr_stores ? request->stores :
+				     (const char *const *)settings->store.paths;
+	const size_t count = request->nr_stores ?: settings->store.count;
 	int err = 0;
 
-	if (!path && !settings->store.count)
+	if (!count)
 		return no_store(error);
-	if (!path && settings->store.count > 1)
-		return fail(error, -EINVAL, "a daemon serves one store");
 	if (request->given[DAEMON])
 		err = process_fork(error);
-	return err   ?:
-		       daemon_serve(path ?: settings->store.paths[0], settings,
-				    error);
+	return err ?: daemon_serve(paths, count, settings, error);
 }
 
 static int serve(const struct request *request, struct error *error)
@@ -297,6 +300,7 @@ int main(int argc, char **argv)
 {
 	struct request request = {
 		.assignments = xreallocarray(NULL, argc, sizeof(char *)),
+		.stores = xreallocarray(NULL, argc, sizeof(char *)),
 	};
 	struct error error;
 	int err;
@@ -312,5 +316,6 @@ int main(int argc, char **argv)
 		free(text);
 	}
 	free(request.assignments);
+	free(request.stores);
 	return -err;
 }

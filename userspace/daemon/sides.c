@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <glob.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include "base/text.h"
 #include "daemon/sides.h"
 #include "device/file.h"
+#include "device/path.h"
 #include "store/side.h"
 
 /* Of a new file. An index takes 1/300 of its data, and room to be compacted. */
@@ -17,7 +17,8 @@
 
 int sides_check(const struct sides *sides, struct error *error)
 {
-	for_each_side(place) {
+	for_each_side(place)
+	{
 		const struct side_request *request = &sides->requests[place];
 		const char *name = place_name(place);
 
@@ -34,56 +35,21 @@ int sides_check(const struct sides *sides, struct error *error)
 	return 0;
 }
 
-static bool same_file(const char *a, const char *b)
-{
-	struct stat x, y;
-
-	if (!a || stat(a, &x) || stat(b, &y))
-		return false;
-	if (S_ISBLK(x.st_mode) && S_ISBLK(y.st_mode))
-		return x.st_rdev == y.st_rdev;
-	return x.st_dev == y.st_dev && x.st_ino == y.st_ino;
-}
-
-/* A name such as /dev/sdb may be another disk's after the next boot. */
-static char *lasting_name(const char *path)
-{
-	char *name = NULL;
-	glob_t links;
-
-	if (glob("/dev/disk/by-id/*", 0, NULL, &links))
-		return NULL;
-	for (size_t i = 0; i < links.gl_pathc && !name; i++)
-		if (strlen(links.gl_pathv[i]) < SIDE_PATH_BYTES &&
-		    same_file(links.gl_pathv[i], path))
-			name = xstrdup(links.gl_pathv[i]);
-	globfree(&links);
-	return name;
-}
-
 /* A file next to the main one goes by its bare name, so they can move together.
  */
 static char *path_to_record(const struct dev *dev, const char *path)
 {
-	char *const copy = xstrdup(path), *const other = xstrdup(path);
-	char *const folder = realpath(dirname(copy), NULL);
+	char *name = lasting_path(path, SIDE_PATH_BYTES);
 	char *const main_path = realpath(dev->name, NULL);
-	const char *const leaf = basename(other);
-	char *name = NULL;
+	char *const folder = xstrdup(name);
+	const char *const slash = strrchr(name, '/');
 	struct stat st;
 
-	if (!lstat(path, &st) && S_ISBLK(st.st_mode))
-		name = lasting_name(path);
-	else if (folder && main_path && !strcmp(folder, dirname(main_path)))
-		name = xstrdup(leaf);
-	if (!name)
-		name = folder ? format_text("%s/%s", folder[1] ? folder : "",
-					    leaf) :
-				xstrdup(path);
+	if (slash && main_path && (lstat(path, &st) || !S_ISBLK(st.st_mode)) &&
+	    !strcmp(dirname(folder), dirname(main_path)))
+		memmove(name, slash + 1, strlen(slash));
 	free(main_path);
 	free(folder);
-	free(other);
-	free(copy);
 	return name;
 }
 
@@ -202,7 +168,8 @@ int sides_prepare(struct sides *sides, struct dev *dev, struct super *super,
 {
 	int err = 0;
 
-	for_each_side(place) {
+	for_each_side(place)
+	{
 		sides->move.changes[place].remove =
 			sides->requests[place].remove;
 		if (!err && sides->requests[place].path)
@@ -213,7 +180,8 @@ int sides_prepare(struct sides *sides, struct dev *dev, struct super *super,
 
 void sides_release(struct sides *sides)
 {
-	for_each_side(place) {
+	for_each_side(place)
+	{
 		struct dev *side = sides->move.changes[place].dev;
 
 		if (sides->created[place] && !sides->move.committed)

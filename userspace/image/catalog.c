@@ -118,6 +118,7 @@ struct image *image_new(struct catalog *catalog,
 	image->namespace = xstrdup(record->namespace ?: "");
 	image->name = xstrdup(record->name);
 	image->pool = record->pool;
+	image->data_pool = record->options.data_pool;
 	image->untrimmed = record->untrimmed;
 	image->last_snap = record->last_snap;
 	image->filling = record->filling;
@@ -142,6 +143,7 @@ struct image_record image_record(const struct image *image)
 		.options.features = info->features,
 		.options.created = info->created,
 		.options.thick = info->thick,
+		.options.data_pool = image->data_pool,
 		.pool = image->pool,
 		.layer = layer->id,
 		.untrimmed = image->untrimmed,
@@ -200,6 +202,7 @@ struct image *catalog_insert(struct catalog *catalog, const struct pool *pool,
 	struct image *image = image_new(catalog, record);
 
 	image_place(image, pool, image->namespace, image->name);
+	array_hold(catalog->array, record->placement);
 	layer_set_parent(image->head.layer, parent);
 	image->parent = parent ? parent->face : NULL;
 	roster_insert(&catalog->by_spec, image);
@@ -242,11 +245,14 @@ void catalog_erase(struct image *image)
 	/* A committed stage has given its layer away. */
 	struct layer *parent =
 		image->head.layer ? oldest_layer(image)->parent : NULL;
+	struct array *array = image->catalog->array;
+	const u64 placement = image->head.info.placement;
 
 	roster_remove(&image->catalog->by_spec, image);
 	roster_remove(&image->catalog->by_uuid, image);
 	image_wake_waiters(image);
 	free_image(image);
+	array_release(array, placement);
 	if (parent)
 		layer_review(parent);
 }
@@ -270,6 +276,8 @@ u64 catalog_bytes(const struct catalog *catalog, u64 *records)
 void catalog_stop(struct catalog *catalog)
 {
 	catalog->stopping = true;
+	if (catalog->array)
+		array_stop(catalog->array);
 	times_stop(catalog);
 }
 

@@ -71,6 +71,7 @@ struct image_options {
 	u64 size;
 	struct urbd_layout layout;
 	u64 features; /* see image/features.h */
+	u64 data_pool; /* whose stores hold its data, or 0 for its own */
 	/* rbd's clone format 1: the parent is protected, and stays so. */
 	bool guards_parent;
 	u64 thick; /* 1 keeps room for all of it in the store; not for a clone

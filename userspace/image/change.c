@@ -268,6 +268,8 @@ static void commit_done(void *arg, int err)
 	if (err == -ENOSPC) {
 		fail(change->error, err,
 		     "the store has no room for metadata: remove an image, or use 'urbd store grow'");
+	} else if (err == -EROFS) {
+		array_explain_refusal(change->catalog->array, change->error);
 	} else if (err) {
 		catalog_fail(change->catalog, err);
 		fail(change->error, err,

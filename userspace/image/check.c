@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdlib.h>
 
+#include "array/share.h"
 #include "image/check.h"
 #include "image/geometry.h"
 #include "image/private.h"
@@ -8,13 +9,30 @@
 struct reader {
 	struct check_catalog check;
 	struct catalog *catalog;
+	struct share *share;
 };
+
+static struct share *share_of(struct check_catalog *check)
+{
+	struct reader *reader = container_of(check, struct reader, check);
+
+	if (!reader->share)
+		reader->share = share_new(check->store_uuid);
+	return reader->share;
+}
+
+static bool is_leftover(struct check_catalog *check, u64 layer)
+{
+	return share_is_leftover(share_of(check), layer);
+}
 
 static int add_record(struct check_catalog *check, struct slice key,
 		      struct slice value, struct error *error)
 {
 	const struct reader *reader = container_of(check, struct reader, check);
 
+	if (is_array_key(key))
+		return share_add_record(share_of(check), key, value, error);
 	return catalog_add_record(reader->catalog, key, value, error);
 }
 
@@ -31,7 +49,7 @@ static u64 bytes_in_object(const struct check_layer *layer, u64 object)
 		object);
 }
 
-static void add_layer(struct check_catalog *check, const struct image *image,
+static void add_shard(struct check_catalog *check, const struct image *image,
 		      u64 id, const struct face *face)
 {
 	if (!(check->nr_layers & (check->nr_layers - 1)))
@@ -45,6 +63,14 @@ static void add_layer(struct check_catalog *check, const struct image *image,
 		.object_bytes = bytes_in_object,
 		.owner = face,
 	};
+}
+
+static void add_layer(struct check_catalog *check, const struct image *image,
+		      u64 id, const struct face *face)
+{
+	for_each_store(shard, share_add_layer(share_of(check),
+					      image->head.info.placement, id))
+		add_shard(check, image, shard_layer(id, shard), face);
 }
 
 static int list_layers(struct check_catalog *check, struct error *error)
@@ -74,12 +100,16 @@ int catalog_check(struct dev *dev, const struct check_options *options,
 		  struct check_result *result, struct error *error)
 {
 	struct reader reader = {
-		.check = { .record = add_record, .finish = list_layers },
+		.check = { .record = add_record,
+			   .finish = list_layers,
+			   .is_leftover = is_leftover },
 		.catalog = catalog_new(),
 	};
 	const int err = store_check(dev, &reader.check, options, result, error);
 
 	free(reader.check.layers);
+	if (reader.share)
+		share_free(reader.share);
 	catalog_close(reader.catalog);
 	return err;
 }

@@ -89,6 +89,10 @@ static int check(const struct creation *creation, struct face **parent)
 	if (!err && creation->options.thick && *parent)
 		err = fail(change->error, -EINVAL,
 			   "only a new, empty image can be thick");
+	err = err   ?:
+		      placement_check(change->catalog, change->pool->id,
+				      creation->options.data_pool, *parent,
+				      change->error);
 	if (!err && *parent)
 		err = metadata_check_room(change->catalog, (*parent)->image,
 					  change->error);
@@ -159,6 +163,8 @@ static void start(struct change *change)
 	record.placement = record.layer;
 	if (parent)
 		inherit(&record, &parent->info);
+	else
+		placement_choose(change->catalog, &record);
 	image = catalog_insert(change->catalog, change->pool, &record,
 			       parent ? parent->layer : NULL); /* rule 2 */
 	image->hidden = true;

@@ -329,6 +329,7 @@ int catalog_open(struct array *array, struct sched *sched, struct catalog **out,
 		catalog_close(catalog);
 		return err;
 	}
+	placements_resume(catalog);
 	for (size_t i = 0; i < catalog->by_spec.count; i++)
 		resume(catalog->by_spec.items[i]);
 	*out = catalog;

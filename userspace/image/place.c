@@ -154,6 +154,17 @@ static bool has_claims(const struct change *change)
 	return false;
 }
 
+static bool holds_others_data(const struct change *change)
+{
+	const struct roster *images = &change->catalog->by_uuid;
+
+	for (size_t i = 0; i < images->count && !*change->spec.namespace; i++) {
+		if (images->items[i]->data_pool == change->pool->id)
+			return true;
+	}
+	return false;
+}
+
 /* What keeps the place from being removed, or NULL. */
 static const char *contents(const struct change *change)
 {
@@ -168,6 +179,8 @@ static const char *contents(const struct change *change)
 		return "is being used by another command: try again when that has ended";
 	if (image)
 		return "contains images: remove them first; 'urbd ls' lists them";
+	if (holds_others_data(change))
+		return "is the data pool of images in other pools: remove them first";
 	if (has_groups(change))
 		return "contains groups: remove them first; 'urbd group ls' lists them";
 	return NULL;

@@ -45,6 +45,7 @@ struct name_claim {
 
 struct catalog {
 	struct array *array;
+	struct array_tenant tenant;
 	struct sched *sched;
 	u8 store_uuid[16];
 	struct list pools;
@@ -149,6 +150,7 @@ struct image {
 	char *spec; /* in the trash, the one with its id */
 	char *namespace, *name;
 	u64 pool;
+	u64 data_pool; /* or 0 */
 	struct face *parent;
 	u64 generation; /* see image_generation() */
 	/* See struct image_record. */
@@ -272,6 +274,18 @@ void snapshot_free(struct face *face);
 void face_set_size(struct face *face, u64 size);
 /* Gives the snapshots their image's name and features. */
 void image_refresh_snapshots(struct image *image);
+
+/* placement.c */
+
+/* Whether a new image, or a clone of @parent, has stores to go to. */
+int placement_check(const struct catalog *catalog, u64 pool, u64 data_pool,
+		    const struct face *parent, struct error *error);
+/* Chooses the stores for the new tree that @record begins. */
+void placement_choose(struct catalog *catalog,
+		      const struct image_record *record);
+/* For an image whose layers have all been replaced. It has no volume. */
+void image_set_placement(struct image *image, u64 placement);
+void placements_resume(struct catalog *catalog);
 
 /* reap.c */
 

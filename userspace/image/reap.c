@@ -209,6 +209,7 @@ void layer_review(struct layer *layer)
 
 bool catalog_reaping(const struct catalog *catalog)
 {
-	return !catalog->failure && (catalog->reaping || catalog->merging ||
-				     !list_empty(&catalog->mergeable));
+	return !catalog->failure && !array_merge_held(catalog->array) &&
+	       (catalog->reaping || catalog->merging ||
+		!list_empty(&catalog->mergeable));
 }

@@ -39,23 +39,15 @@ struct number_field {
 static const struct number_field no_fields[] = { { 0 } };
 
 static const struct number_field image_fields[] = {
-	IMAGE_FIELD(2, untrimmed),
-	IMAGE_FIELD(3, parent),
-	IMAGE_FIELD(4, overlap),
-	IMAGE_FIELD(5, storage_order),
-	IMAGE_FIELD(6, storage_unit),
-	IMAGE_FIELD(7, storage_count),
-	IMAGE_FIELD(8, last_snap),
-	IMAGE_FIELD(9, snap_bound),
-	IMAGE_FIELD(10, filling),
-	IMAGE_FIELD(11, stage),
-	IMAGE_FIELD(17, placement),
-	IMAGE_FIELD(40, accessed),
-	IMAGE_FIELD(41, modified),
-	IMAGE_FIELD(42, trashed),
-	IMAGE_FIELD(43, expires),
-	IMAGE_FIELD(44, options.thick),
-	{ 0 },
+	IMAGE_FIELD(2, untrimmed),	IMAGE_FIELD(3, parent),
+	IMAGE_FIELD(4, overlap),	IMAGE_FIELD(5, storage_order),
+	IMAGE_FIELD(6, storage_unit),	IMAGE_FIELD(7, storage_count),
+	IMAGE_FIELD(8, last_snap),	IMAGE_FIELD(9, snap_bound),
+	IMAGE_FIELD(10, filling),	IMAGE_FIELD(11, stage),
+	IMAGE_FIELD(17, placement),	IMAGE_FIELD(18, options.data_pool),
+	IMAGE_FIELD(40, accessed),	IMAGE_FIELD(41, modified),
+	IMAGE_FIELD(42, trashed),	IMAGE_FIELD(43, expires),
+	IMAGE_FIELD(44, options.thick), { 0 },
 };
 
 static const struct number_field layer_fields[] = {

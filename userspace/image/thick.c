@@ -20,7 +20,7 @@ static void tell(struct image *image, u64 blocks)
 
 	thick->blocks = blocks;
 	thick->afresh = false;
-	array_pledge(image->catalog->array, thick->placement, thick->order,
+	array_pledge(image->catalog->array, thick->placement, &thick->layout,
 		     thick->layer, blocks);
 }
 
@@ -38,7 +38,7 @@ void thick_follow(struct image *image)
 	if (thick->layer && thick->layer != layer)
 		tell(image, 0);
 	thick->placement = info->placement;
-	thick->order = info->storage.order;
+	thick->layout = info->storage;
 	thick->layer = layer;
 	if (layer)
 		tell(image, blocks);
@@ -99,14 +99,14 @@ void thick_ask(struct change *change, u64 size, bool afresh, thick_fn *then)
 		.placement = info->placement,
 		.layer = image->head.layer->id,
 		.blocks = blocks_for(info, MAX(size, info->size)),
-		.order = info->storage.order,
+		.layout = info->storage,
 		.then = then,
 		.size = size,
 		.afresh = afresh,
 	};
-	array_ask_pledge(image->catalog->array, info->placement,
-			 info->storage.order, image->thick.layer,
-			 image->thick.blocks, afresh, answered, change);
+	array_ask_pledge(image->catalog->array, info->placement, &info->storage,
+			 image->thick.layer, image->thick.blocks, afresh,
+			 answered, change);
 }
 
 static void plan_thinning(struct head_change *hc, struct txn *txn)

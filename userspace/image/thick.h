@@ -17,7 +17,7 @@ typedef void thick_fn(struct change *change, int err);
 struct thick {
 	/* What the stores were last told. @layer is 0 if nothing. */
 	u64 placement, layer, blocks;
-	u32 order;
+	struct urbd_layout layout;
 	thick_fn *then; /* of the change that has the turn */
 	u64 size;
 	bool afresh;

@@ -179,7 +179,7 @@ static void replace_layers(struct head_change *hc, struct layer *layer)
 	image->untrimmed = 0;
 	image->last_snap = hc->record.last_snap;
 	info->storage = record_storage(&hc->record);
-	info->placement = hc->record.placement;
+	image_set_placement(image, hc->record.placement);
 	info->overlap = 0;
 	info->lineage = layer->id;
 	image_reshaped(image);
@@ -201,6 +201,7 @@ static void plan_outward(struct head_change *hc, struct txn *txn)
 		change_set_note(&hc->change, txn, note->shelf, note->key, NULL);
 	hc->record.layer = array_new_layer(image->catalog->array);
 	hc->record.placement = hc->record.layer;
+	placement_choose(image->catalog, &hc->record);
 	hc->record.parent = 0;
 	hc->record.overlap = 0;
 	hc->record.untrimmed = 0;

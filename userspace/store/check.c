@@ -344,6 +344,7 @@ int store_check(struct dev *dev, struct check_catalog *catalog,
 	u64 left;
 	int err;
 
+	catalog->store_uuid = check.super.uuid;
 	pass_init(&first, &check, result->found);
 	err = survey(&first, error);
 	pass_end(&first);

@@ -64,6 +64,10 @@ struct check_catalog {
 	/* Then, if all were sound, sets the next two. They stay the caller's.
 	 */
 	int (*finish)(struct check_catalog *catalog, struct error *error);
+	/* Optional. Whether a layer that it does not list is yet to be dropped.
+	 */
+	bool (*is_leftover)(struct check_catalog *catalog, u64 layer);
+	const u8 *store_uuid; /* set by the check */
 	struct check_layer *layers; /* the check sorts them */
 	size_t nr_layers;
 };

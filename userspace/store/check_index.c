@@ -45,10 +45,13 @@ static bool may_drop(const struct pass *pass)
 static void enter_layer(struct walk *walk, u64 id)
 {
 	struct pass *pass = walk->pass;
+	struct check_catalog *catalog = pass->check->catalog;
 
 	walk->id = id;
 	walk->layer = pass_layer(pass, id);
-	if (walk->layer || pass->check->catalog_faults || is_dropped(pass, id))
+	if (walk->layer || pass->check->catalog_faults ||
+	    is_dropped(pass, id) ||
+	    (catalog->is_leftover && catalog->is_leftover(catalog, id)))
 		return;
 	pass_fault(pass, CHECK_UNREACHABLE, "no image has layer %#llx", id);
 	if (may_drop(pass))

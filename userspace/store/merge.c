@@ -33,7 +33,8 @@ void merge_start(struct merge *merge, const struct layer_pair *pair)
 		.upper_walk = walk_of(pair->upper, PLANE_BLOCKS),
 	};
 	/* Keys cannot leave a layer that the log still names. */
-	if (pair->upper_is_written)
+	merge->downward = pair->lower_must_survive && !pair->upper_is_written;
+	if (pair->upper_is_written || merge->downward)
 		next_pass(merge);
 }
 

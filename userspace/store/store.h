@@ -153,6 +153,7 @@ struct layer_pair {
 	u64 lower, upper;
 	bool lower_is_root; /* it has no parent, so holes are not needed */
 	bool upper_is_written; /* it is some volume's top, or may become that */
+	bool lower_must_survive; /* if the upper is not written */
 };
 
 typedef void store_merged_fn(void *arg, int err, u64 survivor);

@@ -132,8 +132,10 @@ static void check_store(struct stand *stand)
 {
 	struct check_layer layer = { stand->layer, STAND_ORDER, "disk",
 				     whole_object, NULL };
-	struct check_catalog catalog = { accept_record, accept_catalog, &layer,
-					 1 };
+	struct check_catalog catalog = { .record = accept_record,
+					 .finish = accept_catalog,
+					 .layers = &layer,
+					 .nr_layers = 1 };
 	const struct check_options options = { 0 };
 	struct check_result result;
 

@@ -45,7 +45,7 @@ static void run(const char *text, size_t len)
 					     .abandoned = abandoned };
 	struct settings settings;
 	struct served served = { .sched = &rig->sim.sched,
-				 .store = rig->store,
+				 .array = rig->array,
 				 .catalog = rig->catalog,
 				 .settings = &settings };
 	const struct service services[] = {

@@ -2,6 +2,7 @@
 /* Choosing commands, and those on plain images and on the store. */
 #include <string.h>
 
+#include "array/stores.h"
 #include "image/family.h"
 #include "image/geometry.h"
 #include "image/stage.h"
@@ -150,7 +151,7 @@ static void grow_store(struct world *world)
 		world->dev->size + rng_scale(&world->rng, most) * MiB;
 	narrate(world, "grow the store to %llu", world->growing_to);
 	world->changes++;
-	store_grow(world->store, world->growing_to, &world->grow_error,
+	array_grow(world->array, 0, world->growing_to, &world->grow_error,
 		   grow_done, world);
 }
 
@@ -172,7 +173,7 @@ void change_something(struct world *world)
 {
 	struct subject *subject = pick_subject(world);
 
-	if (!world->growing_to &&
+	if (!world->several && !world->growing_to &&
 	    rng_one_in(&world->rng, world->families ? 64 : 16))
 		grow_store(world);
 	else if (!world->change_failed && subject_at_rest(subject))

@@ -6,7 +6,7 @@
 
 void model_restart(struct model *model, bool power_cut)
 {
-	const u64 flushed = model->timeline->flushed;
+	const u64 flushed = model_flushed(model);
 
 	for (size_t i = 0; i < model->count; i++) {
 		struct model_block *block = model->blocks[i];
@@ -51,8 +51,8 @@ bool model_damage(struct model *model, size_t i, void *data)
 	struct model_block *block = model->blocks[i];
 	struct state *state = block->states;
 
-	block_forget(block, model->timeline->flushed);
-	if (block->count > 1 || block->changed > model->timeline->flushed ||
+	block_forget(block, model_flushed(model));
+	if (block->count > 1 || block->changed > model_flushed(model) ||
 	    state->damaged || !state->stamps[0] || !state->stamps[1])
 		return false;
 	state->damaged = true;

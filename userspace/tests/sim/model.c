@@ -180,10 +180,11 @@ void model_begin(struct model_op *op, u8 *buf)
 }
 
 /* Neither a power cut nor a request in flight can go back further. */
-static u64 horizon(const struct timeline *timeline)
+static u64 horizon(const struct model *model)
 {
+	const struct timeline *timeline = model->timeline;
 	const struct model_op *op;
-	u64 time = timeline->flushed;
+	u64 time = model_flushed(model);
 
 	for_each_op(op, timeline) time = MIN(time, op->began);
 	return time;
@@ -192,16 +193,18 @@ static u64 horizon(const struct timeline *timeline)
 void model_end(struct model_op *op, enum model_outcome outcome)
 {
 	struct timeline *timeline = op->model->timeline;
+	u64 *flushed =
+		timeline->apart ? &op->model->flushed : &timeline->flushed;
 	struct model_block *block;
 	u64 time;
 
 	timeline->clock++;
 	timeline->busy &= ~(1ULL << op->slot);
 	if (outcome == MODEL_DONE && (op->fua || op->op == IO_FLUSH))
-		timeline->flushed = MAX(timeline->flushed, op->began);
+		*flushed = MAX(*flushed, op->began);
 	if (!is_change(op))
 		return;
-	time = horizon(timeline);
+	time = horizon(op->model);
 	for_each_block(block, op)
 	{
 		block_end_change(block, op, outcome);

@@ -22,6 +22,7 @@
 struct timeline {
 	u64 clock;
 	u64 flushed; /* what had completed by then is durable */
+	bool apart; /* a flush covers only its own image */
 	u32 cut;
 	u32 stamps;
 	u64 busy; /* a bit for each slot in use */
@@ -34,6 +35,7 @@ struct model {
 	struct timeline *timeline;
 	struct model_block **blocks; /* those ever written, ascending */
 	size_t count;
+	u64 flushed; /* as the timeline's, for this one alone */
 	/* A snapshot, which shows its image at one instant within this time. */
 	bool frozen;
 	u64 earliest, latest;
@@ -62,6 +64,11 @@ enum model_outcome {
 void timeline_init(struct timeline *timeline, struct rng *rng);
 /* The start of the cell that holds @address. */
 u64 timeline_snap(const struct timeline *timeline, u64 address);
+
+static inline u64 model_flushed(const struct model *model)
+{
+	return MAX(model->flushed, model->timeline->flushed);
+}
 
 void model_clear(struct model *model);
 

@@ -25,6 +25,7 @@ static void restart_device(struct world *world, enum sim_crash crash)
 	narrate(world, crash == SIM_POWER_CUT ? "power cut" : "process death");
 	sim_dev_restart(world->dev, crash);
 	world->weather = WEATHER_FAIR;
+	world->missing = false;
 	world->writes_stopped = false;
 	world->change_failed = false;
 	for (u32 i = 0; i < SUBJECTS; i++) {
@@ -48,13 +49,17 @@ static void check_offline(struct world *world)
 					       .arg = world };
 	struct check_result result;
 	struct error error;
-	int err;
 
 	set_weather(world, WEATHER_FAIR);
-	err = catalog_check(world->dev, &options, &result, &error);
-	if (err && !result.found[CHECK_SUPER_COPY] &&
-	    !result.found[CHECK_TABLE_COPY])
-		violation(world, "the offline check failed: %s", error.text);
+	for (u32 i = 0; i < SIM_STORES; i++) {
+		struct dev *dev = world->host.devs[i];
+
+		if (dev && catalog_check(dev, &options, &result, &error) &&
+		    !result.found[CHECK_SUPER_COPY] &&
+		    !result.found[CHECK_TABLE_COPY])
+			violation(world, "the offline check failed: %s",
+				  error.text);
+	}
 	world->totals->offline_checks++;
 }
 
@@ -73,18 +78,16 @@ static void count_crash_and_restart(struct world *world)
 
 static void close_store(struct world *world)
 {
-	const u64 since = world->sim.now;
 	struct store_stats stats;
+	struct error error;
 	int err;
 
-	while (!store_stop(world->store))
-		step_or_give_up(world, since);
-	store_stats(world->store, &stats);
+	note_stores(world);
+	array_stats(world->array, &stats);
 	world->totals->checkpoints += stats.checkpoints;
-	err = store_close(world->store);
-	array_free(world->array);
+	err = array_close(world->array, &error);
 	if (err && !writes_may_fail(world))
-		violation(world, "cannot close the store: %s", strerror(-err));
+		violation(world, "%s", error.text);
 	if (!err)
 		all_is_durable(world);
 	if (sim_step(&world->sim))
@@ -105,17 +108,15 @@ static void stop(struct world *world)
 	close_store(world);
 }
 
-static bool try_start(struct world *world)
+static bool try_start(struct world *world, u32 absentee)
 {
 	struct sched *sched = &world->sim.sched;
 	struct error error;
 	int err;
 
-	err = store_open(world->dev, sched, &world->config, &world->store,
-			 &error);
+	err = open_stores(world, absentee, &error);
 	if (!err) {
 		all_is_durable(world);
-		world->array = array_new(world->store);
 		err = catalog_open(world->array, sched, &world->catalog,
 				   &error);
 		if (err)
@@ -148,13 +149,16 @@ static void start(struct world *world)
 	if (world->sides && rng_one_in(&world->rng, 4))
 		migrate(world);
 	for (;;) {
+		const u32 absentee = pick_absentee(world);
+
 		changes = sim_dev_stats(world->dev).changes;
-		set_weather(world, pick_weather(world));
-		if (rng_one_in(&world->rng, 5))
+		set_weather(world, world->unsettled ? WEATHER_FAIR :
+						      pick_weather(world));
+		if (!world->unsettled && rng_one_in(&world->rng, 5))
 			sim_dev_freeze_after(
 				world->dev, rng_range(&world->rng, 1,
 						      world->recovery_changes));
-		if (try_start(world))
+		if (try_start(world, absentee))
 			break;
 		sim_dev_freeze(world->dev);
 		world->totals->in_recovery++;
@@ -165,7 +169,7 @@ static void start(struct world *world)
 		MAX(world->recovery_changes,
 		    sim_dev_stats(world->dev).changes - changes);
 	world->totals->in_recovery += sim_dev_frozen(world->dev);
-	store_stats(world->store, &stats);
+	array_stats(world->array, &stats);
 	if (stats.total < world->store_size)
 		violation(world, "the store has lost its growth");
 	for (u32 i = 0; i < SUBJECTS; i++)
@@ -191,7 +195,7 @@ static void live(struct world *world)
 	}
 	work(world);
 	/* A device that has stopped alone may leave the others at work. */
-	if (!rng_one_in(rng, world->sides ? 4 : 8))
+	if (!rng_one_in(rng, world->sides || world->several ? 4 : 8))
 		sim_dev_freeze(world->dev);
 	stop(world);
 	if (sim_dev_frozen(world->dev)) {
@@ -206,15 +210,17 @@ static void live(struct world *world)
 static struct store_stats settled_stats(struct world *world)
 {
 	struct store_stats stats;
+	bool busy;
 
 	do {
 		finish_changes(world);
 		settle(world, true);
 		finish_changes(world);
 		sim_sleep(&world->sim, SEC);
-		store_stats(world->store, &stats);
-	} while (stats.reclaiming || catalog_reaping(world->catalog) ||
-		 world->sim.pending);
+		busy = world->sim.pending;
+		array_stats(world->array, &stats);
+	} while (stats.reclaiming || stores_are_changing(world) ||
+		 catalog_reaping(world->catalog) || busy);
 	return stats;
 }
 
@@ -245,7 +251,7 @@ static void check_space(struct world *world)
 static void start_in_fair_weather(struct world *world)
 {
 	set_weather(world, WEATHER_FAIR);
-	try_start(world);
+	try_start(world, SIM_STORES);
 	for (u32 i = 0; i < SUBJECTS; i++)
 		subject_open(&world->subjects[i]);
 }
@@ -259,6 +265,8 @@ static void be_born(struct world *world)
 		violation(world, "cannot format: %s", error.text);
 	if (world->sides)
 		move_metadata(world);
+	if (world->several)
+		make_stores(world);
 	restart_device(world, SIM_POWER_CUT);
 	start_in_fair_weather(world);
 	for (u32 i = 0; i < 4; i++)
@@ -323,6 +331,7 @@ static struct world *world_new(u64 seed)
 	world->seed = seed;
 	rng->state = seed;
 	world->full = rng_one_in(rng, 8);
+	world->several = seed % 4 == 0 && !world->full;
 	world->sides = seed % 4 == 1 || seed % 4 == 2;
 	world->families = rng_one_in(rng, 2);
 	world->slots = world->families ? rng_range(rng, 4, BALLAST) : 3;
@@ -330,6 +339,7 @@ static struct world *world_new(u64 seed)
 	world->habits = pick_habits(world);
 	world->recovery_changes = 64;
 	timeline_init(&world->timeline, rng);
+	world->timeline.apart = world->several;
 	sim_init(&world->sim, rng_next(rng));
 	world->sim.interleave = !rng_one_in(rng, 4);
 	world->sim.discards = seed % 5 == 1 || seed % 5 == 3;
@@ -337,8 +347,8 @@ static struct world *world_new(u64 seed)
 	world->tiny_checksums = seed % 6 == 4;
 	world->store_size = STORE_MIN_SIZE;
 	world->dev = sim_dev_new(&world->sim, world->store_size);
-	world->config.memory = STORE_MIN_MEMORY * (rng_one_in(rng, 8) ? 16 : 1);
-	world->config.single_threaded = true;
+	sim_host_init(&world->host, &world->sim, world->dev,
+		      STORE_MIN_MEMORY * (rng_one_in(rng, 8) ? 16 : 1));
 	for (u32 i = 0; i < SUBJECTS; i++) {
 		world->subjects[i] = (struct subject){
 			.world = world,

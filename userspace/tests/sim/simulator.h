@@ -30,6 +30,9 @@
 	X(moves, "moves of the metadata")                   \
 	X(csum_changes, "changes of csum_type")             \
 	X(bytes_discarded, "bytes discarded on the device") \
+	X(additions, "additions of stores")                 \
+	X(removals, "removals of stores")                   \
+	X(missing_stores, "lives with a store missing")     \
 	X(checkpoints, "checkpoints")                       \
 	X(faults, "device faults")                          \
 	X(damage_met, "requests that met damage")           \

@@ -53,7 +53,7 @@ void settle(struct world *world, bool reclaim)
 {
 	narrate(world, "settle");
 	world->changes++;
-	store_settle(world->store, reclaim, settled, world);
+	array_settle(world->array, reclaim, settled, world);
 }
 
 /*
@@ -95,7 +95,7 @@ static void damage_a_block(struct world *world)
 	size_t i;
 
 	/* The model does not know which of its blocks are one on the device. */
-	if (world->families || world->tiny_checksums ||
+	if (world->families || world->several || world->tiny_checksums ||
 	    !reach_watermark(world) || !subject->model.count)
 		return;
 	i = pick_victim(rng, &subject->model);
@@ -115,6 +115,8 @@ static void act(struct world *world)
 
 	if (world->checksums && rng_one_in(rng, 128))
 		change_csum_type(world);
+	else if (world->several && rng_one_in(rng, 96))
+		change_stores(world);
 	else if (rng_one_in(rng, world->habits.change_one_in))
 		change_something(world);
 	else if (rng_one_in(rng, world->habits.settle_one_in))

@@ -96,7 +96,7 @@ static u64 faults_in(const struct world *world, enum weather weather)
 
 bool metadata_may_fail(const struct world *world)
 {
-	return sim_dev_frozen(world->dev) ||
+	return sim_dev_frozen(world->dev) || world->missing ||
 	       faults_in(world, WEATHER_FLAKY_METADATA) >= FAULTS_TO_GIVE_UP;
 }
 

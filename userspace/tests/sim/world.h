@@ -4,6 +4,7 @@
 #define TESTS_SIM_WORLD_H
 
 #include "image/sparsify.h"
+#include "tests/sim/host.h"
 #include "tests/sim/model.h"
 #include "tests/sim/sim.h"
 #include "tests/sim/simulator.h"
@@ -86,6 +87,7 @@ struct world {
 	struct simulator_totals *totals;
 	struct rng rng;
 	bool full; /* the store is kept so */
+	bool several; /* stores, which come and go */
 	bool sides; /* the metadata moves between devices */
 	bool checksums; /* csum_type changes */
 	/* Also to the types that miss some flipped bits, so none is flipped. */
@@ -103,13 +105,17 @@ struct world {
 	u64 faults_before; /* this weather */
 	bool writes_stopped; /* perhaps, by earlier weather in this life */
 
-	struct store_config config;
-	struct store *store;
+	struct sim_host host;
 	struct array *array;
 	struct catalog *catalog;
 	u64 store_size; /* at least */
 	u64 growing_to; /* or 0 */
 	struct error grow_error;
+	struct error stores_error;
+	u32 steady; /* a bit for each of the host's devices that surely is a
+		       member */
+	bool missing; /* one of them, in this life */
+	bool unsettled; /* the next start must find them all */
 	struct error csum_error;
 
 	struct timeline timeline;
@@ -191,6 +197,16 @@ bool move_metadata(struct world *world);
 
 /* checksums.c */
 void change_csum_type(struct world *world);
+
+/* stores.c */
+void make_stores(struct world *world);
+/* Which of the host's devices to leave out of a start, or SIM_STORES. */
+u32 pick_absentee(struct world *world);
+int open_stores(struct world *world, u32 absentee, struct error *error);
+/* Before the array is closed. */
+void note_stores(struct world *world);
+bool stores_are_changing(struct world *world);
+void change_stores(struct world *world);
 
 /* diffs.c */
 void check_a_diff(struct subject *to);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "array/private.h"
 #include "image/features.h"
 #include "tests/support/image-rig.h"
 
@@ -24,27 +25,33 @@ int rig_wait(struct rig *rig, const struct outcome *outcome)
 							  -ETIMEDOUT;
 }
 
-static void open_all(struct rig *rig)
+int rig_open(struct rig *rig, const char *const *paths, size_t count)
 {
-	const struct store_config config = { .memory = 8 * MiB,
-					     .single_threaded = true };
+	const int err = array_open(&rig->host.host, paths, count, &rig->array,
+				   &rig->error);
 
-	insist(rig, !store_open(rig->dev, &rig->sim.sched, &config, &rig->store,
-				&rig->error));
-	rig->array = array_new(rig->store);
+	if (err)
+		return err;
+	rig->store =
+		rig->array->members[0] ? rig->array->members[0]->store : NULL;
 	insist(rig, !catalog_open(rig->array, &rig->sim.sched, &rig->catalog,
 				  &rig->error));
+	return 0;
 }
 
-static void close_all(struct rig *rig)
+static void open_all(struct rig *rig)
 {
+	insist(rig, !rig_open(rig, sim_paths, 1));
+}
+
+void rig_close(struct rig *rig)
+{
+	struct error error;
+
 	while (!catalog_idle(rig->catalog))
 		insist(rig, sim_step(&rig->sim));
 	catalog_close(rig->catalog);
-	while (!store_stop(rig->store))
-		insist(rig, sim_step(&rig->sim));
-	store_close(rig->store);
-	array_free(rig->array);
+	array_close(rig->array, &error);
 }
 
 /* Crashes and damage are the point, so what the store logs of them is noise. */
@@ -59,6 +66,7 @@ struct rig *rig_new(u64 seed)
 	report_to(ignore_line);
 	sim_init(&rig->sim, seed);
 	rig->dev = sim_dev_new(&rig->sim, 256 * MiB);
+	sim_host_init(&rig->host, &rig->sim, rig->dev, 8 * MiB);
 	insist(rig, !catalog_format(rig->dev, rig->dev->size, &rig->error));
 	open_all(rig);
 	return rig;
@@ -66,7 +74,7 @@ struct rig *rig_new(u64 seed)
 
 void rig_free(struct rig *rig)
 {
-	close_all(rig);
+	rig_close(rig);
 	rig->dev->ops->close(rig->dev);
 	free(rig);
 }
@@ -74,7 +82,7 @@ void rig_free(struct rig *rig)
 void rig_crash(struct rig *rig, enum sim_crash crash)
 {
 	sim_dev_freeze(rig->dev);
-	close_all(rig);
+	rig_close(rig);
 	sim_dev_restart(rig->dev, crash);
 	open_all(rig);
 }

@@ -4,12 +4,13 @@
 #define TESTS_SUPPORT_IMAGE_RIG_H
 
 #include "image/catalog.h"
-#include "tests/sim/sim.h"
+#include "tests/sim/host.h"
 
 struct rig {
 	struct sim sim;
 	struct dev *dev;
-	struct store *store;
+	struct sim_host host;
+	struct store *store; /* the first, unless it has been removed */
 	struct array *array;
 	struct catalog *catalog;
 	struct error error;
@@ -28,6 +29,10 @@ struct rig *rig_new(u64 seed);
 void rig_free(struct rig *rig);
 /* No image may be open. */
 void rig_crash(struct rig *rig, enum sim_crash crash);
+
+/* For tests of several stores, which go in rig->host.devs. */
+int rig_open(struct rig *rig, const char *const *paths, size_t count);
+void rig_close(struct rig *rig);
 
 int rig_wait(struct rig *rig, const struct outcome *outcome);
 

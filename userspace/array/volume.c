@@ -1,0 +1,348 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A volume is one of the store's for each shard. A request has a leg to some.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "array/private.h"
+
+/* A store's figures are asked for after so many writes, and after a failure. */
+#define REFRESH_WRITES 256
+
+struct part {
+	struct member *member;
+	struct volume *volume; /* only for the member's thread */
+};
+
+struct array_volume {
+	struct array *array;
+	struct placement *placement;
+	struct list link;
+	u32 order;
+	u64 *layers;
+	size_t count;
+	struct part *parts[]; /* NULL where the store is missing */
+};
+
+struct restacking {
+	struct trip trip;
+	struct part *part;
+	u32 order;
+	size_t count; /* 0 closes */
+	u64 layers[];
+};
+
+static void restack(struct trip *trip)
+{
+	const struct restacking *own =
+		container_of(trip, struct restacking, trip);
+	struct part *part = own->part;
+
+	if (!own->count) {
+		volume_close(part->volume);
+		free(part);
+	} else if (part->volume) {
+		volume_restack(part->volume, own->layers, own->count);
+	} else {
+		part->volume = volume_open(part->member->store, own->order,
+					   own->layers, own->count);
+	}
+	trip_end(trip, 0);
+}
+
+static void send_stack(struct array_volume *volume, u32 shard, size_t count)
+{
+	struct part *part = volume->parts[shard];
+	struct restacking *own;
+
+	if (!part)
+		return;
+	own = xzalloc(sizeof(*own) + count * sizeof(u64));
+	own->part = part;
+	own->order = volume->order;
+	own->count = count;
+	for (size_t i = 0; i < count; i++)
+		own->layers[i] = shard_layer(volume->layers[i], shard);
+	trip_send(&own->trip, part->member, restack, trip_free);
+}
+
+static void new_part(struct array_volume *volume, u32 shard)
+{
+	struct member *member =
+		shard_home(volume->array, volume->placement, shard);
+
+	volume->parts[shard] = member ? xzalloc(sizeof(struct part)) : NULL;
+	if (member)
+		volume->parts[shard]->member = member;
+}
+
+void array_volume_restack(struct array_volume *volume, const u64 *layers,
+			  size_t count)
+{
+	volume->layers = xreallocarray(volume->layers, count, sizeof(u64));
+	volume->count = count;
+	memcpy(volume->layers, layers, count * sizeof(u64));
+	for (u32 shard = 0; shard < volume->placement->spread.nr_shards;
+	     shard++)
+		send_stack(volume, shard, count);
+}
+
+struct array_volume *array_volume_open(struct array *array, u64 id, u32 order,
+				       const u64 *layers, size_t count)
+{
+	struct placement *placement = placement_find(array, id);
+	const u32 shards = placement->spread.nr_shards;
+	struct array_volume *volume =
+		xzalloc(sizeof(*volume) + shards * sizeof(struct part *));
+
+	volume->array = array;
+	volume->placement = placement;
+	volume->order = order;
+	list_add_tail(&placement->volumes, &volume->link);
+	for (u32 shard = 0; shard < shards; shard++)
+		new_part(volume, shard);
+	array_volume_restack(volume, layers, count);
+	return volume;
+}
+
+void array_volume_close(struct array_volume *volume)
+{
+	for (u32 shard = 0; shard < volume->placement->spread.nr_shards;
+	     shard++)
+		send_stack(volume, shard, 0);
+	list_del(&volume->link);
+	free(volume->layers);
+	free(volume);
+}
+
+void volumes_follow(struct placement *placement, u32 shard)
+{
+	struct array_volume *volume;
+
+	list_for_each_entry(volume, &placement->volumes, link) {
+		send_stack(volume, shard, 0);
+		new_part(volume, shard);
+		send_stack(volume, shard, volume->count);
+	}
+}
+
+struct leg {
+	struct task task;
+	struct io io;
+	struct part *part;
+	struct leg *first; /* of the request's legs, which keeps its state */
+	u64 covers; /* of a flush or FUA: the member's writes so far */
+	int err;
+
+	struct io *request;
+	struct array_volume *volume;
+	u64 shards;
+	u32 pending;
+	int result;
+};
+
+static struct leg *leg_take(struct array *array)
+{
+	return list_pop(&array->spare_legs, struct leg, task.link) ?:
+		       xzalloc(sizeof(struct leg));
+}
+
+/* At the front, to be reused while it is in the CPU's cache. */
+static void leg_give(struct array *array, struct leg *leg)
+{
+	list_add_tail(array->spare_legs.next, &leg->task.link);
+}
+
+void legs_free(struct array *array)
+{
+	struct leg *leg, *next;
+
+	list_for_each_entry_safe(leg, next, &array->spare_legs, task.link)
+		free(leg);
+}
+
+static void complete(struct task *task)
+{
+	struct leg *first = container_of(task, struct leg, task);
+	const struct array_volume *volume = first->volume;
+	struct array *array = volume->array;
+	struct io *io = first->request;
+	const int err = first->result;
+
+	volume->placement->in_flight--;
+	if (array->tracked == volume->placement)
+		mover_note(array, io, first->shards, volume->layers,
+			   volume->count, err);
+	leg_give(array, first);
+	io->done(io, err);
+}
+
+static void account(const struct leg *leg)
+{
+	struct member *member = leg->part->member;
+	const enum io_op op = leg->io.op;
+	struct io *request = leg->first->request;
+
+	member->busy--;
+	if (leg->err || ((op == IO_WRITE || op == IO_ZERO) &&
+			 !((member->writes + 1) % REFRESH_WRITES)))
+		member_refresh(member);
+	if (op == IO_WRITE || op == IO_ZERO) {
+		/* A FUA covers itself, but not what completed meanwhile. */
+		const u64 covers =
+			leg->covers + (leg->covers == member->writes);
+
+		member->writes++;
+		if (leg->io.fua && !leg->err)
+			member->flushed = MAX(member->flushed, covers);
+	} else if (op == IO_FLUSH && !leg->err) {
+		member->flushed = MAX(member->flushed, leg->covers);
+	} else if (op == IO_EXTENT && !leg->err) {
+		/* To each shard, the objects of the others are holes. */
+		request->run.hole &= leg->io.run.hole;
+		request->run.length =
+			MIN(request->run.length, leg->io.run.length);
+	}
+}
+
+static void leg_return(struct task *task)
+{
+	struct leg *leg = container_of(task, struct leg, task);
+	struct leg *first = leg->first;
+
+	account(leg);
+	first->result = first->result ?: leg->err;
+	if (leg != first)
+		leg_give(first->volume->array, leg);
+	if (!--first->pending)
+		complete(&first->task);
+}
+
+static void leg_done(struct io *io, int err)
+{
+	struct leg *leg = container_of(io, struct leg, io);
+	struct berth *berth = leg->part->member->berth;
+
+	leg->err = err;
+	leg->task.run = leg_return;
+	if (berth)
+		berth->reply(berth, &leg->task);
+	else
+		leg_return(&leg->task);
+}
+
+static void leg_arrive(struct task *task)
+{
+	struct leg *leg = container_of(task, struct leg, task);
+
+	volume_submit(leg->part->volume, &leg->io);
+}
+
+static void launch(struct leg *first, struct part *part, bool only_flush)
+{
+	struct member *member = part->member;
+	struct leg *leg =
+		first->pending++ ? leg_take(first->volume->array) : first;
+
+	leg->io = *first->request;
+	if (only_flush)
+		leg->io = (struct io){ .op = IO_FLUSH, .stage = leg->io.stage };
+	leg->io.done = leg_done;
+	leg->part = part;
+	leg->first = first;
+	leg->covers = member->writes;
+	leg->task.run = leg_arrive;
+	member->busy++;
+	if (member->berth)
+		member->berth->send(member->berth, &leg->task);
+	else
+		leg_arrive(&leg->task);
+}
+
+/* Those on a store that has writes to make durable. */
+static u64 shards_to_flush(const struct array_volume *volume)
+{
+	const u32 count = volume->placement->spread.nr_shards;
+	u64 shards = 0;
+
+	for (u32 shard = 0; shard < count; shard++) {
+		const struct part *part = volume->parts[shard];
+
+		if (part && (count == 1 ||
+			     part->member->flushed != part->member->writes))
+			shards |= 1ULL << shard;
+	}
+	return shards;
+}
+
+/* Those that own an object of the range. An extent ends at a missing one. */
+static u64 shards_of(const struct array_volume *volume, struct io *io)
+{
+	const struct spread *spread = &volume->placement->spread;
+	const u64 more = (io->offset + io->length - 1) >> volume->order;
+	u64 shards = 0;
+
+	for (u64 i = 0; i <= MIN(more, SLOTS - 1); i++) {
+		const u32 shard = spread->slots[(io->object + i) % SLOTS];
+
+		if (i && io->op == IO_EXTENT && !volume->parts[shard]) {
+			io->run.length = (i << volume->order) - io->offset;
+			break;
+		}
+		shards |= 1ULL << shard;
+	}
+	return shards;
+}
+
+static void admit(struct task *task)
+{
+	struct leg *first = container_of(task, struct leg, task);
+	const struct array_volume *volume = first->volume;
+	struct array *array = volume->array;
+	struct io *io = first->request;
+
+	if (array->tracked == volume->placement && !mover_admits(array, io)) {
+		io_enter(io, STAGE_PAUSE);
+		task->run = admit;
+		list_add_tail(&array->parked, &task->link);
+		return;
+	}
+	volume->placement->in_flight++;
+	io->run.hole = true;
+	io->run.length = io->length;
+	first->result = 0;
+	first->shards = io->op == IO_FLUSH ? shards_to_flush(volume) :
+					     shards_of(volume, io);
+	for_each_store(shard, first->shards) {
+		if (volume->parts[shard])
+			launch(first, volume->parts[shard], false);
+		else
+			first->result = -EIO;
+	}
+	/* A FUA also covers the earlier writes, wherever they went. */
+	if (io->fua && (io->op == IO_WRITE || io->op == IO_ZERO)) {
+		for_each_store(shard, shards_to_flush(volume) & ~first->shards)
+			launch(first, volume->parts[shard], true);
+	}
+	if (!first->pending) {
+		task->run = complete;
+		sched_defer(array->sched, task);
+	}
+}
+
+void array_submit(struct array_volume *volume, struct io *io)
+{
+	struct leg *first = leg_take(volume->array);
+
+	first->request = io;
+	first->volume = volume;
+	admit(&first->task);
+}
+
+void volumes_unpark(struct array *array)
+{
+	struct task *task;
+
+	while ((task = list_pop(&array->parked, struct task, link)))
+		sched_defer(array->sched, task);
+}
