@@ -96,8 +96,9 @@ static void loaded(void *arg, int err)
 		cache_fail(cache, err, "read");
 	cache->loaded = true;
 	cache->written = cache->journal.tail;
-	cache->marked = cache->journal.marked;
-	if (cache->marked || !cache_is_empty(cache))
+	cache->marked = cache->journal.marked ||
+			cache->journal.head.position > cache->written.position;
+	if (cache->marked)
 		cache->state = CLAIM_WANTED;
 	cache_poke(cache);
 }

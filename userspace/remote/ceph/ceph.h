@@ -34,12 +34,6 @@ void ceph_settled(struct remote *remote);
 int ceph_refuse_marked(const char *address, const char *host,
 		       struct error *error);
 
-struct session;
-
-/* On its thread. Adds "cached_on", a host, and "cached_by" if it is marked. */
-int session_describe_mark(const struct session *session, json_object *image,
-			  struct error *error);
-
 /* What the identity in a struct remote_info says. */
 struct ceph_identity {
 	char fsid[37];

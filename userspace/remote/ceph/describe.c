@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "remote/ceph/ceph.h"
 #include "remote/ceph/session.h"
 
 /* Each image of a detailed page has to be opened. */

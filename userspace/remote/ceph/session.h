@@ -70,9 +70,10 @@ void custody_set_owner(const u8 uuid[16]);
 /* Fences what a dead daemon left of its clients, and registers this one. */
 int session_sign_in(struct session *session, struct error *error);
 void session_sign_out(struct session *session);
-/* The host whose cache has marked the image, to free(), or NULL. */
-char *session_cache_host(const struct session *session);
-/* Gives -EBUSY if there is one. */
+/* If a cache has marked it, adds its host, "cached_on", and "cached_by". */
+int session_describe_mark(const struct session *session, json_object *image,
+			  struct error *error);
+/* Gives -EBUSY if one has. */
 int session_check_unmarked(const struct session *session, struct error *error);
 
 /* What each enum remote_verb does. */
