@@ -103,36 +103,46 @@ static u64 resident_bytes(const struct area *area)
 	return MIN(bytes, area->bytes);
 }
 
-/* A mapping's first line ends in its path, and a later one gives its size. */
-static void read_mappings(struct memory_use *use)
+/*
+ * A mapping's first line ends in its path, and later ones give its sizes.
+ * Returns how much of the heap is not resident.
+ */
+static u64 read_mappings(struct memory_use *use)
 {
 	FILE *file = fopen("/proc/self/smaps", "re");
-	bool program = false;
+	bool program = false, heap = false;
+	u64 absent = 0;
 	char *line = NULL;
 	size_t room = 0;
 
 	while (file && getline(&line, &room, file) > 0) {
 		const char *space = strchr(line, ' ');
 
-		if (!strncmp(line, "Rss:", 4)) {
+		if (!strncmp(line, "Size:", 5)) {
+			absent += heap * strtoull(line + 5, NULL, 10) * KiB;
+		} else if (!strncmp(line, "Rss:", 4)) {
 			const u64 bytes = strtoull(line + 4, NULL, 10) * KiB;
 
 			use->resident += bytes;
+			absent -= heap * bytes;
 			use->pools[MEMPOOL_program].bytes += program * bytes;
 			use->pools[MEMPOOL_program].items += program;
 		} else if (space && space[-1] != ':') {
 			program = strstr(line, " /") && space[4] == 'p';
+			heap = strstr(line, " [heap]");
 		}
 	}
 	free(line);
 	if (file)
 		fclose(file);
+	return absent;
 }
 
 void mempools_read(struct memory_use *use)
 {
 	const struct mallinfo2 heap = mallinfo2();
 	const struct area *area;
+	u64 absent;
 
 	*use = (struct memory_use){ 0 };
 	for (size_t i = 0; i < NR_MEMPOOLS; i++) {
@@ -145,7 +155,8 @@ void mempools_read(struct memory_use *use)
 		use->pools[area->pool].items++;
 	}
 	pthread_mutex_unlock(&areas_lock);
-	use->pools[MEMPOOL_heap_free].bytes = heap.fordblks;
+	absent = read_mappings(use);
+	use->pools[MEMPOOL_heap_free].bytes =
+		heap.fordblks - MIN(absent, heap.fordblks);
 	use->pools[MEMPOOL_heap_free].items = heap.ordblks + heap.smblks;
-	read_mappings(use);
 }

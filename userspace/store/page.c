@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <limits.h>
 #include <string.h>
 
+#include "base/slice.h"
 #include "store/kv/kv.h"
 #include "store/parts.h"
 
@@ -34,11 +36,13 @@ int page_decode_key(struct page *page, struct slice key)
 	return page->number < BLOCK_NUMBER_LIMIT / PAGE_SLOTS ? 0 : -EUCLEAN;
 }
 
+/* Copying a fixed size is far quicker. The longest entry has room for it. */
 static u8 *put_number(u8 *out, u64 number, size_t bytes)
 {
 	const __le64 raw = cpu_to_le64(number);
 
-	return mempcpy(out, &raw, bytes);
+	memcpy(out, &raw, sizeof(raw));
+	return out + bytes;
 }
 
 size_t page_encode(const struct page *page, u8 *out)
@@ -66,11 +70,17 @@ size_t page_encode(const struct page *page, u8 *out)
 	return at - out;
 }
 
-static bool take(struct slice *input, void *out, size_t bytes)
+static inline bool take_number(struct slice *input, u64 *number, size_t bytes)
 {
-	if (input->len < bytes)
+	__le64 raw = 0;
+
+	if (input->len >= sizeof(raw))
+		memcpy(&raw, input->data, sizeof(raw));
+	else if (input->len >= bytes)
+		memcpy(&raw, input->data, bytes);
+	else
 		return false;
-	memcpy(out, input->data, bytes);
+	*number = le64_to_cpu(raw) & bit_range(0, CHAR_BIT * bytes);
 	input->data = (const u8 *)input->data + bytes;
 	input->len -= bytes;
 	return true;
@@ -78,25 +88,25 @@ static bool take(struct slice *input, void *out, size_t bytes)
 
 static bool take_entry(struct slice *input, struct entry *entry)
 {
-	__le64 raw = 0, checksum = 0;
-	u64 addr, type;
+	u64 raw, addr, type, checksum = 0;
 
-	if (!take(input, &raw, ADDR_BYTES))
+	if (!take_number(input, &raw, ADDR_BYTES))
 		return false;
-	if (le64_to_cpu(raw) == EXISTS_IN_PARTS) {
-		if (!take(input, &checksum, sizeof(__le16)))
+	if (raw == EXISTS_IN_PARTS) {
+		if (!take_number(input, &checksum, sizeof(__le16)))
 			return false;
 		*entry = (struct entry){ .addr = ADDR_EXISTS,
-					 .checksum = le64_to_cpu(checksum) };
-		return entry->checksum;
+					 .checksum = checksum };
+		return checksum;
 	}
-	addr = le64_to_cpu(raw) % ADDR_LIMIT;
-	type = le64_to_cpu(raw) >> ADDR_BITS;
-	if (addr_is_data(addr) ? type >= CSUM_TYPES || !take(input, &checksum,
-							     csum_bytes(type)) :
-				 type)
+	addr = raw % ADDR_LIMIT;
+	type = raw >> ADDR_BITS;
+	if (type >= (addr_is_data(addr) ? CSUM_TYPES : 1))
 		return false;
-	*entry = (struct entry){ addr, type, le64_to_cpu(checksum) };
+	if (addr_is_data(addr) &&
+	    !take_number(input, &checksum, csum_bytes(type)))
+		return false;
+	*entry = (struct entry){ addr, type, checksum };
 	return true;
 }
 
@@ -104,7 +114,7 @@ int page_decode(struct page *page, struct slice value)
 {
 	struct page_header header;
 
-	if (!take(&value, &header, sizeof(header)))
+	if (!slice_take(&value, &header, sizeof(header)))
 		return -EUCLEAN;
 	page->merges = header.merges;
 	page->mask = le64_to_cpu(header.mask);
@@ -114,17 +124,18 @@ int page_decode(struct page *page, struct slice value)
 	return value.len ? -EUCLEAN : 0;
 }
 
-int page_merge(u8 *value, size_t len, struct slice operand)
+int page_merge(u8 *value, const struct slice *operands, size_t count)
 {
-	struct page page, change;
+	struct page page;
+	u64 mask = 0, merges = 0;
 
-	page.mask = 0;
-	page.merges = 0;
-	if ((len && page_decode(&page, (struct slice){ value, len })) ||
-	    page_decode(&change, operand))
-		return -EUCLEAN;
-	page_overlay(&page, &change);
-	page.mask |= change.mask;
-	page.merges = MIN(page.merges + change.merges, UINT8_MAX);
+	for (size_t i = 0; i < count; i++) {
+		if (page_decode(&page, operands[i]))
+			return -EUCLEAN;
+		mask |= page.mask;
+		merges += page.merges;
+	}
+	page.mask = mask;
+	page.merges = MIN(merges, UINT8_MAX);
 	return (int)page_encode(&page, value);
 }

@@ -121,13 +121,13 @@ struct page_header {
 #define PAGE_MAX_BYTES \
 	(sizeof(struct page_header) + PAGE_SLOTS * PAGE_ENTRY_BYTES)
 
-/* Writes the set entries, at most PAGE_MAX_BYTES, and returns the length. */
+/* Writes the set entries, and returns the length. @out has PAGE_MAX_BYTES. */
 size_t page_encode(const struct page *page, u8 *out);
 
-/* Sets the mask, the merges and the set entries. Gives 0 or -EUCLEAN. */
+/* Sets the mask, the merges and only the set entries. Gives 0 or -EUCLEAN. */
 int page_decode(struct page *page, struct slice value);
 
 /* RocksDB's merge function: an operand is a page of the changed entries. */
-int page_merge(u8 *value, size_t len, struct slice operand);
+int page_merge(u8 *value, const struct slice *operands, size_t count);
 
 #endif

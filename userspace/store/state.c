@@ -44,14 +44,14 @@ static struct saved_lifetime encode_lifetime(const struct lifetime *lifetime)
 	return saved;
 }
 
-static int lifetime_merge(u8 *value, size_t len, struct slice operand)
+static int lifetime_merge(u8 *value, const struct slice *operands, size_t count)
 {
 	struct lifetime sum = { 0 };
 	struct saved_lifetime saved;
 
-	if ((len && add_figures(&sum, 0, (struct slice){ value, len })) ||
-	    add_figures(&sum, 0, operand))
-		return -EUCLEAN;
+	for (size_t i = 0; i < count; i++)
+		if (add_figures(&sum, i, operands[i]))
+			return -EUCLEAN;
 	saved = encode_lifetime(&sum);
 	memcpy(value, &saved, sizeof(saved));
 	return sizeof(saved);

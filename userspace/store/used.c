@@ -6,18 +6,16 @@
 
 #define USED_WORDS (USED_SPAN / 64)
 
-int used_merge(u8 *value, size_t len, struct slice operand)
+static int flip_bits(u8 *value, struct slice operand)
 {
 	const u8 *input = operand.data;
 
 	if (operand.len > USED_BYTES || operand.len % sizeof(__le16))
 		return -EUCLEAN;
-	if (!len)
-		memset(value, 0, USED_BYTES);
 	if (operand.len == USED_BYTES) {
 		for (size_t i = 0; i < USED_BYTES; i++)
 			value[i] ^= input[i];
-		return USED_BYTES;
+		return 0;
 	}
 	for (size_t i = 0; i < operand.len; i += sizeof(__le16)) {
 		const u32 position = input[i] | input[i + 1] << 8;
@@ -26,6 +24,15 @@ int used_merge(u8 *value, size_t len, struct slice operand)
 			return -EUCLEAN;
 		value[position / 8] ^= 1 << position % 8;
 	}
+	return 0;
+}
+
+int used_merge(u8 *value, const struct slice *operands, size_t count)
+{
+	memset(value, 0, USED_BYTES);
+	for (size_t i = 0; i < count; i++)
+		if (flip_bits(value, operands[i]))
+			return -EUCLEAN;
 	return USED_BYTES;
 }
 
@@ -98,7 +105,7 @@ static int scan_span(void *arg, struct slice key, struct slice value)
 	u64 span;
 	int err = 0;
 
-	if (key.len != sizeof(raw) || used_merge((u8 *)words, 0, value) < 0)
+	if (key.len != sizeof(raw) || used_merge((u8 *)words, &value, 1) < 0)
 		return -EUCLEAN;
 	memcpy(&raw, key.data, sizeof(raw));
 	span = be64_to_cpu(raw);

@@ -15,7 +15,7 @@
 #define USED_SPAN 4096ULL
 #define USED_BYTES (USED_SPAN / 8)
 
-int used_merge(u8 *value, size_t len, struct slice operand);
+int used_merge(u8 *value, const struct slice *operands, size_t count);
 
 /* Flips the bits of @runs, which it sorts. */
 void used_flip(struct kv_batch *batch, struct runs *runs);

@@ -25,11 +25,11 @@ enum kv_table {
 #define KV_MERGE_MAX 1024
 
 /*
- * Applies @operand to the @len bytes at @value, which has room for KV_MERGE_MAX
- * and starts empty. A stored value is passed as the first operand, and the
- * result must be valid as an operand too. Returns the new length, or -EUCLEAN.
+ * Combines @operands, the oldest first, into @value, which has room for
+ * KV_MERGE_MAX. A stored value is passed as the first operand, and the result
+ * must be valid as an operand too. Returns its length, or -EUCLEAN.
  */
-typedef int kv_merge_fn(u8 *value, size_t len, struct slice operand);
+typedef int kv_merge_fn(u8 *value, const struct slice *operands, size_t count);
 
 struct kv_config {
 	u64 memory; /* for caches and write buffers together */

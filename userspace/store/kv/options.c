@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* How RocksDB is set up. */
+#include <stdlib.h>
+
 #include "store/kv/db.h"
 
 #define MIN_CACHE (256 * KiB)
@@ -54,12 +56,15 @@ static char *merge_all(void *state, const char *key, size_t key_len,
 {
 	kv_merge_fn *const merge = *(kv_merge_fn **)state;
 	u8 *const value = xreallocarray(NULL, 1, KV_MERGE_MAX);
-	int len = 0;
+	struct slice *const all = xreallocarray(NULL, count + 1, sizeof(*all));
+	int len;
 
-	if (stored)
-		len = merge(value, 0, (struct slice){ stored, stored_len });
-	for (int i = 0; i < count && len >= 0; i++)
-		len = merge(value, len, (struct slice){ operands[i], lens[i] });
+	all[0] = (struct slice){ stored, stored_len };
+	for (int i = 0; i < count; i++)
+		all[i + 1] = (struct slice){ operands[i], lens[i] };
+	len = stored ? merge(value, all, count + 1) :
+		       merge(value, all + 1, count);
+	free(all);
 	*success = len >= 0;
 	*result_len = MAX(len, 0);
 	return (char *)value;
@@ -117,7 +122,7 @@ static u64 cache_bytes(const struct kv *kv, u64 memory)
 {
 	const u64 buffers = 2 * (kv->wal_limit + kv->batch_limit);
 
-	return MAX(memory, buffers + MIN_CACHE) - buffers;
+	return MAX(memory - MIN(memory, buffers), MAX(memory / 4, MIN_CACHE));
 }
 
 void kv_set_memory(struct kv *kv, u64 memory)
@@ -152,6 +157,9 @@ static void set_file_format(rocksdb_options_t *options, rocksdb_cache_t *cache,
 	rocksdb_block_based_options_set_block_cache(format, cache);
 	rocksdb_block_based_options_set_cache_index_and_filter_blocks(format,
 								      true);
+	/* Each lookup asks all of these few small files. */
+	rocksdb_block_based_options_set_pin_l0_filter_and_index_blocks_in_cache(
+		format, true);
 	rocksdb_block_based_options_set_index_type(
 		format,
 		rocksdb_block_based_table_index_type_two_level_index_search);

@@ -50,13 +50,10 @@ static void check_pair(struct slice first, struct slice second)
 	const bool first_good = decodes(&older, first);
 	const bool second_good = decodes(&newer, second);
 	u8 value[KV_MERGE_MAX];
-	int len = page_merge(value, 0, first);
+	const struct slice both[] = { first, second };
+	const int len = page_merge(value, both, ARRAY_SIZE(both));
 
-	assert((len >= 0) == first_good);
-	if (len < 0)
-		return;
-	len = page_merge(value, len, second);
-	assert((len >= 0) == second_good);
+	assert((len >= 0) == (first_good && second_good));
 	if (len >= 0)
 		check_merged((struct slice){ value, len }, &older, &newer);
 }

@@ -25,21 +25,20 @@ static struct key key_of(u32 number)
 	return (struct key){ .number = cpu_to_be64(number) };
 }
 
-static int add_to_sum(u8 *value, size_t len, struct slice operand)
+/* The first operand, with the sum of all their first words. */
+static int add_to_sum(u8 *value, const struct slice *operands, size_t count)
 {
-	u64 sum, more;
+	u64 sum = 0, more;
 
-	if (operand.len < sizeof(sum))
-		return -EUCLEAN;
-	if (!len) {
-		memcpy(value, operand.data, operand.len);
-		return (int)operand.len;
+	for (size_t i = 0; i < count; i++) {
+		if (operands[i].len < sizeof(more))
+			return -EUCLEAN;
+		memcpy(&more, operands[i].data, sizeof(more));
+		sum += more;
 	}
-	memcpy(&sum, value, sizeof(sum));
-	memcpy(&more, operand.data, sizeof(more));
-	sum += more;
+	memcpy(value, operands[0].data, operands[0].len);
 	memcpy(value, &sum, sizeof(sum));
-	return (int)len;
+	return (int)operands[0].len;
 }
 
 struct kv_model *model_new(u64 seed, u64 store_size, bool threaded)
