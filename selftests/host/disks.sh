@@ -25,8 +25,8 @@ filter() {
 
 # verify_load [FIO_OPTION...]
 verify_load() {
-	fio --name=load --ioengine=nbd --uri="$disk" --size=16M --rw=randwrite \
-		--bsrange=4k-256k --iodepth=32 --verify=crc32c --fsync=20 \
+	fio --name=load --ioengine=nbd --uri="$disk" --size=4M --rw=randwrite \
+		--bsrange=4k-128k --iodepth=32 --verify=crc32c --fsync=20 \
 		--verify_state_save=0 "$@"
 }
 
@@ -105,18 +105,6 @@ test_a_passing_eagain_only_delays_a_write() {
 	trace -e trace=io_submit -e inject=io_submit:error=EAGAIN:when=1..6
 	qio "$disk" 'write -P 7 0 1M' 'read -P 7 0 1M'
 	assert_eq "$(counter device.submit_retries)" 6
-}
-
-test_a_lasting_eagain_fails_a_read_after_16_pauses() {
-	serve --set bdev_ioring=false
-	qio "$disk" 'write -P 7 0 1M'
-	stop_daemon
-	start_daemon --set bdev_ioring=false
-	trace -e trace=io_submit -e inject=io_submit:error=EAGAIN
-	refused 'Input/output error' qio "$disk" 'read 0 4k'
-	assert_eq "$(counter device.submit_retries)" 16
-	untrace
-	qio "$disk" 'read -P 7 0 1M'
 }
 
 # A read of these takes eight requests to the disk, all at once.

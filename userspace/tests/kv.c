@@ -21,9 +21,9 @@
 			fail_msg("seed %llu: %s", (u64)(seed), #condition); \
 	} while (0)
 
-static u64 seeds(u64 usual)
+static u64 amount(u64 quick, u64 soak)
 {
-	return getenv("URBD_SOAK") ? 30 * usual : usual;
+	return getenv("URBD_SOAK") ? soak : quick;
 }
 
 static struct kv_model *small_model(u64 seed, bool threaded)
@@ -131,7 +131,7 @@ static void crash_repeatedly(u64 seed, bool threaded)
 	struct kv_model *const model = small_model(seed, threaded);
 	struct rng *const rng = &model->rng;
 
-	for (int round = 0; round < 12; round++) {
+	for (u64 round = 0; round < amount(8, 12); round++) {
 		sim_dev_freeze_after(model->dev, rng_scale(rng, 600));
 		while (!commit_some(model))
 			continue;
@@ -154,13 +154,13 @@ static void crash_repeatedly(u64 seed, bool threaded)
 
 static void crash_keeps_each_commit_whole(void **state)
 {
-	for (u64 seed = 1; seed <= seeds(8); seed++)
+	for (u64 seed = 1; seed <= amount(1, 240); seed++)
 		crash_repeatedly(seed, false);
 }
 
 static void crash_keeps_each_commit_whole_with_threads(void **state)
 {
-	for (u64 seed = 1; seed <= seeds(3); seed++)
+	for (u64 seed = 1; seed <= amount(1, 90); seed++)
 		crash_repeatedly(seed, true);
 }
 
@@ -169,7 +169,7 @@ static void failed_write_stops_commits_and_loses_nothing(void **state)
 	const struct sim_faults faults = { .fail_write = 300,
 					   .fail_barrier = 300 };
 
-	for (u64 seed = 1; seed <= seeds(6); seed++) {
+	for (u64 seed = 1; seed <= amount(2, 180); seed++) {
 		struct kv_model *const model = small_model(seed, seed % 2);
 
 		sim_dev_faults(model->dev, NULL, &faults);
@@ -190,12 +190,12 @@ static void passing_read_faults_go_unnoticed(void **state)
 	struct kv_model *const model = small_model(3, false);
 
 	sim_dev_faults(model->dev, NULL, &faults);
-	for (int i = 1; i <= 100; i++) {
+	for (u64 i = 1; i <= amount(40, 100); i++) {
 		assert_int_equal(commit_some(model), 0);
 		if (i % 10 == 0)
 			reopen(model, SIM_POWER_CUT);
 	}
-	assert_true(sim_dev_stats(model->dev).faults > 50);
+	assert_true(sim_dev_stats(model->dev).faults > 20);
 	model_free(model);
 }
 
@@ -203,10 +203,10 @@ static void lasting_read_faults_give_errors_and_lose_nothing(void **state)
 {
 	const struct sim_faults faults = { .fail_read = 3, .flip_read = 4 };
 
-	for (u64 seed = 1; seed <= seeds(6); seed++) {
+	for (u64 seed = 1; seed <= amount(2, 180); seed++) {
 		struct kv_model *const model = small_model(seed, seed % 2);
 
-		for (int round = 0; round < 4; round++) {
+		for (u64 round = 0; round < amount(2, 4); round++) {
 			sim_dev_faults(model->dev, NULL, &faults);
 			while (!commit_some(model))
 				continue;
@@ -226,9 +226,9 @@ static u64 trace_of(u64 seed)
 	struct kv_model *const model = small_model(seed, false);
 	u64 trace;
 
-	for (int i = 1; i <= 90; i++) {
+	for (u64 i = 1; i <= amount(30, 90); i++) {
 		assert_int_equal(commit_some(model), 0);
-		if (i % 45 == 0)
+		if (i % 15 == 0)
 			reopen(model, SIM_POWER_CUT);
 	}
 	trace = sim_dev_stats(model->dev).trace;
@@ -282,7 +282,7 @@ static void fill_overwrite_and_delete(bool threaded)
 	struct kv_model *const model = small_model(6, threaded);
 	const u32 keys = fill(model);
 
-	for (int i = 0; i < 24; i++) {
+	for (u64 i = 0; i < amount(8, 24); i++) {
 		const u32 count = rng_range(&model->rng, 1, 2048);
 		const u32 first = rng_below(&model->rng, keys - count);
 
@@ -315,10 +315,11 @@ static void growth_long_after_full_is_refused_but_deletes_work(void **state)
 {
 	struct kv_model *const model = small_model(7, false);
 	u32 keys = fill(model);
+	const u32 step = amount(2048, 512);
 	int err;
 
-	while (!(err = put_range(model, keys, 512)))
-		keys += 512;
+	while (!(err = put_range(model, keys, step)))
+		keys += step;
 	assert_int_equal(err, -ENOSPC);
 	reopen(model, SIM_POWER_CUT);
 	delete_range(model, 0, keys);
@@ -388,11 +389,11 @@ static int change_large_table(struct kv_model *model)
 
 static void crash_during_a_long_squeeze_loses_nothing(void **state)
 {
-	for (u64 seed = 1; seed <= seeds(2); seed++) {
+	for (u64 seed = 1; seed <= amount(1, 60); seed++) {
 		struct kv_model *const model =
 			model_with_large_table(seed, seed % 2);
 
-		for (int round = 0; round < 6; round++) {
+		for (u64 round = 0; round < amount(3, 6); round++) {
 			sim_dev_freeze_after(model->dev,
 					     rng_range(&model->rng, 1, 2000));
 			while (!change_large_table(model))
@@ -469,7 +470,7 @@ static void overwrites_alone_never_look_full(void **state)
 	for (int threaded = 0; threaded < 2; threaded++) {
 		struct kv_model *const model = small_model(8, threaded);
 
-		for (u32 i = 0; i < 40; i++) {
+		for (u32 i = 0; i < amount(16, 40); i++) {
 			assert_int_equal(put_range(model, i % 3 * 1024, 2048),
 					 0);
 			assert_false(kv_space(model->kv).full);

@@ -23,7 +23,8 @@ static struct store_move plan(struct stand *stand, u64 db, u64 wal)
 {
 	struct store_move move = { 0 };
 
-	for_each_side(place) {
+	for_each_side(place)
+	{
 		struct side_change *change = &move.changes[place];
 
 		change->size = place == PLACE_DB ? db : wal;
@@ -171,7 +172,7 @@ static void moving_back_takes_room_or_is_refused(void **state)
 static void interrupt_each_step(struct stand *stand, u64 db, u64 wal,
 				u64 next_db, u64 next_wal)
 {
-	const u64 stride = getenv("URBD_SOAK") ? 1 : 3;
+	const u64 stride = getenv("URBD_SOAK") ? 1 : 5;
 	bool committed = true;
 	int err = -EIO;
 

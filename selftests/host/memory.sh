@@ -1,0 +1,50 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The caches' share of memory_target.
+# shellcheck source=selftests/nbd-lib.sh
+. "${0%/*}/../nbd-lib.sh"
+
+# A sanitizer's own memory is most of its process's.
+PATH=$top/build:$PATH
+
+# serve [URBDD_OPTION...]
+serve() {
+	make_store 256M
+	start_daemon --set memory_target=128M "$@"
+	urbd create disk --size 1T
+	disk=$(nbd_uri disk)
+}
+
+# Each miss brings in 16 pages while there is room.
+fill_the_cache() {
+	urbd bench disk --io-type read --io-pattern rand --io-size 4K --io-total 10M
+}
+
+# weighs JQ_CONDITION: on MiB, by the names of pools, "total" and "resident".
+weighs() {
+	urbd mempools --format json | jq -ce "(.pools | map({(.name): .bytes}) | add) +
+		{total: .total_bytes, resident: .resident_bytes} |
+		map_values(. / 1048576) | ., ($1)"
+}
+
+test_the_caches_give_way_to_buffers_and_their_memory_goes_back() {
+	local before
+	serve
+	fill_the_cache
+	before=$(weighs '.index > 25 and .nbd_buffers <= 8' | jq -s '.[0].resident')
+	qio "$disk" 'write -P 7 0 32M'
+	wait_until weighs ".nbd_buffers >= 32 and .resident < $before + 16"
+	fill_the_cache
+	weighs '.index > 10 and .index < 20'
+	weighs '.total / .resident > 0.9 and .total / .resident < 1.1'
+	qio "$disk" 'read -P 7 0 32M'
+}
+
+test_cache_size_limits_the_caches() {
+	serve --set cache_size=8M
+	fill_the_cache
+	weighs '.index > 2 and .index + .rocksdb_cache < 8'
+	refused 'cache_size.*not between 8 MiB' urbdd --store "$store" --set cache_size=1M
+}
+
+run_tests "$@"
