@@ -124,7 +124,7 @@ test_queue_depth_bounds_the_requests_in_flight() {
 	assert_eq "$(counter device.queue_full)" 0
 	for ioring in true false; do
 		stop_daemon
-		start_daemon --set bdev_aio_max_queue_depth=3 --set bdev_ioring=$ioring
+		start_daemon --set bdev_aio_max_queue_depth=3 --set "bdev_ioring=$ioring"
 		waits=$(counter device.queue_full)
 		qio "$disk" 'read -P 7 0 32k'
 		assert_eq "$(counter device.queue_full)" $((waits + 5))

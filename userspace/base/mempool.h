@@ -32,9 +32,9 @@ extern const char *const mempool_names[NR_MEMPOOLS];
 void mempool_add(enum mempool pool, s64 items, size_t item_bytes);
 
 /* For a large area, of which only the pages that were touched count. */
-void mempool_watch(enum mempool pool, const void *area, size_t bytes);
+void mempool_watch(enum mempool pool, const void *start, size_t bytes);
 /* Call it before the area is freed. */
-void mempool_unwatch(const void *area);
+void mempool_unwatch(const void *start);
 /* The same two, with xzalloc() and free(). */
 void *mempool_area(enum mempool pool, size_t bytes);
 void mempool_free(void *area);

@@ -25,7 +25,7 @@ struct rig {
 static u32 refusals; /* still to come */
 
 /* Takes the place of the library's. */
-int io_submit(io_context_t context, long count, struct iocb *blocks[])
+int io_submit(io_context_t ctx, long nr, struct iocb *ios[])
 {
 	long taken;
 
@@ -33,7 +33,7 @@ int io_submit(io_context_t context, long count, struct iocb *blocks[])
 		refusals--;
 		return -EAGAIN;
 	}
-	taken = syscall(SYS_io_submit, context, count, blocks);
+	taken = syscall(SYS_io_submit, ctx, nr, ios);
 	return taken < 0 ? -errno : (int)taken;
 }
 

@@ -112,19 +112,19 @@ static void flush_covers_the_data_and_the_log(void **state)
 static void spilled_records_survive_power_cuts(void **state)
 {
 	struct stand *stand = *state;
-	u64 count = 0;
+	u64 saved = 0;
 
 	migrate(stand, TINY, TINY);
 	for (u32 round = 0; round < 16; round++) {
 		const u64 batch = round % 4 ? 16 : 300;
 
-		assert_ok(put_records(stand, count, batch, true));
-		count += batch;
+		assert_ok(put_records(stand, saved, batch, true));
+		saved += batch;
 		sim_dev_freeze_after(stand->dev, 1 + round);
 		put_records(stand, 0, 16, false);
 		stand_crash(stand, SIM_POWER_CUT);
 		assert_ok(stand_open(stand));
-		assert_int_equal(count_records(stand), count);
+		assert_int_equal(count_records(stand), saved);
 	}
 	assert_true(place_of(stand, PLACE_DB).spilled > 4 * MiB);
 }
