@@ -7,6 +7,8 @@
 # shellcheck source=selftests/store-lib.sh
 . "${0%/*}/../store-lib.sh"
 
+[ -z "${URBD_SOAK:-}" ] || test_timeout=1200
+
 # serve_group IMAGE...: they are the group g.
 serve_group() {
 	local image

@@ -195,7 +195,7 @@ static void add_page(void *rows, json_object *page)
 int client_list(const char *method, json_object *params, const char *cursor,
 		json_object **out, struct error *error)
 {
-	json_object *rows = json_object_new_array(), *page, *last;
+	json_object *rows = json_object_new_array(), *page = NULL, *last;
 	bool more = true;
 	int err = 0;
 
