@@ -107,45 +107,6 @@ struct config_value config_get(const struct catalog *catalog,
 	return value;
 }
 
-/* Gives the option's id, if it can be set at @level; to @text, unless NULL. */
-static int check_option(enum config_level level, const char *name,
-			const char *text, struct error *error)
-{
-	const int id = option_find(name, error);
-	u64 value;
-
-	if (id < 0)
-		return id;
-	if (level > option_rules[id].nearest)
-		return fail(error, -EINVAL,
-			    "%s is not for one %s: use 'urbd config %s'", name,
-			    level == LEVEL_POOL ? "pool" : "image",
-			    option_rules[id].nearest == LEVEL_POOL ? "pool" :
-								     "global");
-	return text && option_parse(id, text, &value, error) ? -EINVAL : id;
-}
-
-static bool is_option(const char *key)
-{
-	return !strncmp(key, CONFIG_PREFIX, strlen(CONFIG_PREFIX));
-}
-
-int metadata_check_option(const char *key, const char *value,
-			  struct error *error)
-{
-	const char *name;
-	int id;
-
-	if (!is_option(key))
-		return 0;
-	name = key + strlen(CONFIG_PREFIX);
-	id = check_option(LEVEL_IMAGE, name, value, error);
-	if (id >= 0 && strcmp(name, option_rules[id].name) != 0)
-		return fail(error, -EINVAL, "write '%s' as " CONFIG_PREFIX "%s",
-			    key, option_rules[id].name);
-	return MIN(id, 0);
-}
-
 struct edit {
 	struct change change;
 	struct shelf shelf;
@@ -158,7 +119,7 @@ static void edited(struct change *change, int err)
 	const struct edit *edit = container_of(change, struct edit, change);
 	const struct roster *all = &change->catalog->by_uuid;
 
-	if (change->image && is_option(edit->key))
+	if (change->image && metadata_is_option(edit->key))
 		image_follow_config(change->image);
 	for (size_t i = 0; !change->image && i < all->count; i++)
 		image_follow_config(all->items[i]);
@@ -209,7 +170,7 @@ void config_set(struct catalog *catalog, struct config_place place,
 		const char *name, const char *text, struct error *error,
 		store_done_fn *done, void *arg)
 {
-	const int id = check_option(place.level, name, text, error);
+	const int id = option_check(place.level, name, text, error);
 	const struct slot slot = slot_of(place, MAX(id, 0));
 	/* Ceph's monitors rewrite what they keep, and librbd does not. */
 	char *normal = id >= 0 && text && place.level == LEVEL_GLOBAL ?

@@ -7,10 +7,8 @@
 #define IMAGE_CONFIG_H
 
 #include "image/note.h"
-#include "image/options.h"
+#include "image/option_check.h"
 
-/* As in rbd, an image's options are its metadata with this before the name. */
-#define CONFIG_PREFIX "conf_"
 /* So that it fits a call, with its key and its escapes. */
 #define METADATA_MAX_VALUE (30 * KiB)
 
@@ -54,10 +52,6 @@ struct config_value config_get(const struct catalog *catalog,
 void config_set(struct catalog *catalog, struct config_place place,
 		const char *name, const char *text, struct error *error,
 		store_done_fn *done, void *arg);
-
-/* Gives -EINVAL for an option that would do nothing. Any thread may call. */
-int metadata_check_option(const char *key, const char *value,
-			  struct error *error);
 
 /*
  * Likewise for metadata, and so for an image's options. A stage takes options
