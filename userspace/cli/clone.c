@@ -9,6 +9,7 @@
 #include "cli/names.h"
 #include "cli/output.h"
 #include "cli/shape.h"
+#include "cli/snap_id.h"
 #include "cli/transfer.h"
 #include "control/client.h"
 
@@ -82,6 +83,44 @@ static int add_children(json_object *rows, json_object *params,
 	return 0;
 }
 
+static int add_if_clone_of(json_object *rows, json_object *child, u64 snap_id,
+			   struct error *error)
+{
+	json_object *params = json_object_new_object(), *image;
+	char *spec = entry_id_spec(child);
+	int err;
+
+	json_set_string(params, "spec", spec);
+	free(spec);
+	err = client_call("urbd.image.Get", params, &image, error);
+	if (err)
+		return err;
+	if (json_get_u64(json_get(image, "parent"), "snapshot_id") == snap_id)
+		json_object_array_add(rows, json_object_get(child));
+	json_object_put(image);
+	return 0;
+}
+
+/* A removed snapshot has no spec, so this sifts all of the image's clones. */
+static int add_children_by_id(const struct args *args, json_object *rows,
+			      json_object *params, struct error *error)
+{
+	json_object *all = json_object_new_array(), *snap, *child;
+	int err = args_snap_by_id(args, json_get_string(params, "spec"), &snap,
+				  error);
+
+	err = err ?: add_children(all, json_object_get(params), error);
+	json_for_each(child, all) {
+		if (!err)
+			err = add_if_clone_of(rows, child,
+					      json_get_u64(snap, "id"), error);
+	}
+	json_object_put(snap);
+	json_object_put(all);
+	json_object_put(params);
+	return err;
+}
+
 static void print_child(json_object *row)
 {
 	char *spec = entry_spec(row);
@@ -123,7 +162,9 @@ static int children(const struct args *args, struct error *error)
 	if (err)
 		return err;
 	rows = json_object_new_array();
-	err = add_children(rows, params, error);
+	err = args_value(args, "snap-id") ?
+		      add_children_by_id(args, rows, params, error) :
+		      add_children(rows, params, error);
 	json_for_each(row,
 		      !err && args_value(args, "descendants") ? rows : NULL) {
 		char *spec = entry_id_spec(row);
@@ -156,11 +197,11 @@ const struct command clone_commands[] = {
 		.max_operands = 1,
 		.summary = "List the clones of an image or snapshot",
 		.example = "urbd children debian@base",
-		.flags =
-			FLAGS(IMAGE_FLAGS, SNAP_FLAG, FORMAT_FLAGS,
-			      FLAG("all", 'a', NULL, "with those in the trash"),
-			      FLAG("descendants", 0, NULL,
-				   "with the clones of clones")),
+		.flags = FLAGS(
+			IMAGE_FLAGS, SNAP_FLAG, SNAP_ID_FLAG, FORMAT_FLAGS,
+			FLAG("all", 'a', NULL, "with those in the trash"),
+			FLAG("descendants", 0, NULL,
+			     "with the clones of clones")),
 		.run = children,
 	},
 	{

@@ -252,7 +252,8 @@ static int check_format(const struct args *args, struct error *error)
 	if (!strcasecmp(format, "json"))
 		return 0;
 	if (strcasecmp(format, "plain") != 0)
-		return fail(error, -EUSAGE,
+		return fail(error,
+			    strcasecmp(format, "xml") ? -EUSAGE : -EOPNOTSUPP,
 			    "--format %s is not supported: use plain or json",
 			    format);
 	if (args_value(args, "pretty-format"))

@@ -56,7 +56,10 @@ const struct command feature_commands[] = {
 		.max_operands = MAX_OPERANDS,
 		.summary = "Turn features of an image on",
 		.example = "urbd feature enable disk exclusive-lock object-map",
-		.flags = FLAGS(IMAGE_FLAGS),
+		.flags = FLAGS(IMAGE_FLAGS,
+			       UNSUPPORTED("journal-object-size", "SIZE"),
+			       UNSUPPORTED("journal-pool", "NAME"),
+			       UNSUPPORTED("journal-splay-width", "N")),
 		.run = enable_features,
 	},
 	{

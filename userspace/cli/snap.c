@@ -7,6 +7,7 @@
 #include "cli/names.h"
 #include "cli/output.h"
 #include "cli/quiesce.h"
+#include "cli/snap_id.h"
 #include "cli/transfer.h"
 #include "control/client.h"
 #include "image/spec.h"
@@ -71,11 +72,52 @@ static int force_removal(json_object *params, struct error *error)
 	return err;
 }
 
+/* Adds the name of the snapshot that --snap-id means to the "spec". */
+static int add_name(const struct args *args, json_object *params,
+		    struct error *error)
+{
+	const char *image = json_get_string(params, "spec");
+	json_object *snap;
+	char *spec;
+	int err = args_snap_by_id(args, image, &snap, error);
+
+	if (err)
+		return err;
+	if (json_get_bool(snap, "removed"))
+		err = fail(
+			error, -EBUSY,
+			"that snapshot is removed already, and goes with its last clone: see 'urbd children --snap-id'");
+	else if (json_get(snap, "group"))
+		err = fail(
+			error, -EPERM,
+			"that snapshot is a group's: see 'urbd help group snap rm'");
+	spec = format_text("%s@%s", image, json_get_string(snap, "name"));
+	json_set_string(params, "spec", spec);
+	free(spec);
+	json_object_put(snap);
+	return err;
+}
+
+static int params_by_id(const struct args *args, json_object **params,
+			struct error *error)
+{
+	int err = spec_params(args, params, error);
+
+	if (err)
+		return err;
+	err = add_name(args, *params, error);
+	if (err)
+		json_object_put(*params);
+	return err;
+}
+
 static int remove_snap(const struct args *args, struct error *error)
 {
 	struct progress progress = new_progress(args, "Removing snap");
 	json_object *params;
-	int err = params_for(args, true, &params, error);
+	int err = args_value(args, "snap-id") ?
+			  params_by_id(args, &params, error) :
+			  params_for(args, true, &params, error);
 
 	if (!err && args_value(args, "force"))
 		err = force_removal(params, error);
@@ -372,7 +414,8 @@ const struct command snap_commands[] = {
 		.summary = "Delete a snapshot",
 		.example = "urbd snap rm disk@monday",
 		.flags = FLAGS(
-			IMAGE_FLAGS, IMAGE_ID_FLAG, SNAP_FLAG, PROGRESS_FLAG,
+			IMAGE_FLAGS, IMAGE_ID_FLAG, SNAP_FLAG, SNAP_ID_FLAG,
+			PROGRESS_FLAG,
 			FLAG("force", 0, NULL,
 			     "flatten its clones first, and heed no protection")),
 		.run = remove_snap,
@@ -417,7 +460,7 @@ const struct command snap_commands[] = {
 		ON_SNAP,
 		.summary = "Allow a snapshot to be deleted",
 		.example = "urbd snap unprotect disk@keep",
-		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG),
+		.flags = FLAGS(IMAGE_FLAGS, IMAGE_ID_FLAG, SNAP_FLAG),
 		.run = unprotect,
 	},
 	{
