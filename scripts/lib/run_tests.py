@@ -132,8 +132,6 @@ def kernel_for(path: Path) -> str:
 
 def guest_stage() -> list[Job]:
     """Deals the tests out to several guests, since one fills only a core."""
-    prepare("test-kernel")
-    prepare("debian-kernel", "6.12")
     make("all", "tests")
     jobs = []
     for kernel in "test", "stock", "oldest":
@@ -142,6 +140,8 @@ def guest_stage() -> list[Job]:
                  if kernel_for(path) == kernel
                  for name in subprocess.check_output([path, "--list"],
                                                      text=True).split()]
+        if tests:
+            prepare("../guest", f"--kernel={kernel}", "--describe")
         guests = min(CORES, MAX_GUESTS, len(tests))
         for index in range(guests):
             share = tests[index::guests]
