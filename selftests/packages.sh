@@ -85,6 +85,29 @@ a_snapshot_freezes_a_filesystem_on_luks_on_lvm() {
 	cryptsetup close copy
 }
 
+# It is on another filesystem than the first.
+an_image_is_spread_over_a_second_store() {
+	urbd store create /var/second --size 512M
+	urbd store add /var/second
+	echo 'store = /var/second' >>/etc/urbd/urbdd.conf
+	systemctl daemon-reload
+	head -c 2M /dev/urandom >spread
+	urbd import --no-progress --object-size 64K spread spread
+}
+
+both_stores_are_back() {
+	urbd store ls --format json >stores
+	assert_eq "$(grep -oP '"data_bytes": *[1-9]' stores | wc -l)" 2
+	urbd export --no-progress spread - | cmp - spread
+}
+
+the_second_store_is_removed() {
+	urbd store rm --no-progress /var/second
+	sed -i /second/d /etc/urbd/urbdd.conf
+	rm /var/second
+	urbd export --no-progress spread - | cmp - spread
+}
+
 a_lines_ceph_flags_are_its_own() {
 	printf '%s\n' 'ceph:rbd/far --keyring missing' ceph:rbd/far >map
 	refused 'map:1: .*missing' urbd device map-all map
@@ -311,6 +334,7 @@ case $1 in
 	the_manuals_commands_work
 	lsblk_blkid_fstrim_and_iostat_work
 	a_snapshot_freezes_a_filesystem_on_luks_on_lvm
+	an_image_is_spread_over_a_second_store
 	a_lines_ceph_flags_are_its_own
 	a_ceph_image_is_mounted_by_hand
 	a_service_is_set_to_write_as_it_stops
@@ -318,6 +342,7 @@ case $1 in
 2) steps=(
 	fstab_and_crypttab_mount_the_images_before_other_services_start
 	the_last_shutdown_was_clean
+	both_stores_are_back
 	the_daemon_outlasted_that_service_and_its_mount
 	it_was_unmounted_before_the_network_went_and_is_mapped_again
 	an_upgrade_restarts_the_daemon_under_load_and_keeps_its_sockets
@@ -333,6 +358,7 @@ case $1 in
 	the_last_shutdown_was_clean
 	the_shutdown_started_a_daemon_for_those_writes
 	fstab_mounts_the_ceph_image
+	the_second_store_is_removed
 	removal_is_refused_while_an_image_is_mounted
 	images_are_mapped_when_a_late_store_comes
 	purging_leaves_the_store_and_nothing_else
