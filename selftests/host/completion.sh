@@ -48,6 +48,9 @@ test_names_come_from_the_daemon() {
 	urbd create fast/team/web --size 1M
 	offers fast/team/ info fast/t
 	offers fast/team/web info fast/team/
+	urbd group create fast/team/shop
+	offers fast/team/shop group snap ls fast/team/
+	offers disk group image add fast/team/shop d
 }
 
 # type_into SHELL SETUP: types lines with tabs, and compares what they become.

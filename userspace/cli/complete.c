@@ -162,6 +162,8 @@ static bool complete_operand(const struct line *line, const char *typed)
 		suggest_devices(typed);
 	if (strstr(placeholder, "SPEC") || strstr(placeholder, "IMAGE"))
 		suggest_specs(typed, "", &place);
+	else if (strstr(placeholder, "GROUP"))
+		suggest_groups(typed, &place);
 	else if (strstr(placeholder, "POOL"))
 		suggest_pools(typed, "", "");
 	else if (strstr(placeholder, "DEST"))

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/names.h"
 #include "cli/output.h"
 #include "cli/rates.h"
 #include "control/client.h"
@@ -81,19 +82,15 @@ static int start(const struct args *args, struct rates *rates, char **place,
 		 struct error *error)
 {
 	json_object *params;
+	int err;
 
 	if (!args->nr_operands && !args_value(args, "pool") &&
 	    !args_value(args, "namespace"))
 		return rates_look(rates, error);
-	*place = format_text("%s%s%s",
-			     args->operands[0]		      ?:
-				     args_value(args, "pool") ?:
-								"rbd",
-			     args_value(args, "namespace") ? "/" : "",
-			     args_value(args, "namespace") ?: "");
-	rates->place = *place;
-	params = json_object_new_object();
-	json_set_string(params, "pool", *place);
+	err = place_params(args, args->operands[0], &params, error);
+	if (err)
+		return err;
+	rates->place = *place = xstrdup(json_get_string(params, "pool"));
 	return client_call("urbd.image.List", params, NULL, error) ?:
 		       rates_look(rates, error);
 }

@@ -38,12 +38,14 @@ void suggest_devices(const char *typed)
 
 /* A method of the daemon, and where its result has the names. */
 struct source {
-	const char *method, *rows, *name;
+	const char *method, *rows;
+	const char *name; /* NULL if the rows are names */
 };
 
-static const struct source pools = { "urbd.pool.List", "pools", "name" };
-static const struct source namespaces = { "urbd.namespace.List", "namespaces",
-					  "name" };
+static const struct source pools = { "urbd.pool.List", "names", NULL };
+static const struct source namespaces = { "urbd.namespace.List", "names",
+					  NULL };
+static const struct source groups = { "urbd.group.List", "names", NULL };
 static const struct source images = { "urbd.image.List", "images", "image" };
 static const struct source snapshots = { "urbd.snap.List", "snapshots",
 					 "name" };
@@ -62,7 +64,9 @@ static void suggest_from(const struct source *source, json_object *params,
 		const char *name = NULL;
 
 		json_for_each(row, json_get(page, source->rows)) {
-			name = json_get_string(row, source->name);
+			name = json_object_get_string(
+				source->name ? json_get(row, source->name) :
+					       row);
 			suggest(typed, "%s%s%s", lead, name, suffix);
 		}
 		more = json_get_bool(page, "more");
@@ -104,33 +108,44 @@ void suggest_snapshots(const char *typed, const char *lead, const char *image,
 	free(text);
 }
 
-static json_object *place_params(const struct spec *spec)
+static json_object *params_of(const struct spec *spec)
 {
 	json_object *params = json_object_new_object();
+	char *place = format_text("%s%s%s", spec->pool,
+				  *spec->namespace ? "/" : "", spec->namespace);
 
-	json_set_string(params, "pool", spec->pool);
-	if (*spec->namespace)
-		json_set_string(params, "namespace", spec->namespace);
+	json_set_string(params, "pool", place);
+	free(place);
 	return params;
 }
 
 /* @folder is what @lead has of the spec: "", "pool/" or "pool/namespace/". */
-static void suggest_within(const char *typed, const char *lead,
-			   const char *folder,
+static void suggest_within(const struct source *source, const char *typed,
+			   const char *lead, const char *folder,
 			   const struct spec_defaults *place)
 {
 	char *example = format_text("%simage", folder);
 	struct spec spec;
 
 	if (parse_local(example, place, &spec)) {
-		suggest_from(&images, place_params(&spec), typed, lead, "");
+		suggest_from(source, params_of(&spec), typed, lead, "");
 		if (*folder && !*spec.namespace)
-			suggest_from(&namespaces, place_params(&spec), typed,
-				     lead, "/");
+			suggest_from(&namespaces, params_of(&spec), typed, lead,
+				     "/");
 	}
 	if (!*folder && !place->pool)
 		suggest_pools(typed, lead, "/");
 	free(example);
+}
+
+void suggest_groups(const char *typed, const struct spec_defaults *place)
+{
+	const char *slash = strrchr(typed, '/');
+	char *folder = format_text("%.*s", slash ? (int)(slash + 1 - typed) : 0,
+				   typed);
+
+	suggest_within(&groups, typed, folder, folder, place);
+	free(folder);
 }
 
 void suggest_specs(const char *typed, const char *lead,
@@ -147,7 +162,8 @@ void suggest_specs(const char *typed, const char *lead,
 		suggest_snapshots(typed, longer, image, place);
 		free(image);
 	} else {
-		suggest_within(typed, longer, longer + strlen(lead), place);
+		suggest_within(&images, typed, longer, longer + strlen(lead),
+			       place);
 	}
 	free(longer);
 }

@@ -15,6 +15,7 @@ void suggest_devices(const char *typed);
 void suggest_pools(const char *typed, const char *lead, const char *suffix);
 void suggest_snapshots(const char *typed, const char *lead, const char *image,
 		       const struct spec_defaults *place);
+void suggest_groups(const char *typed, const struct spec_defaults *place);
 /* Those for the last part of the spec that @typed has begun. */
 void suggest_specs(const char *typed, const char *lead,
 		   const struct spec_defaults *place);
