@@ -5,6 +5,7 @@ from typing import Callable
 
 import nvme
 import peers
+import stores
 from fio import ROWS
 from system import GIB, MIB
 
@@ -53,6 +54,12 @@ TABLES = {
               "clonew": 10}),
         Goal("the raw file", ("raw",), {"r1M": 0.9, "w1M": 0.9}),
     ]),
+    "stores": Table(False, GIB, ["w1M", "r1M", "rr32", "rr1", "rw32",
+                                 "wsync"], {
+        "one": Peer("One store", stores.one),
+        "two": Peer("Two stores", stores.two),
+        "urbd": Peer("Two stores, striped", stores.two_striped),
+    }, [Goal("one store", ("one",), {})]),
     "guest": Table(True, 256 * MIB, [r for r in ROWS if r != "r1M-aged"], {
         "raw": Peer("Raw disk", peers.raw_disk),
         "qcow2": Peer("nbd, qcow2 on ext4", peers.nbd_qcow2),
