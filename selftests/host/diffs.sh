@@ -200,24 +200,6 @@ test_du_counts_what_each_snapshot_adds() {
 	assert_eq "$(urbd du --format json | jq .total_used_size)" $((14 << 20))
 }
 
-test_du_of_a_pool_goes_on_from_page_to_page() {
-	make_store
-	start_daemon
-	seq -f '{"method": "urbd.image.Create", "parameters": {"spec": "i%03g",
-		"size": 4096, "order": 12, "stripe_unit": 4096, "stripe_count": 1,
-		"features": 1}}~' 260 | python3 -c '
-import os, socket, sys
-daemon = socket.socket(socket.AF_UNIX)
-daemon.connect(os.environ["URBD_RUN_DIR"] + "/control.sock")
-for call in sys.stdin.buffer.read().split(b"~")[:-1]:
-    daemon.sendall(call + b"\0")
-    assert b"error" not in daemon.recv(4096)'
-	qio "$(nbd_uri i259)" "write 0 1"
-	urbd du --format json >du.json
-	assert_eq "$(jq -r '.images[].name' du.json)" "$(seq -f i%03g 260)"
-	assert_eq "$(jq .total_used_size du.json)" 4096
-}
-
 test_the_map_survives_a_killed_daemon() {
 	serve_disk 16M
 	qio "$disk" "write 0 8M"

@@ -212,18 +212,33 @@ static int read_threshold(const struct args *args, double *threshold,
 		"--threshold takes the share of the store that may stay used, from 0.0 to 1.0");
 }
 
+/* Space that is on its way back is waited for, or too many images would go. */
 static int check_enough(struct purge *purge, struct error *error)
 {
+	u64 used = UINT64_MAX, before;
 	json_object *space;
-	const int err = client_call("urbd.store.Space", NULL, &space, error);
+	bool unsure;
 
-	if (err)
-		return err;
-	purge->enough =
-		(double)json_get_u64(space, "used_bytes") <=
-		purge->threshold * (double)json_get_u64(space, "total_bytes");
-	json_object_put(space);
-	return 0;
+	do {
+		const int err =
+			client_call("urbd.store.Space", NULL, &space, error);
+
+		if (err)
+			return err;
+		before = used;
+		used = json_get_u64(space, "used_bytes");
+		purge->enough =
+			(double)used <=
+			purge->threshold *
+				(double)json_get_u64(space, "total_bytes");
+		unsure = !purge->enough && json_get_bool(space, "reclaiming");
+		json_object_put(space);
+	} while (unsure && used < before);
+	if (!unsure)
+		return 0;
+	return fail(
+		error, -EAGAIN,
+		"the space of something removed has yet to come back: try again when 'urbd df' no longer says so");
 }
 
 /* Marks the entry "gone", unless it has to stay. */
