@@ -48,6 +48,7 @@ class Subject:
             self.prepare("fill")
             fio(self.options | ROWS["rw32"].options() |
                 {"io_size": int(self.size * AGED_SHARE), "end_fsync": 1})
+        self.target.drain()
         self.state = state
 
     def costs(self) -> tuple[float, int]:
@@ -69,6 +70,7 @@ class Subject:
         cpu_after, written_after = self.costs()
         if row.writes:
             settle(job)
+            self.target.drain()
             whole = row.sequential and got["io_bytes"] >= self.size
             self.state = "fill" if whole else "mixed"
 

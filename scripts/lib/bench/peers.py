@@ -33,6 +33,8 @@ class Target:
     flush: str = "fsync"  # fio's option for a flush
     # Takes a snapshot, and gives the image, or if told to a new clone of it.
     branch: Callable[[bool], Options] | None = None
+    # Waits for what it does in the background after writes.
+    drain: Callable[[], object] = lambda: None
 
 
 def end_process(pid: int, how: int = signal.SIGTERM) -> None:

@@ -62,10 +62,11 @@ def rates(table: Table, samples: Samples) -> str:
     def best(peers: list[str], row: str) -> float:
         return max(median(values(samples, p, row) or [0]) for p in peers)
 
-    def ratio(row: str, other: float, target: float | None) -> str:
+    def ratio(row: str, other: float, target: float | None,
+              peer: str = "urbd") -> str:
         if not other:
             return ""
-        return against_target(best(["urbd"], row) / other, target)
+        return against_target(best([peer], row) / other, target)
 
     rows = columns(samples)
     lines = [[table.peers[peer].label,
@@ -73,9 +74,9 @@ def rates(table: Table, samples: Samples) -> str:
              for peer in samples]
     for goal in table.goals:
         others = [peer for peer in goal.against if peer in samples]
-        if others and "urbd" in samples:
-            lines.append([f"urbd against {goal.label}", *(
-                ratio(row, best(others, row), goal.ratios.get(row))
+        if others and goal.of in samples:
+            lines.append([f"{goal.of} against {goal.label}", *(
+                ratio(row, best(others, row), goal.ratios.get(row), goal.of)
                 for row in rows)])
     if "urbd" in samples and "burstw" in rows:
         lines.append(["urbd against its burstw", *(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Callable
 
+import cluster
 import nvme
 import peers
 import stores
@@ -22,6 +23,7 @@ class Goal:
     label: str
     against: tuple[str, ...]  # the best of these peers, row by row
     ratios: dict[str, float]
+    of: str = "urbd"  # the peer that is to reach them
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Table:
 
 # Of its own rate without a snapshot
 BRANCH_TARGET = 0.9
+BASIC_ROWS = ["w1M", "r1M", "rr32", "rr1", "rw32", "wsync"]
 
 TABLES = {
     "native": Table(False, GIB, list(ROWS), {
@@ -54,12 +57,19 @@ TABLES = {
               "clonew": 10}),
         Goal("the raw file", ("raw",), {"r1M": 0.9, "w1M": 0.9}),
     ]),
-    "stores": Table(False, GIB, ["w1M", "r1M", "rr32", "rr1", "rw32",
-                                 "wsync"], {
+    "stores": Table(False, GIB, BASIC_ROWS, {
         "one": Peer("One store", stores.one),
         "two": Peer("Two stores", stores.two),
         "urbd": Peer("Two stores, striped", stores.two_striped),
     }, [Goal("one store", ("one",), {})]),
+    "ceph": Table(False, 256 * MIB, BASIC_ROWS, {
+        "ceph": Peer("librbd", cluster.librbd),
+        "urbd": Peer("urbd over NBD", cluster.through_urbd),
+        "cache": Peer("The same, with a cache", cluster.with_cache),
+    }, [
+        Goal("librbd", ("ceph",), dict.fromkeys(BASIC_ROWS, 0.9)),
+        Goal("librbd", ("ceph",), {"wsync": 3}, "cache"),
+    ]),
     "guest": Table(True, 256 * MIB, [r for r in ROWS if r != "r1M-aged"], {
         "raw": Peer("Raw disk", peers.raw_disk),
         "qcow2": Peer("nbd, qcow2 on ext4", peers.nbd_qcow2),
