@@ -176,7 +176,7 @@ static const char *contents(const struct change *change)
 	if (image && image->head.info.trashed)
 		return "has images in its trash: remove them first; 'urbd trash ls' lists them";
 	if (has_claims(change) || (image && image->is_stage))
-		return "is being used by another command: try again when that has ended";
+		return "is being used by another command, or for an image in Ceph: try again when that has ended, and see 'urbd persistent-cache ls'";
 	if (image)
 		return "contains images: remove them first; 'urbd ls' lists them";
 	if (holds_others_data(change))
