@@ -3,9 +3,9 @@
 import argparse
 import ctypes
 import json
+import os
 import re
 import socket
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -38,15 +38,31 @@ children y@s
 flatten c
 rm c
 snap unprotect y@s
+snap limit set y --limit 9
 snap rollback y@s
 diff y
 du y
-export-diff y -
+object-map check y
+object-map rebuild y
+sparsify y
 cp y copy
 deep cp y deep
-snap rm y@s
+snap purge deep
+snap rename y@s y@t
+snap rm y@t
+import small.raw small
+export small small.out
+export-diff small small.diff
+import-diff small.diff small
+migration prepare small moved
+migration execute moved
+migration commit moved
 image-meta set y key value
 image-meta get y key
+image-meta ls y
+image-meta rm y key
+config pool set rbd rbd_qos_iops_limit 0
+config global ls global
 config image set y rbd_qos_iops_limit 1000
 config image ls y
 feature disable y object-map fast-diff
@@ -56,14 +72,20 @@ lock rm y name LOCKER
 group create g
 group image add g y
 group snap create g@s
+group snap rollback g@s
+group snap rm g@s
+group ls
 group rm g
 trash mv y
 trash ls
 trash restore ID
+trash purge
+pool init rbd
 namespace create rbd/n
+namespace ls
 namespace rm rbd/n
 ls""".splitlines()
-LEFT_OVER = ["y", "copy", "deep"]
+LEFT_OVER = ["y", "copy", "deep", "moved"]
 # rbd takes so long over these that it runs them once.
 WHOLE_POOL = ["ls -l", "du", "pool stats"]
 
@@ -115,8 +137,7 @@ def clock(system: Urbd | Ceph, lines: list[str], times: Times) -> None:
         first = "".join(re.findall(r"^client\.\d+|^[0-9a-f]{8,}", output, re.M))
         words = re.sub("ID|LOCKER", first, line).split()
         started = time.monotonic()
-        output = run(*system.words(*words), stdout=subprocess.DEVNULL
-                     if words[0] == "export-diff" else subprocess.PIPE)
+        output = run(*system.words(*words))
         times.setdefault(line, []).append((time.monotonic() - started) * 1000)
 
 
@@ -126,6 +147,8 @@ def measure(system: Urbd | Ceph, rounds: int) -> Times:
         clock(system, LINES, times)
         for name in LEFT_OVER:
             system.command("rm", name)
+        for name in "small.out", "small.diff":
+            os.unlink(name)
         if not turn or isinstance(system, Urbd):
             clock(system, WHOLE_POOL, times)
     return times
@@ -149,6 +172,9 @@ def commands(args: argparse.Namespace, work: Path) -> str:
         if "ceph" in args.peers:
             systems.append(Ceph(Site(work / "ceph", urbd.site.disk, GIB, [],
                                      urbd.site.stack), 4 * GIB))
+        urbd.site.stack.callback(os.chdir, os.getcwd())
+        os.chdir(work)
+        Path("small.raw").write_bytes(os.urandom(64 << 10))
         made = 0
         for row in args.rows:
             progress(f"Filling the pool with {POOL_SIZES[row]} images")
