@@ -27,6 +27,7 @@ test_a_line_for_a_cluster_deletes_nothing_here_unless_allowed() {
 		exits 22 'is for a Ceph cluster' urbd "$flag" x rm disk
 	done
 	exits 22 'is for a Ceph cluster' urbd image-meta set disk ceph:k ceph:v --id=x
+	exits 22 'is for a Ceph cluster' urbd rm rbd/disk --pool ceph:rbd --id=x
 	assert_eq "$(urbd ls)" disk
 	urbd config global set global urbd_ignore_ceph_flags true
 	urbd rm disk --id x -c /nowhere --no-progress

@@ -29,15 +29,24 @@ static bool has_dest(const struct command *command)
 	return false;
 }
 
+/* A spec's own pool wins over the flag. */
+static bool is_in_cluster(const char *spec, const char *pool)
+{
+	return is_ceph_spec(spec) ||
+	       (is_ceph_spec(pool) && !strchr(spec ?: "", '/'));
+}
+
 /* Other operands are keys, values and paths, which may start with anything. */
 static bool names_cluster(const struct args *args)
 {
-	return args->command->takes_ceph_flags ||
-	       is_ceph_spec(args_value(args, "image") ?: args->operands[0]) ||
-	       is_ceph_spec(args_value(args, "pool")) ||
-	       is_ceph_spec(args_value(args, "dest")) ||
-	       is_ceph_spec(args_value(args, "dest-pool")) ||
-	       (has_dest(args->command) && is_ceph_spec(args->operands[1]));
+	const char *first = args_value(args, "image") ?: args->operands[0];
+	const char *pool = args_value(args, "pool");
+
+	if (args->command->takes_ceph_flags || is_in_cluster(first, pool))
+		return true;
+	return has_dest(args->command) &&
+	       is_in_cluster(args_value(args, "dest") ?: args->operands[1],
+			     args_value(args, "dest-pool") ?: pool);
 }
 
 static const char *first_given(const struct args *args)

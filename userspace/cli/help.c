@@ -46,7 +46,7 @@ bool help_list(const struct command *const *tables, const char *prefix)
 		}
 	}
 	if (found)
-		puts("\nA SPEC is [pool/]image[@snap], and the default pool is rbd.\n"
+		puts("\nA SPEC is [pool/[namespace/]]image[@snap], and the default pool is rbd.\n"
 		     "See also 'urbd help COMMAND' and 'urbd --version'.");
 	return found;
 }

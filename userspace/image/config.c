@@ -107,6 +107,62 @@ struct config_value config_get(const struct catalog *catalog,
 	return value;
 }
 
+/* What the options mean for an image in use. */
+struct effects {
+	struct limits limits;
+	u8 csum_type;
+};
+
+static struct effects effects_at(const struct catalog *catalog,
+				 struct config_place place)
+{
+	struct effects effects;
+
+	for (u32 measure = 0; measure < QOS_MEASURES; measure++) {
+		for (u32 part = 0; part < QOS_PARTS; part++)
+			effects.limits.values[measure][part] =
+				config_get(catalog, place,
+					   QOS_OPTION(measure, part))
+					.number;
+	}
+	effects.csum_type = config_get(catalog, place, OPTION_CSUM_TYPE).number;
+	return effects;
+}
+
+static void impose(struct image *image, const struct effects *effects)
+{
+	traffic_limit(image, &effects->limits);
+	image->csum_type = effects->csum_type;
+}
+
+static bool has_own_options(const struct image *image)
+{
+	return note_count(image->catalog,
+			  image_shelf(image->head.info.uuid, NOTE_METADATA),
+			  CONFIG_PREFIX);
+}
+
+/* This holds up all I/O, so images share what is looked up for their pool. */
+static void follow_everywhere(struct catalog *catalog)
+{
+	const struct image *sample = NULL;
+	struct effects shared;
+
+	for (size_t i = 0; i < catalog->by_uuid.count; i++) {
+		struct image *image = catalog->by_uuid.items[i];
+
+		if (!image->configured || has_own_options(image)) {
+			image_follow_config(image);
+			continue;
+		}
+		if (!sample || sample->pool != image->pool)
+			shared = effects_at(catalog,
+					    config_of_pool(image->pool));
+		sample = image;
+		impose(image, &shared);
+	}
+}
+
 struct edit {
 	struct change change;
 	struct shelf shelf;
@@ -117,12 +173,11 @@ struct edit {
 static void edited(struct change *change, int err)
 {
 	const struct edit *edit = container_of(change, struct edit, change);
-	const struct roster *all = &change->catalog->by_uuid;
 
-	if (change->image && metadata_is_option(edit->key))
+	if (!change->image)
+		follow_everywhere(change->catalog);
+	else if (metadata_is_option(edit->key))
 		image_follow_config(change->image);
-	for (size_t i = 0; !change->image && i < all->count; i++)
-		image_follow_config(all->items[i]);
 	change_finish(change, err);
 }
 
@@ -253,19 +308,10 @@ void metadata_copy(struct change *change, struct txn *txn,
 
 static void apply(struct image *image)
 {
-	const struct config_place place = config_of_image(&image->head.info);
-	struct limits limits;
+	const struct effects effects =
+		effects_at(image->catalog, config_of_image(&image->head.info));
 
-	for (u32 measure = 0; measure < QOS_MEASURES; measure++) {
-		for (u32 part = 0; part < QOS_PARTS; part++)
-			limits.values[measure][part] =
-				config_get(image->catalog, place,
-					   QOS_OPTION(measure, part))
-					.number;
-	}
-	traffic_limit(image, &limits);
-	image->csum_type =
-		config_get(image->catalog, place, OPTION_CSUM_TYPE).number;
+	impose(image, &effects);
 }
 
 void image_configure(struct image *image)

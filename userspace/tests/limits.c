@@ -252,6 +252,7 @@ static void the_nearest_level_holds_from_the_moment_it_is_set(void **state)
 	assert_int_equal(set_at(rig, client, IOPS_LIMIT, "200"), 0);
 	assert_near(ended_in(rig, &load, 3 * SEC), 900);
 	set_on_image(rig, IOPS_LIMIT, "50");
+	assert_int_equal(set_at(rig, pool, IOPS_LIMIT, "400"), 0);
 	assert_near(ended_in(rig, &load, 6 * SEC), 300);
 	set_on_image(rig, IOPS_LIMIT, NULL);
 	assert_int_equal(set_at(rig, pool, IOPS_LIMIT, NULL), 0);

@@ -134,8 +134,8 @@ def fill_ceph(numbers: range) -> None:
 def clock(system: Urbd | Ceph, lines: list[str], times: Times) -> None:
     output = ""
     for line in lines:
-        first = "".join(re.findall(r"^client\.\d+|^[0-9a-f]{8,}", output, re.M))
-        words = re.sub("ID|LOCKER", first, line).split()
+        found = re.findall(r"^client\.\d+|^[0-9a-f]{8,}", output, re.M)
+        words = re.sub("ID|LOCKER", "".join(found), line).split()
         started = time.monotonic()
         output = run(*system.words(*words))
         times.setdefault(line, []).append((time.monotonic() - started) * 1000)
@@ -170,8 +170,9 @@ def commands(args: argparse.Namespace, work: Path) -> str:
     with fresh_store(args, work, GIB) as urbd:
         systems: list[Urbd | Ceph] = [urbd]
         if "ceph" in args.peers:
+            (work / "ceph").mkdir()
             systems.append(Ceph(Site(work / "ceph", urbd.site.disk, GIB, [],
-                                     urbd.site.stack), 4 * GIB))
+                                     urbd.site.stack), 2 * GIB))
         urbd.site.stack.callback(os.chdir, os.getcwd())
         os.chdir(work)
         Path("small.raw").write_bytes(os.urandom(64 << 10))
