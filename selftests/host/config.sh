@@ -124,6 +124,10 @@ test_iostat_shows_an_nbd_client_within_its_limit() {
 		grep -Em 1 '^disk +0/s +[0-9]+/s +0 B/s +[0-9.]+ .iB/s +0.00 ns +[0-9.]+ .s $'
 }
 
+has_watchers() {
+	[ "$(field '.watchers | length' status "$1")" = "$2" ]
+}
+
 # Its requests would take days, and must not keep the buffers of others.
 test_an_image_at_its_limit_holds_up_no_other_and_no_stop() {
 	local i
@@ -135,7 +139,7 @@ test_an_image_at_its_limit_holds_up_no_other_and_no_stop() {
 		nbdcopy -C 1 --no-extents --request-size=1048576 "$(nbd_uri slow)" null: &
 		defer kill -KILL $!
 	done
-	wait_until eval '[[ $(field ".watchers | length" status slow) = 8 ]]'
+	wait_until has_watchers slow 8
 	image_io fast 'write -P 5 0 4M' 'read -P 5 0 4M'
 	stop_daemon
 }
