@@ -238,12 +238,52 @@ test_snapshots_that_change_meanwhile_arrive_as_they_end_up() {
 	ceph_holds history model
 }
 
+# reshape_history rbd|urbd CLONE SPEC: leaves its models in "first" and "model".
+reshape_history() {
+	both_io "$3" model 'write -P 1 100k 5000' 'write -z 4M 1M'
+	"$1" snap create --no-progress "$2@first"
+	cp model first
+	"$1" resize --no-progress "$2" --size 5632K --allow-shrink
+	"$1" resize --no-progress "$2" --size 12M
+	truncate --size 5632K model
+	truncate --size 12M model
+	both_io "$3" model 'write -P 2 11M 4k' 'write -z 0 1M'
+}
+
+test_a_clone_that_shrank_and_grew_arrives_flat_in_Ceph() {
+	serve_model elder 8
+	urbd snap create elder@base
+	urbd clone elder@base leaver
+	reshape_history urbd leaver leaver
+	urbd migration prepare leaver ceph:rbd/leaver --image-feature layering
+	migration execute leaver
+	migration commit leaver
+	ceph_holds leaver@first first
+	ceph_holds leaver model
+	urbd snap rm --no-progress elder@base
+	stop_daemon
+	urbd store check "$store"
+}
+
+test_a_clone_that_shrank_and_grew_arrives_flat_from_Ceph() {
+	ceph_model parent 8
+	rbd snap create --no-progress parent@base
+	rbd clone --rbd-default-clone-format 2 parent@base comer
+	reshape_history rbd comer ceph:rbd/comer
+	urbd migration prepare ceph:rbd/comer comer
+	migration execute comer
+	migration commit comer
+	holds comer@first first
+	holds comer model
+}
+
 test_what_would_be_lost_or_overwritten_is_refused() {
 	serve_model family 4
 	rbd create taken --size 1
 	exits 17 'already has' urbd migration prepare family ceph:rbd/taken
 	exits 2 '' urbd migration prepare ceph:rbd/none new
 	exits 17 exists urbd migration prepare ceph:rbd/taken family
+	exits 22 rbd_default_data_pool urbd migration prepare family ceph:rbd/new --data-pool rbd
 	exits 22 'neither end' urbd migration prepare ceph:rbd/taken ceph:rbd/other
 	urbd snap create family@base
 	urbd migration prepare family ceph:rbd/family
@@ -274,6 +314,12 @@ test_writes_of_another_client_of_the_source_arrive_too() {
 	rbd export --no-progress shared changed
 	refused differ cmp model changed
 	holds shared changed
+	kill_daemon
+	start_daemon
+	exits 116 "migrated to 'rbd/shared'" urbd export ceph:rbd/shared stale
+	refused 'not available|not found' image_io ceph:rbd/shared 'read 0 4k'
+	urbd rm --no-progress shared
+	holds ceph:rbd/shared changed
 }
 
 test_a_key_shows_neither_in_a_refusal_nor_in_a_migration() {
@@ -322,7 +368,7 @@ still_writes() {
 
 # round_trip CEPH_CONF
 round_trip() {
-	local load step
+	local load step pools=()
 	export CEPH_CONF=$1
 	serve_image --size 128M
 	make_fs ext4 "$device"
@@ -340,10 +386,12 @@ round_trip() {
 			# shellcheck disable=SC2086 # several words
 			urbd migration $step
 		fi
+		[ "$step" != 'commit disk' ] || pools+=("$(field '.[0].pool' showmapped)")
 	done
 	still_writes "$load"
 	touch stop
 	wait "$load"
+	assert_eq "${pools[*]}" 'ceph:rbd rbd'
 	umount mnt
 	check_fs ext4 "$device"
 	mount_on mnt "$device"
@@ -353,6 +401,34 @@ round_trip() {
 if [ -n "${URBD_SOAK:-}" ]; then
 	test_ext4_under_a_verifying_fio_goes_to_Ceph_and_back() {
 		in_guest --host-loopback -- round_trip "$CEPH_CONF"
+	}
+
+	test_a_store_that_fills_up_stops_the_copy_until_there_is_room() {
+		serve 256M
+		head -c 300M /dev/urandom >model
+		rbd import --no-progress model big
+		urbd migration prepare ceph:rbd/big big
+		exits 28 'No space' migration execute big
+		both_io big model 'write -P 1 0 4k'
+		urbd store grow --size 1G
+		migration execute big
+		migration commit big
+		holds big model
+	}
+
+	test_a_sparse_terabyte_goes_to_Ceph_and_back() {
+		local data=(0 4G 700G 1023G)
+		serve
+		urbd create wide --size 1T
+		image_io wide "${data[@]/*/write -P 5 & 1M}"
+		urbd migration prepare wide ceph:rbd/wide
+		migration execute wide
+		migration commit wide
+		urbd migration prepare ceph:rbd/wide wide
+		migration execute wide
+		migration commit wide
+		image_io wide "${data[@]/*/read -P 5 & 1M}"
+		assert_eq "$(field 'map(.length) | add' diff wide)" $((4 << 20))
 	}
 fi
 

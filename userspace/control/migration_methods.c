@@ -25,7 +25,7 @@ static void prepared(void *arg, int err)
 }
 
 static int check_ends(const struct migration_request *request,
-		      struct error *error)
+		      const char *data_pool, struct error *error)
 {
 	const bool from_ceph = is_ceph_spec(request->source);
 
@@ -38,6 +38,10 @@ static int check_ends(const struct migration_request *request,
 		return fail(
 			error, -EINVAL,
 			"neither end is a local image: use 'rbd migration'");
+	if (data_pool && is_ceph_spec(request->destination))
+		return fail(
+			error, -EINVAL,
+			"--data-pool is for local images: set rbd_default_data_pool in ceph.conf");
 	if (request->import && from_ceph && !strchr(request->source, '@'))
 		return fail(
 			error, -EINVAL,
@@ -55,7 +59,9 @@ static void prepare(struct call *call, void *context)
 		.flatten = json_get_bool(call->params, "flatten"),
 		.connection = call_connection(call),
 	};
-	const int err = check_ends(&request, &call->error);
+	const int err =
+		check_ends(&request, json_get_string(call->params, "data_pool"),
+			   &call->error);
 	struct preparing *preparing;
 
 	if (err)

@@ -292,7 +292,9 @@ static void resume(struct image *image)
 {
 	struct layer *layer;
 
-	if (has_notes(image, NOTE_REMOTE)) {
+	if (note_find(image->catalog,
+		      image_shelf(image->head.info.uuid, NOTE_REMOTE),
+		      PROXY_KEY)) {
 		proxy_attach(image);
 	} else if (has_notes(image, NOTE_CACHE)) {
 		cached_load(image);

@@ -309,6 +309,28 @@ static void make(struct search *search)
 		     search->opening.error, staged, search);
 }
 
+/* A client that reconnects, or the next boot, would get old data. */
+static int check_not_left(const struct search *search)
+{
+	const struct roster *all = &search->catalog->by_uuid;
+
+	for (size_t i = 0; i < all->count; i++) {
+		const struct image *image = all->items[i];
+		const char *origin = note_find(
+			search->catalog,
+			image_shelf(image->head.info.uuid, NOTE_REMOTE),
+			ORIGIN_KEY);
+
+		if (origin && !image->hidden && !image->head.info.trashed &&
+		    !strcmp(origin, search->remote->info.identity))
+			return fail(
+				search->opening.error, -ESTALE,
+				"'%s' has been migrated to '%s', which has the newer data: use that, or reach the old data with rbd or through a snapshot",
+				search->remote->address, image->spec);
+	}
+	return 0;
+}
+
 /* By identity, since the name may have passed to another image. */
 static void look(struct task *task)
 {
@@ -324,6 +346,8 @@ static void look(struct task *task)
 		end_search(search, 0, &proxy->image->head.info);
 	else if (proxy)
 		list_add_tail(&proxy->searches, &task->link);
+	else if (check_not_left(search))
+		end_search(search, -ESTALE, NULL);
 	else
 		make(search);
 }

@@ -18,6 +18,8 @@ struct cache;
 
 /* Of its NOTE_REMOTE, which holds a whereabouts. */
 #define PROXY_KEY "proxy"
+/* In its place once the image has been migrated here: the source's identity. */
+#define ORIGIN_KEY "origin"
 
 /* A whereabouts is JSON that tells how to reach a remote again. */
 json_object *whereabouts_of(const struct remote *remote);

@@ -71,7 +71,7 @@ void shuttle_end_migration(struct shuttle *shuttle, const struct refit *refit);
 void shuttle_let_go(struct migration *migration);
 
 /* A store_done_fn that goes on with shuttle->next. */
-void shuttle_resume(void *shuttle, int err);
+void shuttle_resume(void *arg, int err);
 
 /* A remote that is not yet open. For POINT, at shuttle->snap. */
 void shuttle_reach(struct shuttle *shuttle, enum end end);

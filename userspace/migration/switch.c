@@ -184,6 +184,9 @@ static void replace_layers(struct head_change *hc, struct layer *layer)
 	info->lineage = layer->id;
 	image_reshaped(image);
 	image_follow_config(image);
+	/* Devices learn their new name, and may need their I/O to end first. */
+	hc->replaced = true;
+	image->writes_held = false;
 	if (below)
 		layer_review(below);
 }
@@ -212,6 +215,8 @@ static void plan_outward(struct head_change *hc, struct txn *txn)
 	change_set_note(&hc->change, txn, remote_shelf(image), PROXY_KEY,
 			json_object_to_json_string(
 				json_get(migration->saved, "remote")));
+	change_set_note(&hc->change, txn, remote_shelf(image), ORIGIN_KEY,
+			NULL);
 	json_object_put(migration->draft);
 	migration->draft = NULL;
 	migration_put(migration, &hc->change, txn);
@@ -230,7 +235,6 @@ static void apply_outward(struct head_change *hc, int err)
 		image_relocate(image, pool_by_id(image->catalog, image->pool),
 			       image->namespace, hc->record.name);
 		proxy_attach(image);
-		hc->replaced = true;
 	}
 	face_volume(&image->head);
 }
@@ -353,6 +357,9 @@ static void plan_inward(struct head_change *hc, struct txn *txn)
 	hc->record.last_snap = MAX(hc->record.last_snap, from.last_snap);
 	set_storage(&hc->record, &copy->head.info.storage);
 	change_set_note(&hc->change, txn, remote_shelf(image), PROXY_KEY, NULL);
+	change_set_note(&hc->change, txn, remote_shelf(image), ORIGIN_KEY,
+			json_get_string(json_get(migration->saved, "remote"),
+					"identity"));
 	json_set_bool(migration_edit(migration), "switched", true);
 	migration_put(migration, &hc->change, txn);
 }
