@@ -225,6 +225,7 @@ const struct method migration_methods[] = {
 		 { "order", PARAM_U64, true },
 		 { "stripe_unit", PARAM_U64, true },
 		 { "stripe_count", PARAM_U64, true },
+		 { "data_pool", PARAM_STRING, false },
 		 { "features", PARAM_U64, true }) },
 	{ "urbd.task.Add", add_task,
 	  PARAMS(SPEC_PARAM, { "action", PARAM_STRING, true }) },

@@ -141,11 +141,11 @@ static int since(struct session *session, const char *from, struct found *found)
 	err = err ?: rbd_get_overlap(session->image, &now);
 	if (err)
 		return err;
-	if (before || now) {
+	if (before != now)
 		add(MIN(before, now), MAX(before, now) - MIN(before, now), true,
 		    found);
+	if (before || now)
 		return ask(session, from, found->start, found->end, found);
-	}
 	if (session->info.features & RBD_FEATURE_FAST_DIFF)
 		err = ask(session, from, found->start, found->end, &objects);
 	else
