@@ -325,7 +325,11 @@ static void add_stats(struct store_stats *sum, const struct store_stats *part)
 
 void array_stats(struct array *array, struct store_stats *stats)
 {
-	*stats = (struct store_stats){ .reclaiming = sweep_pending(array) };
+	*stats = (struct store_stats){
+		.reclaiming = sweep_pending(array),
+		.bad_reads = array->bad_reads,
+		.read_retries = array->read_retries,
+	};
 	memcpy(stats->uuid, array->roll.uuid, sizeof(stats->uuid));
 	for_each_store(id, array_present(array)) {
 		add_stats(stats, member_stats(array->members[id]));

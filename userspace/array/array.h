@@ -96,7 +96,10 @@ struct array_volume *array_volume_open(struct array *array, u64 placement,
 void array_volume_close(struct array_volume *volume);
 void array_volume_restack(struct array_volume *volume, const u64 *layers,
 			  size_t count);
-/* Objects on a missing store give -EIO. A flush covers the volume's stores. */
+/*
+ * Objects on a missing store give -EIO. A flush or FUA covers the volume's
+ * stores. Reads and writes too may run on into the following objects.
+ */
 void array_submit(struct array_volume *volume, struct io *io);
 
 /* These are for the first so many @blocks of a layer with this @layout. */

@@ -199,6 +199,51 @@ static void try_remembered(struct assembly *assembly)
 	}
 }
 
+/* Rule 5. Gives a store that knows of writes which @member lacks, or NULL. */
+static const struct member *find_witness(struct assembly *assembly,
+					 const struct member *member)
+{
+	for_each_candidate(one, assembly) {
+		const struct member *other = one->member;
+		const int id =
+			other ? roll_find(&other->roll, member->stats.uuid) :
+				-ENOENT;
+
+		if (id >= 0 &&
+		    other->roll.stores[id].mileage > mileage_of(&member->stats))
+			return other;
+	}
+	return NULL;
+}
+
+static int reject_outdated(struct assembly *assembly, struct candidate *one,
+			   const struct member *witness)
+{
+	return reject(
+		assembly, one,
+		fail(&one->why, -ESTALE,
+		     "%s is an outdated copy, from before the last use of %s: name the real store, or leave it out",
+		     one->path, witness->path));
+}
+
+static int reject_those_that_lack_writes(struct assembly *assembly)
+{
+	int err = 0;
+
+	for_each_candidate(one, assembly) {
+		const struct member *witness =
+			one->member && !err ?
+				find_witness(assembly, one->member) :
+				NULL;
+
+		if (witness)
+			err = reject_outdated(assembly, one, witness);
+	}
+	assembly->newest = NULL;
+	find_newest(assembly);
+	return err;
+}
+
 static bool is_stale(const struct assembly *assembly,
 		     const struct member *member)
 {
@@ -297,11 +342,7 @@ static int judge(struct assembly *assembly, struct candidate *one,
 	const int id = array_find(array, member->stats.uuid);
 
 	if (id >= 0 && assembly->newest && is_stale(assembly, member))
-		return reject(
-			assembly, one,
-			fail(&one->why, -ESTALE,
-			     "%s is an outdated copy, from before the last use of %s: name the real store, or leave it out",
-			     one->path, assembly->newest->path));
+		return reject_outdated(assembly, one, assembly->newest);
 	if (id >= 0) {
 		roll_list(&array->roll, id, member->stats.uuid, one->path);
 		array->members[id] = member;
@@ -346,7 +387,14 @@ static int take_members(struct assembly *assembly, const struct member *source)
 		       array->roll.stores[id].path, array->absences[id]);
 	}
 	for_each_candidate(one, assembly) {
-		if (!err && !missing && one->named && one->err)
+		if (err || missing || !one->named || !one->err)
+			continue;
+		/* One that was removed may still be named at boot. */
+		if (assembly->newest && one->err == -ENOENT)
+			report(REPORT_WARNING,
+			       "%s; the other stores do not need it",
+			       one->why.text);
+		else
 			err = fail(assembly->error, one->err, "%s",
 				   one->why.text);
 	}
@@ -456,6 +504,9 @@ static int assemble(struct assembly *assembly)
 	find_newest(assembly);
 	if (assembly->newest)
 		try_remembered(assembly);
+	err = reject_those_that_lack_writes(assembly);
+	if (err)
+		return err;
 	err = assembly->newest ? choose_source(assembly, &source) :
 				 choose_founder(assembly, &source);
 	err = err ?: take_members(assembly, source);
@@ -526,6 +577,7 @@ int array_close(struct array *array, struct error *error)
 	int err = 0;
 
 	array_stop(array);
+	ledger_witness(array);
 	while (array->calls || array->changing || array->sweeper.running ||
 	       !ledger_idle(array) || mover_busy(array))
 		array->host->turn(array->host);

@@ -6,6 +6,7 @@
 #include "array/private.h"
 
 #define BATCH_COMMITS 64
+#define WITNESS_DELAY (60 * SEC)
 
 struct commit {
 	struct list link;
@@ -72,6 +73,9 @@ static void send_round(struct array *array, struct txn *txn,
 {
 	struct ledger *ledger = &array->ledger;
 
+	for_each_store(id, array_present(array))
+		array->roll.stores[id].mileage =
+			mileage_of(member_stats(array->members[id]));
 	if (array->joined)
 		put_roll(txn, &array->roll);
 	ledger->stores = array->joined ? array_healthy(array) : store_bit(0);
@@ -183,16 +187,37 @@ static struct txn *combine(struct ledger *ledger)
 	return txn;
 }
 
+static void witnessed(struct round *round)
+{
+	txn_free(round->data);
+	finish(container_of(round, struct array, ledger.round), 0);
+}
+
+/* It is no commit, so the stores are in step whichever of them get it. */
+static void send_mileages(struct array *array)
+{
+	list_add_tail(&array->ledger.running,
+		      &commit_new(txn_begin(), NULL, NULL)->link);
+	send_round(array, txn_begin(), witnessed);
+}
+
 static void start(struct task *task)
 {
 	struct array *array = container_of(task, struct array, ledger.start);
 	struct ledger *ledger = &array->ledger;
+	const bool witnessing = ledger->witnessing;
 
 	if (ledger->paused || !list_empty(&ledger->running)) /* rule 1 */
 		return;
+	ledger->witnessing = false;
 	gather(array);
-	if (list_empty(&ledger->running))
+	if (list_empty(&ledger->running)) {
+		/* While a store comes or goes, the roll is ahead of its commit.
+		 */
+		if (witnessing && !array->changing)
+			send_mileages(array);
 		return;
+	}
 	ledger->joined = array->joined;
 	ledger->was_pinned = array->roll.pinned;
 	array->roll.sequence += array->joined;
@@ -223,9 +248,40 @@ void ledger_resume(struct array *array)
 	sched_defer(array->sched, &array->ledger.start);
 }
 
+static void settled(void *arg, int err)
+{
+	struct array *array = arg;
+
+	array->ledger.witnessing = true;
+	sched_defer(array->sched, &array->ledger.start);
+}
+
+static void witness_due(struct timer *timer)
+{
+	struct array *array = container_of(timer, struct array, ledger.witness);
+
+	array_settle(array, false, settled, array);
+}
+
+void ledger_witness_soon(struct array *array)
+{
+	if (!timer_is_set(&array->ledger.witness))
+		sched_timer(array->sched, &array->ledger.witness,
+			    WITNESS_DELAY);
+}
+
+void ledger_witness(struct array *array)
+{
+	if (!timer_is_set(&array->ledger.witness))
+		return;
+	timer_cancel(&array->ledger.witness);
+	witness_due(&array->ledger.witness);
+}
+
 bool ledger_idle(const struct array *array)
 {
-	return list_empty(&array->ledger.waiting) &&
+	return !array->ledger.witnessing &&
+	       list_empty(&array->ledger.waiting) &&
 	       list_empty(&array->ledger.running);
 }
 
@@ -236,6 +292,7 @@ void ledger_init(struct array *array)
 	list_init(&array->ledger.fresh);
 	list_init(&array->ledger.saving);
 	array->ledger.start.run = start;
+	array->ledger.witness.fire = witness_due;
 }
 
 struct reader {

@@ -314,6 +314,8 @@ static void emptied(void *arg, int err)
 		return;
 	}
 	own->member = array->members[id];
+	array->bad_reads += own->member->stats.bad_reads;
+	array->read_retries += own->member->stats.read_retries;
 	array->members[id] = NULL;
 	roll_unlist(&array->roll, id);
 	ledger_save_roll(array, unlisted, own);

@@ -429,8 +429,9 @@ void mover_review(struct array *array)
 	if (array_degraded(array))
 		return;
 	list_for_each_entry(placement, &array->placements, link) {
-		if (placement->spread.spare_home != NO_STORE ||
-		    (placement_stores(placement) & array->roll.leaving))
+		if (placement->users &&
+		    (placement->spread.spare_home != NO_STORE ||
+		     (placement_stores(placement) & array->roll.leaving)))
 			add_chore(array->mover, placement);
 	}
 	next_chore(array->mover);
@@ -507,7 +508,7 @@ void mover_note(struct array *array, const struct io *io, u64 shards,
 	}
 	if ((io->op != IO_WRITE && io->op != IO_ZERO) || !(shards >> shard & 1))
 		return;
-	if (io->op == IO_WRITE && !err)
+	if (io->op == IO_WRITE && !err && powerof2(shards))
 		stretch.kind =
 			count > 1 ? STRETCH_WRITTEN : STRETCH_WRITTEN_AT_ROOT;
 	if (!mover_holds(array, layers[0]))

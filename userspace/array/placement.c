@@ -75,7 +75,10 @@ void array_hold(struct array *array, u64 id)
 		placement_find(array, id) ?:
 			placement_add(array, id, &spread, false);
 
-	placement->users++;
+	/* A removal may have begun since the tree was placed. */
+	if (!placement->users++ && array->tenant &&
+	    (placement_stores(placement) & array->roll.leaving))
+		mover_review(array);
 }
 
 void array_release(struct array *array, u64 id)

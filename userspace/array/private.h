@@ -11,6 +11,8 @@
  *    allows it.
  * 4. A shard is read and written in one place. A move fills a spare copy, and
  *    one commit swaps the two. A tree with a spare is not merged.
+ * 5. The roll has only such mileages as are durable. So a store that has less
+ *    than any other says of it is an outdated copy.
  */
 #ifndef ARRAY_PRIVATE_H
 #define ARRAY_PRIVATE_H
@@ -61,6 +63,8 @@ struct ledger {
 	u64 stores; /* of the round */
 	bool joined, was_pinned; /* as the round began */
 	bool paused;
+	bool witnessing; /* the mileages are to be saved */
+	struct timer witness; /* set while they lack a write */
 	int err; /* of the commits that wait for a pin */
 };
 
@@ -117,6 +121,7 @@ struct array {
 
 	bool changing; /* a store is on its way in or out */
 	bool closing; /* that is the end of a removal */
+	u64 bad_reads, read_retries; /* of the stores that have left */
 	u64 moved_bytes, removal_start, removal_bytes;
 	int removal_err;
 	struct error removal_error;
@@ -155,6 +160,10 @@ void ledger_save_roll(struct array *array, store_done_fn *done, void *arg);
 /* Rule 2. No commit may be running. */
 void ledger_pin(struct array *array, store_done_fn *done, void *arg);
 void ledger_resume(struct array *array);
+/* Rule 5. For after a write: has the stores note it within a while. */
+void ledger_witness_soon(struct array *array);
+/* Does that now, if it is due. */
+void ledger_witness(struct array *array);
 
 /* transcript.c */
 

@@ -26,6 +26,7 @@ struct disk_roll {
 
 struct disk_store {
 	u8 uuid[16];
+	__le64 mileage;
 	__le16 path_len;
 } __packed;
 
@@ -65,7 +66,10 @@ void put_roll(struct txn *txn, const struct roll *roll)
 	memcpy(value, roll->uuid, sizeof(roll->uuid));
 	for_each_store(id, roll->listed) {
 		const size_t path_len = strlen(roll->stores[id].path);
-		struct disk_store store = { .path_len = cpu_to_le16(path_len) };
+		struct disk_store store = {
+			.mileage = cpu_to_le64(roll->stores[id].mileage),
+			.path_len = cpu_to_le16(path_len),
+		};
 
 		memcpy(store.uuid, roll->stores[id].uuid, sizeof(store.uuid));
 		at = mempcpy(at, &store, sizeof(store));
@@ -110,6 +114,7 @@ static int take_store(struct slice *value, struct roll *roll, u32 id)
 	    strlen(path) != len || roll_find(roll, store.uuid) >= 0)
 		return -EUCLEAN;
 	roll_list(roll, id, store.uuid, path);
+	roll->stores[id].mileage = le64_to_cpu(store.mileage);
 	return 0;
 }
 
@@ -211,6 +216,7 @@ void roll_unlist(struct roll *roll, u32 id)
 {
 	free(roll->stores[id].path);
 	roll->stores[id].path = NULL;
+	roll->stores[id].mileage = 0;
 	roll->listed &= ~store_bit(id);
 	roll->leaving &= ~store_bit(id);
 }

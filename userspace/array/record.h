@@ -30,6 +30,7 @@ struct roll {
 	struct {
 		u8 uuid[16];
 		char *path;
+		u64 mileage; /* the least that it has: see mileage_of() */
 	} stores[STORE_IDS];
 };
 
@@ -77,6 +78,13 @@ void put_roll(struct txn *txn, const struct roll *roll);
 void put_spread(struct txn *txn, u64 placement, const struct spread *spread);
 void put_drop(struct txn *txn, u64 layer);
 void delete_array_record(struct txn *txn, enum array_record_kind kind, u64 id);
+
+/* It rises with each checkpoint that saves a write, and never falls. */
+static inline u64 mileage_of(const struct store_stats *stats)
+{
+	return stats->lifetime.figures[LIFETIME_BYTES_WRITTEN] / BLOCK_BYTES +
+	       stats->lifetime.figures[LIFETIME_PAGES_CHANGED];
+}
 
 /* Copies @path. */
 void roll_list(struct roll *roll, u32 id, const u8 uuid[16], const char *path);

@@ -182,6 +182,7 @@ static void account(const struct leg *leg)
 	struct member *member = leg->part->member;
 	const enum io_op op = leg->io.op;
 	struct io *request = leg->first->request;
+	struct array *array = leg->first->volume->array;
 
 	member->busy--;
 	if (leg->err || ((op == IO_WRITE || op == IO_ZERO) &&
@@ -193,6 +194,8 @@ static void account(const struct leg *leg)
 			leg->covers + (leg->covers == member->writes);
 
 		member->writes++;
+		if (array->joined)
+			ledger_witness_soon(array);
 		if (leg->io.fua && !leg->err)
 			member->flushed = MAX(member->flushed, covers);
 	} else if (op == IO_FLUSH && !leg->err) {
@@ -238,15 +241,13 @@ static void leg_arrive(struct task *task)
 	volume_submit(leg->part->volume, &leg->io);
 }
 
-static void launch(struct leg *first, struct part *part, bool only_flush)
+static void launch(struct leg *first, struct part *part, const struct io *io)
 {
 	struct member *member = part->member;
 	struct leg *leg =
 		first->pending++ ? leg_take(first->volume->array) : first;
 
-	leg->io = *first->request;
-	if (only_flush)
-		leg->io = (struct io){ .op = IO_FLUSH, .stage = leg->io.stage };
+	leg->io = *io;
 	leg->io.done = leg_done;
 	leg->part = part;
 	leg->first = first;
@@ -294,6 +295,57 @@ static u64 shards_of(const struct array_volume *volume, struct io *io)
 	return shards;
 }
 
+static void launch_to(struct leg *first, u32 shard, const struct io *io)
+{
+	if (first->volume->parts[shard])
+		launch(first, first->volume->parts[shard], io);
+	else
+		first->result = -EIO;
+}
+
+/* Data must go to, and come from, only the shard that owns its object. */
+static void launch_pieces(struct leg *first)
+{
+	const struct array_volume *volume = first->volume;
+	const struct io *io = first->request;
+	struct io piece = *io;
+
+	for (u64 done = 0; done < io->length; done += piece.length) {
+		const u64 at = io->offset + done;
+
+		piece.object = io->object + (at >> volume->order);
+		piece.offset = at % (1ULL << volume->order);
+		piece.length = MIN(io->length - done,
+				   (1ULL << volume->order) - piece.offset);
+		piece.buf = (u8 *)io->buf + done;
+		piece.sums = io->sums ? io->sums + done / BLOCK_BYTES : NULL;
+		launch_to(first,
+			  volume->placement->spread.slots[piece.object % SLOTS],
+			  &piece);
+	}
+}
+
+static void launch_all(struct leg *first)
+{
+	const struct io *io = first->request;
+
+	if ((io->op == IO_READ || io->op == IO_WRITE) &&
+	    !powerof2(first->shards)) {
+		launch_pieces(first);
+	} else {
+		for_each_store(shard, first->shards)
+			launch_to(first, shard, io);
+	}
+	/* A FUA also covers the earlier writes, wherever they went. */
+	if (io->fua && (io->op == IO_WRITE || io->op == IO_ZERO)) {
+		const struct io flush = { .op = IO_FLUSH, .stage = io->stage };
+
+		for_each_store(shard,
+			       shards_to_flush(first->volume) & ~first->shards)
+			launch_to(first, shard, &flush);
+	}
+}
+
 static void admit(struct task *task)
 {
 	struct leg *first = container_of(task, struct leg, task);
@@ -313,17 +365,7 @@ static void admit(struct task *task)
 	first->result = 0;
 	first->shards = io->op == IO_FLUSH ? shards_to_flush(volume) :
 					     shards_of(volume, io);
-	for_each_store(shard, first->shards) {
-		if (volume->parts[shard])
-			launch(first, volume->parts[shard], false);
-		else
-			first->result = -EIO;
-	}
-	/* A FUA also covers the earlier writes, wherever they went. */
-	if (io->fua && (io->op == IO_WRITE || io->op == IO_ZERO)) {
-		for_each_store(shard, shards_to_flush(volume) & ~first->shards)
-			launch(first, volume->parts[shard], true);
-	}
+	launch_all(first);
 	if (!first->pending) {
 		task->run = complete;
 		sched_defer(array->sched, task);

@@ -188,18 +188,44 @@ static int need_operand(const struct args *args, const char *what,
 		    args->command->example);
 }
 
+/* At boot, systemd waits only for the stores that the file of settings names.
+ */
+static void advise(const char *verb, const char *path, const char *preposition)
+{
+	json_object *result, *row;
+	struct error error;
+
+	if (client_call("urbd.daemon.Settings", NULL, &result, &error))
+		return;
+	json_for_each(row, json_get(result, "settings")) {
+		const char *source = json_get_string(row, "source");
+		const char *line = strrchr(source, ':');
+
+		if (line && !strcmp(json_get_string(row, "name"), "store"))
+			fprintf(stderr,
+				"%s 'store = %s' %s %.*s, and under systemd run 'systemctl daemon-reload'\n",
+				verb, path, preposition, (int)(line - source),
+				source);
+	}
+	json_object_put(result);
+}
+
 static int add(const struct args *args, struct error *error)
 {
 	json_object *params;
 	char *path;
+	int err;
 
 	if (need_operand(args, "store", error))
 		return -EINVAL;
 	path = lasting_path(args->operands[0], PATH_MAX);
 	params = json_object_new_object();
 	json_set_string(params, "path", path);
+	err = client_call("urbd.store.Add", params, NULL, error);
+	if (!err)
+		advise("Now add", path, "to");
 	free(path);
-	return client_call("urbd.store.Add", params, NULL, error);
+	return err;
 }
 
 static int remove_store(const struct args *args, struct error *error)
@@ -215,10 +241,15 @@ static int remove_store(const struct args *args, struct error *error)
 	if (err)
 		return err;
 	if (force)
-		return client_call("urbd.store.GiveUp", params, NULL, error);
-	return progress_end(&progress, client_stream("urbd.store.Remove",
-						     params, progress_update,
-						     &progress, NULL, error));
+		err = client_call("urbd.store.GiveUp", params, NULL, error);
+	else
+		err = progress_end(&progress,
+				   client_stream("urbd.store.Remove", params,
+						 progress_update, &progress,
+						 NULL, error));
+	for (u32 i = 0; !err && i < args->nr_operands; i++)
+		advise("Now take", args->operands[i], "out of");
+	return err;
 }
 
 static int grow(const struct args *args, struct error *error)

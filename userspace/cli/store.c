@@ -12,19 +12,24 @@
 /*
  * Offline work needs RocksDB, which would slow the start of every command, so
  * it is done by the urbdd next to this program or else on the PATH. That gets
- * @mode and all flags but --size. Returns only on failure.
+ * @mode, the first so many operands as @stores, and all flags but --size.
+ * Returns only on failure.
  */
-static int hand_over(const struct args *args, const char *mode,
+static int hand_over(const struct args *args, u32 stores, const char *mode,
 		     struct error *error)
 {
-	const char *argv[MAX_FLAGS + 5] = { "urbd", "--store",
-					    args->operands[0], mode };
+	const char *argv[2 * MAX_OPERANDS + MAX_FLAGS + 3] = { "urbd", mode };
+	const char **next = argv + 2;
 	char *flags[MAX_FLAGS], path[PATH_MAX + sizeof("urbdd")];
 	size_t count = 0;
 
 	if (!args->operands[0])
 		return fail(error, -EINVAL, "name the store: urbd %s PATH",
 			    args->command->name);
+	for (u32 i = 0; i < stores; i++) {
+		*next++ = "--store";
+		*next++ = args->operands[i];
+	}
 	for (const struct flag *f = args->command->flags; f->name; f++) {
 		const char *value = args_value(args, f->name);
 
@@ -32,8 +37,7 @@ static int hand_over(const struct args *args, const char *mode,
 			continue;
 		flags[count] = format_text("--%s%s%s", f->name,
 					   f->value ? "=" : "", value);
-		argv[4 + count] = flags[count];
-		count++;
+		*next++ = flags[count++];
 	}
 	if (realpath("/proc/self/exe", path)) {
 		memcpy(strrchr(path, '/'), "/urbdd", sizeof("/urbdd"));
@@ -63,7 +67,7 @@ static int create(const struct args *args, struct error *error)
 	const int err = args_store_size(args, &size, error);
 
 	snprintf(mode, sizeof(mode), "--create=%llu", size);
-	return err ?: hand_over(args, mode, error);
+	return err ?: hand_over(args, 1, mode, error);
 }
 
 static int check(const struct args *args, struct error *error)
@@ -72,7 +76,7 @@ static int check(const struct args *args, struct error *error)
 	    (args_value(args, "drop-log-tail") ||
 	     args_value(args, "drop-unreachable")))
 		return fail(error, -EINVAL, "dropping data needs --repair too");
-	return hand_over(args, "--check", error);
+	return hand_over(args, args->nr_operands, "--check", error);
 }
 
 static int migrate(const struct args *args, struct error *error)
@@ -82,7 +86,7 @@ static int migrate(const struct args *args, struct error *error)
 		return fail(
 			error, -EINVAL,
 			"say where to: --db PATH, --wal PATH, --no-db or --no-wal");
-	return hand_over(args, "--migrate", error);
+	return hand_over(args, 1, "--migrate", error);
 }
 
 static int export_db(const struct args *args, struct error *error)
@@ -95,7 +99,7 @@ static int export_db(const struct args *args, struct error *error)
 			error, -EINVAL,
 			"name the store and a new directory: urbd store export-db PATH DIR");
 	mode = format_text("--export-db=%s", args->operands[1]);
-	err = hand_over(args, mode, error);
+	err = hand_over(args, 1, mode, error);
 	free(mode);
 	return err;
 }
@@ -204,9 +208,9 @@ const struct command store_commands[] = {
 	},
 	{
 		.name = "store check",
-		.operands = "PATH",
-		.max_operands = 1,
-		.summary = "Check the metadata of a store that is not served",
+		.operands = "PATH...",
+		.max_operands = MAX_OPERANDS,
+		.summary = "Check the metadata of stores that are not served",
 		.example = "urbd store check /var/lib/urbd.store",
 		.flags = FLAGS(FLAG("repair", 0, NULL,
 				    "mend what can be mended without loss"),

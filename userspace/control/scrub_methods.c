@@ -85,10 +85,9 @@ static void finished(struct scrub *scrub, int err)
 	call_finish(call, err);
 }
 
-static void start(struct call *call, void *context)
+static void begin(struct call *call, struct served *served)
 {
 	struct scrub_call *sc = xzalloc(sizeof(*sc));
-	struct served *served = context;
 	int err;
 
 	sc->scrub.rate = served->settings->scrub_rate;
@@ -106,6 +105,11 @@ static void start(struct call *call, void *context)
 		free(sc);
 		call_finish(call, err);
 	}
+}
+
+static void start(struct call *call, void *context)
+{
+	call_refreshed(call, context, begin);
 }
 
 const struct method scrub_methods[] = {

@@ -2,12 +2,14 @@
 #include <ctype.h>
 #include <grp.h>
 #include <ini.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "control/listener.h"
 #include "control/settings.h"
+#include "device/path.h"
 #include "store/kv/annex.h"
 
 struct setting {
@@ -99,6 +101,14 @@ static int add_path(const struct setting *setting, const char *text,
 				    sizeof(*list->paths));
 	list->paths[list->count++] = xstrdup(text);
 	return 0;
+}
+
+static void clear_paths(struct path_list *list)
+{
+	while (list->count)
+		free(list->paths[--list->count]);
+	free(list->paths);
+	list->paths = NULL;
 }
 
 static int set_annex(const struct setting *setting, const char *text,
@@ -257,9 +267,30 @@ void settings_destroy(struct settings *settings)
 		forget_origin(&settings->origins[i]);
 	free(settings->origins);
 	free(settings->rocksdb_options_annex);
-	for (u32 i = 0; i < settings->store.count; i++)
-		free(settings->store.paths[i]);
-	free(settings->store.paths);
+	clear_paths(&settings->store);
+}
+
+int settings_name_stores(struct settings *settings, const char *const *paths,
+			 size_t count, struct error *error)
+{
+	const struct setting *setting = table;
+	int err = 0;
+
+	while (setting->parse != add_path)
+		setting++;
+	clear_paths(&settings->store);
+	*settings->origins[setting - table].text = '\0';
+	for (size_t i = 0; i < count && !err; i++) {
+		char *const path = lasting_path(paths[i], PATH_MAX);
+
+		err = *path == '/' ?
+			      apply(settings, setting, path, "--store", error) :
+			      fail(error, -ENOENT,
+				   "cannot open '%s': No such file or directory",
+				   path);
+		free(path);
+	}
+	return err;
 }
 
 void settings_for_each(const struct settings *settings,

@@ -13,7 +13,7 @@
 /* How a setting came by its value. Both are printable. */
 struct setting_origin {
 	char *text;
-	char *source; /* "default", "--set" or FILE:LINE */
+	char *source; /* "default", "--set", "--store" or FILE:LINE */
 };
 
 /* Each line that sets one adds to it. */
@@ -46,6 +46,10 @@ void settings_destroy(struct settings *settings);
 /* Applies KEY=VALUE. */
 int settings_assign(struct settings *settings, const char *assignment,
 		    struct error *error);
+
+/* Puts the paths of --store in the place of the 'store' lines. */
+int settings_name_stores(struct settings *settings, const char *const *paths,
+			 size_t count, struct error *error);
 
 /* Applies an INI file. After an error, some of it may have been applied. */
 int settings_load(struct settings *settings, const char *path,

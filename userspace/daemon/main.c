@@ -137,6 +137,9 @@ static int read_settings(const struct request *request,
 		err = 0;
 	for (size_t i = 0; i < request->nr_assignments && !err; i++)
 		err = settings_assign(settings, request->assignments[i], error);
+	if (!err && request->nr_stores)
+		err = settings_name_stores(settings, request->stores,
+					   request->nr_stores, error);
 	return err;
 }
 
@@ -164,10 +167,8 @@ static void configure_io(const struct settings *settings)
 static int serve_stores(const struct request *request,
 			const struct settings *settings, struct error *error)
 {
-	const char *const *paths =
-		request->nr_stores ? request->stores :
-				     (const char *const *)settings->store.paths;
-	const size_t count = request->nr_stores ?: settings->store.count;
+	const char *const *paths = (const char *const *)settings->store.paths;
+	const size_t count = settings->store.count;
 	int err = 0;
 
 	if (!count)
@@ -240,15 +241,33 @@ static int migrate(const char *const *given, struct error *error)
 				       error);
 }
 
-static int check(const char *const *given, struct error *error)
+/* One store's faults do not keep the others from being checked. */
+static int check(const struct request *request, struct error *error)
 {
+	const char *const *given = request->given;
 	const struct check_options wanted = {
 		.repair = given[REPAIR],
 		.drop_log_tail = given[DROP_LOG_TAIL],
 		.drop_unreachable = given[DROP_UNREACHABLE],
 	};
+	int first = 0;
 
-	return offline_check(given[STORE], wanted, given[NO_PROGRESS], error);
+	for (size_t i = 0; i < request->nr_stores; i++) {
+		struct error why;
+		int err;
+
+		if (request->nr_stores > 1) {
+			printf("%s:\n", request->stores[i]);
+			fflush(stdout);
+		}
+		err = offline_check(request->stores[i], wanted,
+				    given[NO_PROGRESS], &why);
+		if (err && !first)
+			first = fail(error, err, "%s", why.text);
+		else if (err)
+			report(REPORT_ERROR, "%s", why.text);
+	}
+	return first;
 }
 
 static int run(const struct request *request, struct error *error)
@@ -266,10 +285,13 @@ static int run(const struct request *request, struct error *error)
 	if (!given[STORE] && (given[CREATE] || given[CHECK] || given[MIGRATE] ||
 			      given[EXPORT_DB]))
 		return no_store(error);
+	if (request->nr_stores > 1 &&
+	    (given[CREATE] || given[MIGRATE] || given[EXPORT_DB]))
+		return fail(error, -EINVAL, "--store is given more than once");
 	if (given[CREATE])
 		return create(given, error);
 	if (given[CHECK])
-		return check(given, error);
+		return check(request, error);
 	if (given[MIGRATE])
 		return migrate(given, error);
 	if (given[EXPORT_DB])

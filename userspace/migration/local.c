@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "image/placement.h"
 #include "migration/private.h"
 
 #define POLL (20 * MSEC)
@@ -27,6 +28,7 @@ static int note_origin(struct migration *migration, struct change *change)
 	json_set_u64(draft, "stripe_unit", info->layout.stripe_unit);
 	json_set_u64(draft, "stripe_count", info->layout.stripe_count);
 	json_set_u64(draft, "features", info->features);
+	json_set_u64(draft, "data_pool", change->image->data_pool);
 	return migration_check_source(migration, change);
 }
 
@@ -70,12 +72,30 @@ static bool is_over(struct migration *migration, int *err,
 	return *err;
 }
 
-static void move_data(struct migration *migration)
+/* An abort must end, and the data is safe wherever it lies. */
+static void watch_move(struct timer *timer)
 {
-	if (migration->step == MIGRATION_ABORT)
+	struct migration *migration =
+		container_of(timer, struct migration, timer);
+	int err = image_rebalance_state(&migration->image->head.info,
+					&migration->percent);
+
+	if (err && err != -EINPROGRESS)
+		fail(&migration->error, err,
+		     "cannot move '%s' to its pool's stores: %s; see 'urbd store ls' and 'urbd health'",
+		     migration->image->spec, strerror(-err));
+	if (!is_over(migration, &err, watch_move))
+		return;
+	if (migration->step == MIGRATION_ABORT && !migration->interrupted)
 		migration_end(migration, NULL);
 	else
-		migration_step_end(migration, 0);
+		migration_step_end(migration, err);
+}
+
+static void move_data(struct migration *migration)
+{
+	image_rebalance(&migration->image->head.info);
+	watch_move(&migration->timer);
 }
 
 static void watch_flatten(struct timer *timer)
@@ -147,6 +167,7 @@ static void abort_move(struct migration *migration)
 			    json_get_u64(draft, "stripe_unit"),
 			    json_get_u64(draft, "stripe_count") },
 		.features = json_get_u64(draft, "features"),
+		.data_pool = json_get_u64(draft, "data_pool"),
 	};
 	const struct refit refit = { .to = json_get_string(draft, "source"),
 				     .shape = &shape };
