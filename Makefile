@@ -38,7 +38,8 @@ objects = $(patsubst userspace/%,$(B)/obj/%.o,$(call sources,$(1)))
 programs = $(patsubst userspace/%.c,$(B)/%,$(wildcard userspace/$(1)/*.c))
 
 product := $(call objects,base device store store/kv array remote remote/ceph cache \
-	image migration control front front/nbd front/netlink stream daemon cli)
+	image migration mirror control front front/nbd front/netlink stream daemon cli \
+	cli/mirror)
 support := $(call objects,tests/support tests/sim)
 test_programs := $(call programs,tests) $(call programs,tests/tools)
 fuzzers := $(call programs,tests/fuzz)

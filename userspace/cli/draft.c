@@ -104,6 +104,14 @@ int draft_open(struct draft *draft, const char *spec)
 	return start(draft, "urbd.stage.Open", params_for(spec, NULL));
 }
 
+int draft_open_replica(struct draft *draft, const char *spec, const char *base)
+{
+	json_object *params = params_for(spec, NULL);
+
+	json_set_string(params, "mirror_base", base);
+	return start(draft, "urbd.stage.Open", params);
+}
+
 int draft_resize(struct draft *draft, u64 size)
 {
 	json_object *params;

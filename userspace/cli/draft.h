@@ -32,6 +32,8 @@ int draft_create(struct draft *draft, const char *spec,
 		 const struct shape *shape, const char *parent);
 /* Starts changes to an image, which nobody else can write meanwhile. */
 int draft_open(struct draft *draft, const char *spec);
+/* The same for a mirror's replica, from its snapshot @base or "". */
+int draft_open_replica(struct draft *draft, const char *spec, const char *base);
 
 /* As pump_write(), but finds the zeros in @data. */
 int draft_write(struct draft *draft, u64 offset, u64 length, u8 *data);

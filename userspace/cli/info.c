@@ -172,6 +172,7 @@ static json_object *make_info(json_object *image)
 	json_set_time(info, "modify_timestamp",
 		      json_get_u64(image, "modified"));
 	add_family(info, image);
+	copy_field(info, image, "mirroring");
 	if (features & FEATURE_STRIPING) {
 		json_set_u64(info, "stripe_unit", layout.stripe_unit);
 		json_set_u64(info, "stripe_count", layout.stripe_count);
@@ -218,6 +219,17 @@ static void print_family(json_object *info)
 	}
 }
 
+static void print_mirroring(json_object *role)
+{
+	static const char *const keys[] = { "state", "mode", "global_id",
+					    "primary" };
+
+	for (size_t i = 0; role && i < ARRAY_SIZE(keys); i++)
+		printf("\tmirroring %s: %s\n",
+		       strchr(keys[i], '_') ? "global id" : keys[i],
+		       json_get_string(role, keys[i]));
+}
+
 static void print_info(json_object *info)
 {
 	static const char *const fields[] = {
@@ -246,6 +258,7 @@ static void print_info(json_object *info)
 			print_field(info, fields[i]);
 	}
 	print_family(info);
+	print_mirroring(json_get(info, "mirroring"));
 	if (json_get(info, "stripe_unit"))
 		printf("\tstripe unit: %s\n\tstripe count: %llu\n",
 		       size_text(json_get_u64(info, "stripe_unit")).text,

@@ -10,20 +10,44 @@
 #include "cli/complete.h"
 #include "cli/manual.h"
 #include "cli/map_file.h"
+#include "cli/mirror/commands.h"
+#include "cli/mirror/visit.h"
+#include "mirror/worker.h"
 
 static const struct command *const tables[] = {
-	create_commands,   info_commands,      image_commands,
-	pool_commands,	   trash_commands,     snap_commands,
-	clone_commands,	   group_commands,     lock_commands,
-	diff_commands,	   usage_commands,     map_commands,
-	feature_commands,  transfer_commands,  device_commands,
-	map_file_commands, bench_commands,     store_commands,
-	array_commands,	   migration_commands, task_commands,
-	cache_commands,	   metadata_commands,  config_commands,
-	perf_commands,	   daemon_commands,    NULL,
+	create_commands,
+	info_commands,
+	image_commands,
+	pool_commands,
+	trash_commands,
+	snap_commands,
+	clone_commands,
+	group_commands,
+	lock_commands,
+	diff_commands,
+	usage_commands,
+	map_commands,
+	feature_commands,
+	transfer_commands,
+	device_commands,
+	map_file_commands,
+	bench_commands,
+	store_commands,
+	array_commands,
+	migration_commands,
+	task_commands,
+	cache_commands,
+	metadata_commands,
+	config_commands,
+	perf_commands,
+	daemon_commands,
+	mirror_image_commands,
+	mirror_pool_commands,
+	mirror_schedule_commands,
+	NULL,
 };
 
-/* The first two are for shells and for the build. */
+/* The first three are for shells, for the build and for the daemon. */
 static int run(int argc, char **argv, struct error *error)
 {
 	if (argc > 2 && !strcmp(argv[1], "--complete"))
@@ -32,6 +56,8 @@ static int run(int argc, char **argv, struct error *error)
 		manual_print(tables);
 		return 0;
 	}
+	if (argc > 3 && !strcmp(argv[1], WORKER_FLAG))
+		return mirror_visit(argv + 2, error);
 	return command_run(tables, argc, argv, error);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cli/metrics.h"
+#include "cli/mirror/commands.h"
 #include "control/client.h"
 
 static void declare(const char *name, const char *type, const char *help)
@@ -96,7 +97,7 @@ static void print_label(const char *name, const char *value)
 			putchar('\\');
 		putchar(*value);
 	}
-	fputs("\",", stdout);
+	putchar('"');
 }
 
 static void print_flows(json_object *images, const char *key, const char *help)
@@ -110,12 +111,61 @@ static void print_flows(json_object *images, const char *key, const char *help)
 		for (size_t i = 0; i < ARRAY_SIZE(directions); i++) {
 			printf("%s{", name);
 			print_label("image", json_get_string(image, "spec"));
-			printf("direction=\"%s\"} %llu\n", directions[i],
+			printf(",direction=\"%s\"} %llu\n", directions[i],
 			       json_get_u64(json_get(image, directions[i]),
 					    key));
 		}
 	}
 	free(name);
+}
+
+static const struct mirror_series {
+	const char *name, *type, *key;
+	bool by_peer;
+	const char *help;
+} mirror_series[] = {
+	{ "urbd_mirror_primary", "gauge", "primary", false,
+	  "1 for a mirror's primary, and 0 for a replica" },
+	{ "urbd_mirror_snapshot_timestamp_seconds", "gauge", "last_update",
+	  false, "When an image took or received its last mirror snapshot" },
+	{ "urbd_mirror_failing", "gauge", "failing", true,
+	  "1 if the last visit to a peer failed" },
+	{ "urbd_mirror_success_timestamp_seconds", "gauge", "last_success",
+	  true, "When the last visit that succeeded began" },
+	{ "urbd_mirror_bytes_total", "counter", "bytes", true,
+	  "Data sent to or fetched from a peer" },
+};
+
+/* @site is the image itself, or one of its peers. */
+static void print_mirror(const struct mirror_series *series, json_object *image,
+			 json_object *site)
+{
+	if (!json_get(site, series->key))
+		return;
+	printf("%s{", series->name);
+	print_label("image", json_get_string(image, "spec"));
+	if (series->by_peer) {
+		putchar(',');
+		print_label("peer", json_get_string(site, "site_name"));
+	}
+	printf("} %llu\n", json_get_u64(site, series->key));
+}
+
+static void print_mirrors(json_object *images)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(mirror_series); i++) {
+		const struct mirror_series *series = &mirror_series[i];
+		json_object *image, *site;
+
+		declare(series->name, series->type, series->help);
+		json_for_each(image, images) {
+			print_mirror(series, image,
+				     series->by_peer ? NULL : image);
+			json_for_each(site, json_get(image, "peer_sites"))
+				print_mirror(series, image,
+					     series->by_peer ? site : NULL);
+		}
+	}
 }
 
 static const struct source {
@@ -130,10 +180,11 @@ static const struct source {
 int metrics_print(struct error *error)
 {
 	json_object *results[ARRAY_SIZE(sources)] = { 0 };
-	json_object *images = NULL;
+	json_object *images = NULL, *mirrors = NULL;
 	int err =
 		client_list("urbd.traffic.List", NULL, "spec", &images, error);
 
+	err = err ?: mirror_list(NULL, &mirrors, error);
 	for (size_t i = 0; i < ARRAY_SIZE(sources) && !err; i++)
 		err = client_call(sources[i].method, NULL, &results[i], error);
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
@@ -144,7 +195,9 @@ int metrics_print(struct error *error)
 	if (!err) {
 		print_flows(images, "ops", "Clients' requests to each image");
 		print_flows(images, "bytes", "The bytes of those requests");
+		print_mirrors(mirrors);
 	}
+	json_object_put(mirrors);
 	json_object_put(images);
 	return err;
 }

@@ -19,6 +19,8 @@ const struct command lacking_commands[] = {
 	LACKING("device detach", "a device outlives its daemon by itself"),
 	LACKING("encryption", "run cryptsetup on the mapped device"),
 	LACKING("journal", "urbd has no journaling"),
+	LACKING("mirror pool peer bootstrap",
+		"a token holds a key: use 'urbd mirror pool peer add'"),
 	LACKING("trash purge schedule", "run 'urbd trash purge' from a timer"),
 	LACKING("watch", "'urbd status' shows who has an image open"),
 	{ 0 },

@@ -7,9 +7,11 @@
 #include "image/advisory.h"
 #include "image/group.h"
 #include "image/placement.h"
+#include "image/replica.h"
 #include "image/snapshot.h"
 #include "image/spec.h"
 #include "migration/migration.h"
+#include "mirror/status.h"
 
 void json_set_image_id(json_object *object, const struct image_info *info)
 {
@@ -108,6 +110,7 @@ void describe_image(json_object *object, const struct image_info *info)
 	json_object *migration = migration_describe(info);
 	json_object *openers = json_object_new_array();
 
+	mirror_describe_role(object, info);
 	json_set_string(object, "name", info->name);
 	json_set_image_id(object, info);
 	json_set_u64(object, "size", info->size);
@@ -145,6 +148,8 @@ void describe_snapshots(json_object *list, const struct image_info *info,
 		json_set_bool(entry, "protected", info->protected);
 		json_set_u64(entry, "created", info->created);
 		json_set_bool(entry, "removed", info->removed);
+		json_set_bool(entry, "mirror",
+			      is_mirror_name(info, info->snap));
 	}
 }
 

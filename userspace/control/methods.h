@@ -13,6 +13,7 @@ struct served {
 	struct array *array;
 	struct catalog *catalog;
 	struct tasks *tasks;
+	struct mirrors *mirrors;
 	const struct settings *settings;
 	/* The store's counters when a scrub of everything last found no fault.
 	 */
@@ -37,6 +38,8 @@ extern const struct method name_methods[];
 extern const struct method place_methods[];
 extern const struct method map_methods[];
 extern const struct method migration_methods[];
+extern const struct method mirror_methods[];
+extern const struct method mirror_pool_methods[];
 extern const struct method perf_methods[];
 extern const struct method scrub_methods[];
 extern const struct method snap_methods[];

@@ -105,10 +105,15 @@ static void create(struct call *call, void *context)
 static void open_stage(struct call *call, void *context)
 {
 	struct loan *loan = new_loan(call, context, false);
+	const char *base = json_get_string(call->params, "mirror_base");
 	uuid_t uuid;
 
 	uuid_generate_random(uuid);
-	if (loan)
+	if (loan && base)
+		stage_create_on_replica(loan->catalog, loan->spec,
+					call_spec(call), base, uuid,
+					&call->error, lent, loan);
+	else if (loan)
 		stage_create_on(loan->catalog, loan->spec, call_spec(call),
 				uuid, &call->error, lent, loan);
 }
@@ -140,7 +145,8 @@ const struct method stage_methods[] = {
 	  PARAMS(SPEC_PARAM, { "snapshot", PARAM_STRING, false },
 		 { "protect", PARAM_BOOL, false }) },
 	{ "urbd.stage.Create", create, CREATE_PARAMS },
-	{ "urbd.stage.Open", open_stage, PARAMS(SPEC_PARAM) },
+	{ "urbd.stage.Open", open_stage,
+	  PARAMS(SPEC_PARAM, { "mirror_base", PARAM_STRING, false }) },
 	{ "urbd.view.Open", open_view, PARAMS(SPEC_PARAM) },
 	{ 0 },
 };

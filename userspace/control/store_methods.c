@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "control/methods.h"
 #include "image/watch.h"
+#include "mirror/status.h"
 
 #define NEARLY_FULL_PERCENT 85
 /* After this the figures are given as they stand, with "reclaiming". */
@@ -230,6 +231,17 @@ static void check_stores(json_object *health, struct array *array)
 			lost);
 }
 
+static void check_mirrors(json_object *health, struct mirrors *mirrors)
+{
+	struct error trouble;
+
+	if (mirrors_trouble(mirrors, true, &trouble))
+		add_check(health, "MIRROR_SPLIT_BRAIN", true, "%s",
+			  trouble.text);
+	if (mirrors_trouble(mirrors, false, &trouble))
+		add_check(health, "MIRROR_FAILING", false, "%s", trouble.text);
+}
+
 static void answer_health(struct call *call, struct served *served)
 {
 	json_object *health = call->result;
@@ -254,6 +266,7 @@ static void answer_health(struct call *call, struct served *served)
 			stats.read_retries - served->cleared_retries);
 	if (catalog_slow_request(served->catalog, &slow))
 		add_check(health, "SLOW_REQUESTS", false, "%s", slow.text);
+	check_mirrors(health, served->mirrors);
 	call_finish(call, 0);
 }
 

@@ -23,6 +23,7 @@
 #include "image/watch.h"
 #include "migration/migration.h"
 #include "migration/task.h"
+#include "mirror/mirrors.h"
 #include "remote/ceph/ceph.h"
 
 #define REMOTE_PATIENCE (10 * SEC)
@@ -35,7 +36,7 @@ static const struct method *const own_methods[] = {
 	name_methods,  group_methods, compact_methods,	  config_methods,
 	diff_methods,  image_methods, map_methods,	  perf_methods,
 	scrub_methods, snap_methods,  stage_methods,	  migration_methods,
-	store_methods, cache_methods,
+	store_methods, cache_methods, mirror_methods,	  mirror_pool_methods,
 };
 
 struct daemon {
@@ -111,6 +112,7 @@ static int serve_calls(struct daemon *daemon, struct error *error)
 		budget_review(&daemon->budget, &daemon->served);
 		loop_turn(loop);
 	}
+	mirrors_halt(daemon->served.mirrors);
 	ceph_stop(daemon->served.sched);
 	daemon->patience.fire = lose_patience;
 	sched_timer(daemon->served.sched, &daemon->patience, REMOTE_PATIENCE);
@@ -162,7 +164,11 @@ static int serve_catalog(struct daemon *daemon, struct error *error)
 			       served->settings->slow_request_ms * MSEC);
 	migrations_start(served->catalog);
 	served->tasks = tasks_start(served->catalog);
+	served->mirrors = mirrors_start(served->catalog, daemon->env.loop,
+					daemon->env.run_dir);
 	err = serve_fronts(daemon, error);
+	while (!mirrors_stop(served->mirrors))
+		loop_turn(daemon->env.loop);
 	while (!caches_stop(served->catalog))
 		loop_turn(daemon->env.loop);
 	while (!tasks_stop(served->tasks))

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "image/change.h"
+#include "image/replica.h"
 
 void *change_new(size_t size, void (*start)(struct change *change),
 		 struct error *error, store_done_fn *done, void *arg)
@@ -171,6 +172,8 @@ int change_snapshot(const struct change *change, struct face **face)
 
 int change_check_unstaged(const struct change *change)
 {
+	if (image_check_not_replica(&change->image->head.info, change->error))
+		return -EROFS;
 	if (change->image->pinned)
 		return image_check_not_migrating(&change->image->head.info,
 						 change->error);

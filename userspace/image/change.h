@@ -65,7 +65,7 @@ int change_snapshot(const struct change *change, struct face **face);
 int change_check_trashed(const struct change *change);
 /* Gives -EBUSY if an advisory lock keeps the image from being removed. */
 int change_check_unlocked(const struct change *change);
-/* Gives -EBUSY while a stage lies on the image. */
+/* Gives -EBUSY while a stage lies on the image, and -EROFS for a replica. */
 int change_check_unstaged(const struct change *change);
 
 /*

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "image/private.h"
+#include "image/replica.h"
 
 struct catalog *image_catalog(const struct image_info *info)
 {
@@ -24,7 +25,8 @@ const struct image_info *image_head(const struct image_info *info)
 static bool is_listed(const struct face *face, bool all)
 {
 	return !face->view &&
-	       (all || !(face->info.removed || face->info.group));
+	       (all || !(face->info.removed || face->info.group ||
+			 is_mirror_name(&face->info, face->snap)));
 }
 
 const struct image_info *image_next_snapshot(const struct image_info *info,

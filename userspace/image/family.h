@@ -18,7 +18,8 @@ const struct image_info *image_head(const struct image_info *info);
 
 /*
  * The snapshot after @info, oldest first; after the head comes the first. It
- * skips views, and unless @all, removed snapshots and groups'. NULL is the end.
+ * skips views, and unless @all, removed snapshots, groups' and a mirror's. NULL
+ * is the end.
  */
 const struct image_info *image_next_snapshot(const struct image_info *info,
 					     bool all);

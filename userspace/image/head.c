@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "image/head.h"
+#include "image/replica.h"
 #include "image/snapshot.h"
 
 static struct head_change *hc_of(struct change *change)
@@ -117,10 +118,12 @@ int head_check_freeze(const struct change *change, const char *name,
 			return fail(change->error, -EEXIST,
 				    "snapshot '%s@%s' already exists",
 				    image->spec, name);
-		count +=
-			!face->info.removed && !face->view && !face->info.group;
+		count += !face->info.removed && !face->view &&
+			 !face->info.group &&
+			 !is_mirror_name(&face->info, face->snap);
 	}
-	if (counted && count >= image->head.info.snap_limit)
+	if (counted && count >= image->head.info.snap_limit &&
+	    !is_mirror_name(&image->head.info, name))
 		return fail(
 			change->error, -EDQUOT,
 			"image '%s' has its limit of %llu snapshots: remove one, or see 'urbd help snap limit set'",

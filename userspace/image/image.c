@@ -5,6 +5,7 @@
 #include "image/geometry.h"
 #include "image/private.h"
 #include "image/proxy.h"
+#include "image/replica.h"
 
 struct array_volume *face_volume(struct face *face)
 {
@@ -35,7 +36,8 @@ void image_open_info(const struct image_info *info, struct opener *opener)
 	opener->face = face;
 	opener->layout = info->layout;
 	opener->image = face->image;
-	opener->read_only |= face->snap || proxy_is_snapshot(info);
+	opener->read_only |=
+		face->snap || proxy_is_snapshot(info) || image_is_replica(info);
 	list_add_tail(&face->openers, &opener->link);
 }
 

@@ -166,6 +166,7 @@ struct image {
 	struct proxy *proxy; /* see image/proxy.h */
 	struct migration *migration; /* see migration/migration.h */
 	bool pinned; /* by that: only writes may change what the head holds */
+	bool demoting; /* it is becoming a replica: see image/replica.h */
 	bool writes_held; /* they are parked, as by a pause */
 
 	bool is_stage;

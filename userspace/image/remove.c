@@ -2,6 +2,7 @@
 #include "image/change.h"
 #include "image/group.h"
 #include "image/rename.h"
+#include "image/replica.h"
 
 static void removed(struct change *change, int err)
 {
@@ -69,6 +70,9 @@ static int check_unneeded(const struct change *change, bool aborting)
 	if (!aborting)
 		err = image_check_not_migrating(&change->image->head.info,
 						change->error);
+	err = err   ?:
+		      image_check_unmirrored(&change->image->head.info,
+					     change->error);
 	list_for_each_entry(face, &change->image->snapshots, link)
 		err = err ?: check_snapshot(face, change->error);
 	if (!aborting)

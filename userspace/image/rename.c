@@ -4,6 +4,7 @@
 #include "image/change.h"
 #include "image/create.h"
 #include "image/rename.h"
+#include "image/replica.h"
 
 /* The image keeps its old name, and claims the new, until the commit ends. */
 struct move {
@@ -68,9 +69,11 @@ static int check_named(const struct change *change)
 	if (!err &&
 	    (change->image->is_stage || change->image->head.info.trashed))
 		return no_such_image(&change->spec, change->error);
-	return err   ?:
-		       image_check_not_migrating(&change->image->head.info,
-						 change->error);
+	if (err)
+		return err;
+	return image_check_not_migrating(&change->image->head.info, change->error) ?:
+		       image_check_unmirrored(&change->image->head.info,
+					      change->error);
 }
 
 static void start_renaming(struct change *change)

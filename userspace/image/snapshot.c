@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "image/head.h"
+#include "image/replica.h"
 #include "image/snapshot.h"
 
 struct taking {
@@ -34,6 +35,9 @@ static void take(struct change *change)
 	    (taking->view || change->image->target))
 		err = fail(change->error, -EINVAL,
 			   "this stage cannot be frozen");
+	err = err   ?:
+		      image_check_own_name(&change->image->head.info,
+					   change->spec.snap, change->error);
 	err = err   ?:
 		      head_check_freeze(change, change->spec.snap,
 					!taking->view);
@@ -129,11 +133,16 @@ static void amended(struct change *change, int err)
 		change_finish(change, err);
 }
 
-static int check_ungrouped(const struct amendment *amendment)
+static int check_users_own(const struct amendment *amendment)
 {
-	if (!amendment->face->info.group)
-		return 0;
-	return fail(amendment->change.error, -EINVAL,
+	const struct image_info *info = &amendment->face->info;
+	struct error *error = amendment->change.error;
+
+	if (!info->group)
+		return image_check_own_name(info, info->snap, error) ?:
+			       image_check_own_name(info, amendment->name,
+						    error);
+	return fail(error, -EINVAL,
 		    "this snapshot is a group's: see 'urbd help group snap'");
 }
 
@@ -149,7 +158,7 @@ static void amend(struct change *change,
 		return;
 	amendment->record = layer_record(amendment->face->layer);
 	if (change_held_up(change, NULL,
-			   check_ungrouped(amendment) ?: edit(amendment)))
+			   check_users_own(amendment) ?: edit(amendment)))
 		return;
 	txn = txn_begin();
 	put_layer(txn, &amendment->record);

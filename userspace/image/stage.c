@@ -9,6 +9,7 @@
 #include "image/create.h"
 #include "image/features.h"
 #include "image/head.h"
+#include "image/replica.h"
 #include "image/stage.h"
 
 struct staging {
@@ -16,6 +17,9 @@ struct staging {
 	struct spec spec; /* the stage's */
 	u8 uuid[16];
 	struct image_record record;
+	bool on_replica;
+	char base_name[NAME_MAX_BYTES + 1];
+	struct face *base; /* or NULL for the head */
 };
 
 static void plan_staging(struct head_change *hc, struct txn *txn)
@@ -32,6 +36,11 @@ static void plan_staging(struct head_change *hc, struct txn *txn)
 	record->layer = array_new_layer(hc->change.catalog->array);
 	record->filling = 0;
 	record->stage = true;
+	if (staging->base) {
+		record->parent = staging->base->layer->node;
+		record->options.size = staging->base->info.size;
+		record->overlap = staging->base->info.overlap;
+	}
 	put_image(txn, record);
 	txn_grows(txn);
 }
@@ -40,12 +49,17 @@ static void apply_staging(struct head_change *hc, int err)
 {
 	const struct staging *staging = container_of(hc, struct staging, hc);
 	struct image *target = hc->change.image;
+	struct layer *frozen;
 
 	if (err)
 		return;
-	target->stage =
-		catalog_insert(target->catalog, hc->change.pool,
-			       &staging->record, head_apply_freeze(hc, false));
+	frozen = head_apply_freeze(hc, false);
+	target->stage = catalog_insert(
+		target->catalog, hc->change.pool, &staging->record,
+		staging->base ? staging->base->layer : frozen);
+	target->stage->parent = NULL; /* it is no clone */
+	if (staging->base)
+		layer_review(frozen);
 	target->stage->target = target;
 }
 
@@ -71,6 +85,28 @@ static int check_no_writer(const struct change *change)
 	return err;
 }
 
+static int find_base(struct staging *staging)
+{
+	const struct change *change = &staging->hc.change;
+	const struct image_info *head = &change->image->head.info;
+	const struct image_info *last = last_mirror_snapshot(head);
+
+	if (change->image->stage)
+		return fail(change->error, -EALREADY,
+			    "another transfer of '%s' is under way",
+			    change->image->spec);
+	if (!image_is_replica(head) || !last ||
+	    (strcmp(last->snap, staging->base_name) != 0 &&
+	     !image_mirror_note(head, MIRROR_RESYNC)))
+		return fail(change->error, -EALREADY,
+			    "the mirror of '%s' was changed meanwhile",
+			    change->image->spec);
+	if (!*staging->base_name)
+		return 0;
+	return find_snapshot(change->image, staging->base_name, &staging->base,
+			     change->error);
+}
+
 static void start_staging(struct change *change)
 {
 	struct staging *staging =
@@ -83,7 +119,9 @@ static void start_staging(struct change *change)
 	     strcmp(staging->spec.namespace, change->image->namespace) != 0))
 		err = fail(change->error, -EINVAL,
 			   "a stage must lie on an image of its pool");
-	err = err ?: change_check_unstaged(change);
+	if (!err)
+		err = staging->on_replica ? find_base(staging) :
+					    change_check_unstaged(change);
 	err = err ?: head_check_freeze(change, "", false);
 	err = err   ?:
 		      check_name_free(change->catalog, &staging->spec,
@@ -98,9 +136,9 @@ static void start_staging(struct change *change)
 	head_change_run(&staging->hc);
 }
 
-void stage_create_on(struct catalog *catalog, const char *spec,
-		     const char *target, const u8 uuid[16], struct error *error,
-		     store_done_fn *done, void *arg)
+static struct staging *new_staging(const char *spec, const u8 uuid[16],
+				   struct error *error, store_done_fn *done,
+				   void *arg)
 {
 	struct staging *staging =
 		change_new(sizeof(*staging), start_staging, error, done, arg);
@@ -108,6 +146,28 @@ void stage_create_on(struct catalog *catalog, const char *spec,
 	memcpy(staging->uuid, uuid, sizeof(staging->uuid));
 	staging->hc.change.refusal =
 		spec_parse(spec, NULL, &staging->spec, error);
+	return staging;
+}
+
+void stage_create_on(struct catalog *catalog, const char *spec,
+		     const char *target, const u8 uuid[16], struct error *error,
+		     store_done_fn *done, void *arg)
+{
+	change_submit(catalog, target,
+		      &new_staging(spec, uuid, error, done, arg)->hc.change);
+}
+
+void stage_create_on_replica(struct catalog *catalog, const char *spec,
+			     const char *target, const char *base,
+			     const u8 uuid[16], struct error *error,
+			     store_done_fn *done, void *arg)
+{
+	struct staging *staging = new_staging(spec, uuid, error, done, arg);
+
+	staging->on_replica = true;
+	if (*base)
+		change_take_name(&staging->hc.change, staging->base_name, base,
+				 "snapshot");
 	change_submit(catalog, target, &staging->hc.change);
 }
 

@@ -25,6 +25,16 @@ void stage_create_on(struct catalog *catalog, const char *spec,
 		     store_done_fn *done, void *arg);
 
 /*
+ * The same for a mirror's replica, which takes no other. It starts as the
+ * mirror snapshot @base, or with "" as the head. Only a resync may start from
+ * anything but the last.
+ */
+void stage_create_on_replica(struct catalog *catalog, const char *spec,
+			     const char *target, const char *base,
+			     const u8 uuid[16], struct error *error,
+			     store_done_fn *done, void *arg);
+
+/*
  * Refused while the stage is open. A stage on a target may end with the
  * snapshot @snap, which is NULL for none, and which @protect protects.
  */

@@ -4,6 +4,7 @@
 
 #include "image/create.h"
 #include "image/features.h"
+#include "image/replica.h"
 #include "migration/private.h"
 
 struct refitting {
@@ -213,12 +214,8 @@ int migration_check_source(struct migration *migration, struct change *change)
 
 	if (image->is_stage || image->head.info.trashed)
 		return no_such_image(&change->spec, change->error);
-	if (note_next(change->catalog,
-		      image_shelf(image->head.info.uuid, NOTE_MIRROR), NULL))
-		return fail(
-			change->error, -EBUSY,
-			"image '%s' is mirrored: use 'urbd mirror image disable' first",
-			image->spec);
+	if (image_check_unmirrored(&image->head.info, change->error))
+		return -EBUSY;
 	return image_check_not_migrating(&image->head.info, change->error) ?:
 		       change_check_unstaged(change);
 }

@@ -21,6 +21,7 @@
 #define rados_create_write_op LAZY(LIBRADOS, rados_create_write_op)
 #define rados_get_instance_id LAZY(LIBRADOS, rados_get_instance_id)
 #define rados_getaddrs LAZY(LIBRADOS, rados_getaddrs)
+#define rados_getxattr LAZY(LIBRADOS, rados_getxattr)
 #define rados_getxattrs LAZY(LIBRADOS, rados_getxattrs)
 #define rados_getxattrs_end LAZY(LIBRADOS, rados_getxattrs_end)
 #define rados_getxattrs_next LAZY(LIBRADOS, rados_getxattrs_next)
@@ -45,6 +46,7 @@
 #define rados_watch_flush LAZY(LIBRADOS, rados_watch_flush)
 #define rados_write_op_assert_exists \
 	LAZY(LIBRADOS, rados_write_op_assert_exists)
+#define rados_write_op_cmpxattr LAZY(LIBRADOS, rados_write_op_cmpxattr)
 #define rados_write_op_exec LAZY(LIBRADOS, rados_write_op_exec)
 #define rados_write_op_operate LAZY(LIBRADOS, rados_write_op_operate)
 #define rados_write_op_rmxattr LAZY(LIBRADOS, rados_write_op_rmxattr)
@@ -54,6 +56,7 @@
 #define rbd_aio_get_return_value LAZY(LIBRBD, rbd_aio_get_return_value)
 #define rbd_aio_read LAZY(LIBRBD, rbd_aio_read)
 #define rbd_aio_release LAZY(LIBRBD, rbd_aio_release)
+#define rbd_aio_wait_for_complete LAZY(LIBRBD, rbd_aio_wait_for_complete)
 #define rbd_aio_write LAZY(LIBRBD, rbd_aio_write)
 #define rbd_aio_write_zeroes LAZY(LIBRBD, rbd_aio_write_zeroes)
 #define rbd_close LAZY(LIBRBD, rbd_close)
@@ -113,6 +116,8 @@
 #define rbd_snap_protect LAZY(LIBRBD, rbd_snap_protect)
 #define rbd_snap_remove2 LAZY(LIBRBD, rbd_snap_remove2)
 #define rbd_snap_rollback LAZY(LIBRBD, rbd_snap_rollback)
+#define rbd_snap_rollback_with_progress \
+	LAZY(LIBRBD, rbd_snap_rollback_with_progress)
 #define rbd_snap_set_by_id LAZY(LIBRBD, rbd_snap_set_by_id)
 #define rbd_snap_spec_cleanup LAZY(LIBRBD, rbd_snap_spec_cleanup)
 #define rbd_snap_unprotect LAZY(LIBRBD, rbd_snap_unprotect)

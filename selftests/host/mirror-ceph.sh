@@ -1,0 +1,158 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Mirroring to a real Ceph cluster, with cephx on.
+# shellcheck source=selftests/lib.sh
+. "${0%/*}/../lib.sh"
+# shellcheck source=selftests/ceph-lib.sh
+. "${0%/*}/../ceph-lib.sh"
+# shellcheck source=selftests/mirror-lib.sh
+. "${0%/*}/../mirror-lib.sh"
+
+ceph_auth=cephx
+
+# start_mirror NAME: the image $name, and its replica.
+start_mirror() {
+	name=$1
+	start_primary
+	urbd rename disk "$name"
+	urbd mirror pool peer add rbd client.admin@ceph
+	mirror enable "$name"
+	catch_up "$name"
+}
+
+# ceph_digest [SNAPSHOT]
+ceph_digest() {
+	rbd export --no-progress "$name${1:+@$1}" - | cksum
+}
+
+assert_in_step() {
+	assert_eq "$(ceph_digest)" "$(digest "$name")"
+}
+
+ceph_put() {
+	rbd bench "$name" --io-type write --io-size 4K --io-total 8K --io-threads 1
+}
+
+differs_from() {
+	[ -n "$(rbd diff --whole-object --from-snap "$1" "$name")" ]
+}
+
+# Once it returns, Ceph has some of the next snapshot, and $whole is its last.
+tear() {
+	local at commands=()
+	whole=$(status_of "$name" '.snapshots[-1].name')
+	for ((at = 0; at < 240; at++)); do
+		commands+=(-c "write -q -P $1 $((at * 128))k 4k")
+	done
+	qemu-io -f raw "${commands[@]}" "$(nbd_uri "$name")"
+	urbd config image set "$name" rbd_qos_read_iops_limit 2
+	mirror snapshot "$name"
+	wait_until differs_from "$whole"
+}
+
+test_failover_failback_and_a_split_brain() {
+	local before ours theirs
+	start_mirror roles
+	assert_in_step
+	refused 'Read-only' ceph_put
+	before=$(moved "$name")
+	put "$name" 3 5M 8k
+	qemu-io -f raw -c 'write -q -z 1M 1M' "$(nbd_uri "$name")"
+	urbd resize --no-progress "$name" --size 36M
+	urbd image-meta set "$name" owner me
+	refused 'primary at another site' mirror promote "ceph:rbd/$name"
+	mirror demote "$name" --wait --no-progress
+	assert_in_step
+	assert_eq $(($(moved "$name") - before)) 8192
+	assert_eq "$(rbd image-meta get "$name" owner)" me
+
+	mirror promote "ceph:rbd/$name"
+	ceph_put
+	mirror demote "ceph:rbd/$name"
+	refused 'Read-only' ceph_put
+	mirror promote "$name"
+	assert_in_step
+	assert_eq $(($(moved "$name") - before)) 16384
+	catch_up "$name"
+
+	# Whoever has the keys can get past the guard.
+	rbd feature disable "$name" non-primary
+	ceph_put
+	put "$name" 4 9M 4k
+	ours=$(digest "$name") theirs=$(ceph_digest)
+	refused 'split-brain: the image at the peer' cycle "$name"
+	assert_eq "$(ceph_digest)" "$theirs"
+	mirror resync "ceph:rbd/$name"
+	catch_up "$name"
+	assert_eq "$(ceph_digest)" "$ours"
+	catch_up "$name"
+	assert_eq "$(status_of "ceph:rbd/$name" '[.state, (.snapshots | length)] | join(" ")')" \
+		'up+replaying 1'
+}
+
+test_a_transfer_that_is_cut_short_loses_nothing() {
+	local old
+	start_mirror cut
+	old=$(digest "$name")
+	urbd snap create --no-progress "$name@old"
+	tear 5
+	kill_daemon
+	assert_eq "$(ceph_digest "$whole")" "$old"
+	refused 'Read-only' ceph_put
+
+	# The cluster is silent now, and what was written is no longer wanted.
+	freeze_ceph
+	start_daemon
+	urbd config image rm "$name" rbd_qos_read_iops_limit
+	urbd snap rollback --no-progress "$name@old"
+	put "$name" 6 31M 4k
+	urbd mirror pool peer set rbd ceph timeout 1
+	refused 'has not answered for 1 seconds' cycle "$name"
+	health_has MIRROR_FAILING
+	thaw_ceph
+	urbd mirror pool peer set rbd ceph timeout ''
+	catch_up "$name"
+	assert_in_step
+
+	old=$(digest "$name")
+	tear 7
+	if [ -n "${URBD_SOAK:-}" ]; then
+		kill_ceph
+		resume_ceph
+	fi
+	mirror promote --force "ceph:rbd/$name"
+	urbd config image rm "$name" rbd_qos_read_iops_limit
+	wait_until health_has MIRROR_SPLIT_BRAIN
+	assert_eq "$(ceph_digest)" "$old"
+	mirror disable "ceph:rbd/$name"
+	assert_eq "$(rbd snap ls "$name")" ''
+}
+
+test_an_image_leaves_ceph_and_its_key_stays_in_its_file() {
+	local key name=leaver
+	key=$(ceph-authtool --print-key --name client.admin "$ceph_dir/keyring")
+	echo "$key" >key
+	ceph-authtool --gen-print-key >wrong
+	rbd create "$name" --size 8M
+	ceph_put
+	make_store 256M
+	start_daemon
+	{
+		urbd mirror pool enable rbd image
+		refused 'must be the path of a file: [A-Za-z ]*$' \
+			urbd mirror pool peer add rbd ceph --remote-key-file "$key"
+		urbd mirror pool peer add rbd ceph --remote-key-file wrong
+		mirror enable "ceph:rbd/$name"
+		refused 'Ceph denies this user' catch_up "$name"
+		urbd mirror pool peer set rbd ceph key-file key
+		catch_up "$name"
+		urbd mirror pool info --all
+		urbd mirror pool status --verbose
+		urbd metrics
+	} 2>&1 | tee shown
+	assert_in_step
+	stop_daemon
+	refused '^$' grep -lF -e "$key" -e "$(<wrong)" shown "$daemon_log" "$store"
+}
+
+run_tests_with_ceph "$@"
