@@ -33,6 +33,16 @@ ceph_put() {
 	rbd bench "$name" --io-type write --io-size 4K --io-total 8K --io-threads 1
 }
 
+# Takes away the feature non-primary, which rbd refuses to.
+lift_guard() {
+	/usr/bin/python3 - "$(rbd info "$name" --format json | jq -r .id)" <<-'END'
+		import os, rados, struct, sys
+		with rados.Rados(conffile=os.environ["CEPH_CONF"]) as cluster:
+		    cluster.open_ioctx("rbd").execute("rbd_header." + sys.argv[1], "rbd",
+		                                      "set_features", struct.pack("<QQ", 0, 1024))
+	END
+}
+
 differs_from() {
 	[ -n "$(rbd diff --whole-object --from-snap "$1" "$name")" ]
 }
@@ -76,7 +86,7 @@ test_failover_failback_and_a_split_brain() {
 	catch_up "$name"
 
 	# Whoever has the keys can get past the guard.
-	rbd feature disable "$name" non-primary
+	lift_guard
 	ceph_put
 	put "$name" 4 9M 4k
 	ours=$(digest "$name") theirs=$(ceph_digest)

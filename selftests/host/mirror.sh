@@ -356,7 +356,7 @@ test_a_bad_peer_shows_in_health_and_stalls_nothing() {
 }
 
 test_names_stay_text_and_a_strangers_image_is_left_alone() {
-	# shellcheck disable=SC2016 # it must not be expanded
+	# shellcheck disable=SC2016,SC1003 # it must not be expanded
 	local name='rbd/a b/-$(touch x);`touch x` "é\'"'" old
 	start_sites
 	urbd namespace create 'rbd/a b'

@@ -27,7 +27,7 @@ static inline struct shelf peers_shelf(u64 pool)
 }
 
 /* These may be given NULL for @id. */
-int find_mirror_pool(const struct catalog *catalog, const char *pool, u64 *id,
+int find_mirror_pool(const struct catalog *catalog, const char *name, u64 *id,
 		     struct error *error);
 int pool_check_mirrored(const struct catalog *catalog, const char *pool,
 			u64 *id, struct error *error);

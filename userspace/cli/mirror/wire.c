@@ -305,7 +305,7 @@ int wire_receive(struct wire *wire, json_object **message)
 			err = malformed(wire);
 			break;
 		}
-		if (len + part > room) {
+		if (!text || len + part > room) {
 			room = 2 * (len + part);
 			text = xreallocarray(text, room, 1);
 		}
