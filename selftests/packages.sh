@@ -264,20 +264,24 @@ the_daemon_reads_a_users_private_file_and_the_network() {
 	import_from tcp 'nbd://[::1]'
 }
 
-# As the command of a mirror's peer does.
-ssh_works_within_the_daemons_limits() {
+at_peer() {
+	URBD_RUN_DIR=/run/peer "$@"
+}
+
+an_image_is_mirrored_through_ssh_with_a_restricted_key() {
+	urbd store create peer.store --size 256M
+	at_peer urbdd --store peer.store --daemon
 	mkdir -p .ssh
 	ssh-keygen -q -t ed25519 -N '' -f .ssh/id_ed25519
-	cp .ssh/{id_ed25519.pub,authorized_keys}
+	sed 's|^|restrict,command="URBD_RUN_DIR=/run/peer urbd mirror serve" |' \
+		.ssh/id_ed25519.pub >.ssh/authorized_keys
 	systemctl start ssh
-	{
-		sed -nE '/^\[Service/,/^\[Install/ { /^(Type|Exec|Restart[=SP]|\[Install)/!p }' \
-			/lib/systemd/system/urbdd.service
-		echo Type=oneshot
-		echo 'ExecStart=ssh -o StrictHostKeyChecking=accept-new ::1 urbd create peer --size 1M'
-	} >/run/systemd/system/confined.service
-	systemctl start confined
-	urbd info peer
+	at_peer urbd mirror pool enable rbd image
+	urbd mirror pool enable rbd image
+	urbd mirror pool peer add rbd peer --command 'ssh -o StrictHostKeyChecking=accept-new ::1 urbd'
+	urbd mirror image enable spread snapshot
+	urbd mirror image sync spread
+	at_peer urbd export --no-progress spread - | cmp - spread
 }
 
 the_scrub_runs() {
@@ -350,7 +354,7 @@ case $1 in
 	an_upgrade_leaves_the_old_daemon_if_the_module_would_refuse_the_new
 	the_daemon_has_the_privileges_that_it_needs
 	the_daemon_reads_a_users_private_file_and_the_network
-	ssh_works_within_the_daemons_limits
+	an_image_is_mirrored_through_ssh_with_a_restricted_key
 	the_scrub_runs
 	the_daemon_is_stopped_by_hand_with_writes_waiting
 ) ;;
