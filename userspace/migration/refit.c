@@ -52,6 +52,7 @@ static void reshape(struct image *image, const struct image_options *shape)
 {
 	image->head.info.layout = shape->layout;
 	image->head.info.features = shape->features;
+	image->data_pool = shape->data_pool;
 	if (!(shape->features & FEATURE_EXCLUSIVE_LOCK))
 		image->holder = NULL;
 	face_set_size(&image->head, image->head.info.size);
@@ -113,6 +114,7 @@ static int plan_shape(struct refitting *refitting, struct image_record *record)
 
 	record->options.layout = refitting->shape.layout;
 	record->options.features = refitting->shape.features;
+	record->options.data_pool = refitting->shape.data_pool;
 	record->storage_order = info->storage.order;
 	record->storage_unit = info->storage.stripe_unit;
 	record->storage_count = info->storage.stripe_count;
