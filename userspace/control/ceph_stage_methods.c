@@ -88,9 +88,11 @@ static void open_stage(struct errand *errand)
 static void make_stage(struct errand *errand)
 {
 	struct stage *stage = errand->context;
+	struct remote_call request = ASK(REMOTE_CREATE);
 
+	request.key = json_get_string(errand->call->params, "data_pool");
 	stage->may_exist = true;
-	errand_ask_of(errand, stage->remote, ASK(REMOTE_CREATE), open_stage);
+	errand_ask_of(errand, stage->remote, request, open_stage);
 }
 
 static void clear_place(struct errand *errand)

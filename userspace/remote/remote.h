@@ -46,7 +46,8 @@ struct remote_extent {
 
 enum remote_verb {
 	/* These two are for a remote that is not open, and leave it so. */
-	REMOTE_CREATE, /* like remote->info; -EEXIST if there is one */
+	REMOTE_CREATE, /* like remote->info, in the data pool @key; or -EEXIST
+			*/
 	REMOTE_REMOVE, /* with its snapshots; -ENOENT if there is none */
 
 	REMOTE_OPEN, /* fills remote->info; may be tried again if it fails */

@@ -82,11 +82,13 @@
 #define rbd_get_stripe_unit LAZY(LIBRBD, rbd_get_stripe_unit)
 #define rbd_image_options_create LAZY(LIBRBD, rbd_image_options_create)
 #define rbd_image_options_destroy LAZY(LIBRBD, rbd_image_options_destroy)
+#define rbd_image_options_set_string LAZY(LIBRBD, rbd_image_options_set_string)
 #define rbd_image_options_set_uint64 LAZY(LIBRBD, rbd_image_options_set_uint64)
 #define rbd_image_spec_list_cleanup LAZY(LIBRBD, rbd_image_spec_list_cleanup)
 #define rbd_linked_image_spec_cleanup \
 	LAZY(LIBRBD, rbd_linked_image_spec_cleanup)
 #define rbd_list2 LAZY(LIBRBD, rbd_list2)
+#define rbd_list_lockers LAZY(LIBRBD, rbd_list_lockers)
 #define rbd_lock_acquire LAZY(LIBRBD, rbd_lock_acquire)
 #define rbd_lock_get_owners LAZY(LIBRBD, rbd_lock_get_owners)
 #define rbd_lock_get_owners_cleanup LAZY(LIBRBD, rbd_lock_get_owners_cleanup)

@@ -53,11 +53,19 @@ int ceph_create(struct session *session, struct remote_call *call)
 		return err;
 	rbd_image_options_create(&options);
 	choose_shape(options, &session->info);
+	if (call->key)
+		rbd_image_options_set_string(
+			options, RBD_IMAGE_OPTION_DATA_POOL, call->key);
 	err = rbd_create4(session->pool, session->name, session->info.size,
 			  options);
 	rbd_image_options_destroy(options);
 	if (err == -EEXIST)
 		return name_taken(session, session->name, call->error);
+	if (err == -ENOENT && call->key)
+		return fail(
+			call->error, err,
+			"Ceph has no data pool '%s': 'ceph osd pool ls' lists its pools",
+			call->key);
 	return session_fail(session, err, "create", call->error);
 }
 
