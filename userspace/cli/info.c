@@ -160,6 +160,9 @@ static json_object *make_info(json_object *image)
 	if (json_item(json_get(image, "op_features"), 0))
 		json_object_array_add(json_get(info, "features"),
 				      json_object_new_string("operations"));
+	if (features & FEATURE_DIRTY_CACHE)
+		json_object_array_add(json_get(info, "features"),
+				      json_object_new_string("dirty-cache"));
 	if (json_get(image, "migration"))
 		json_object_array_add(json_get(info, "features"),
 				      json_object_new_string("migrating"));
@@ -308,7 +311,11 @@ static void print_status(json_object *status)
 	puts(json_item(watchers, 0) ? "Watchers:" : "Watchers: none");
 	json_for_each(watcher, watchers) {
 		printf("\twatcher=%s", json_get_string(watcher, "address"));
-		if (json_get_u64(watcher, "client"))
+		if (json_get(watcher, "cookie"))
+			printf(" client.%llu cookie=%llu",
+			       json_get_u64(watcher, "client"),
+			       json_get_u64(watcher, "cookie"));
+		else if (json_get_u64(watcher, "client"))
 			printf(" pid=%llu", json_get_u64(watcher, "client"));
 		printf("%s%s\n",
 		       json_get_bool(watcher, "read_only") ? " read-only" : "",

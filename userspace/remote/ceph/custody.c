@@ -142,7 +142,9 @@ int ceph_lock(struct session *session, struct remote_call *call)
 			error, -EINVAL,
 			"'%s' has no lock to keep other writers out: run 'rbd feature enable' with exclusive-lock",
 			session->address);
-	err = rbd_lock_acquire(session->image, RBD_LOCK_MODE_EXCLUSIVE);
+	err = session->watching ? rbd_lock_acquire(session->image,
+						   RBD_LOCK_MODE_EXCLUSIVE) :
+				  -EROFS;
 	if (err == -EROFS || err == -EBUSY || err == -EAGAIN)
 		return fail(
 			error, -EBUSY,

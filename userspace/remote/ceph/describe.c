@@ -65,21 +65,40 @@ static void describe_parent(json_object *object, rbd_image_t image, bool fully)
 	rbd_snap_spec_cleanup(&snap);
 }
 
-/* To free(), or NULL. */
-static char *lock_owner(rbd_image_t image)
+/*
+ * The address of its first locker, to free(), or NULL. rbd_lock_get_owners()
+ * does not work on an image that is open only for reading.
+ */
+static char *lock_owner(rbd_image_t image, int *exclusive)
 {
-	rbd_lock_mode_t mode;
-	char *owner = NULL;
-	size_t count = 1;
+	size_t room = KiB;
+	char *addresses = NULL, *rest = NULL;
+	ssize_t count;
 
-	return rbd_lock_get_owners(image, &mode, &owner, &count) ? NULL : owner;
+	do {
+		size_t sizes[] = { room, room, room, room };
+
+		addresses = xreallocarray(addresses, room, 1);
+		rest = xreallocarray(rest, room, 3);
+		count = rbd_list_lockers(image, exclusive, rest, &sizes[0],
+					 rest + room, &sizes[1],
+					 rest + 2 * room, &sizes[2], addresses,
+					 &sizes[3]);
+		room *= 2;
+	} while (count == -ERANGE);
+	free(rest);
+	if (count > 0)
+		return addresses;
+	free(addresses);
+	return NULL;
 }
 
 static json_object *describe_watchers(rbd_image_t image)
 {
 	json_object *list = json_object_new_array();
 	rbd_image_watcher_t *all = NULL;
-	char *owner = lock_owner(image);
+	int exclusive = 0;
+	char *owner = lock_owner(image, &exclusive);
 	size_t count = 16;
 	int err;
 
@@ -94,7 +113,8 @@ static json_object *describe_watchers(rbd_image_t image)
 		json_set_u64(entry, "client", all[i].id);
 		json_set_u64(entry, "cookie", all[i].cookie);
 		json_set_bool(entry, "lock_holder",
-			      owner && !strcmp(owner, all[i].addr));
+			      owner && exclusive &&
+				      !strcmp(owner, all[i].addr));
 	}
 	if (!err)
 		rbd_watchers_list_cleanup(all, count);
@@ -224,6 +244,7 @@ static int add_rows(json_object *rows, struct session *session,
 	struct remote_call found = { .error = error };
 	json_object *row;
 	char *owner;
+	int exclusive = 0;
 	int err = rbd_open_read_only(session->pool, image->name,
 				     &session->image, NULL);
 
@@ -235,8 +256,10 @@ static int add_rows(json_object *rows, struct session *session,
 			       session_fail(session, err, "list", error);
 	}
 	row = add_row(rows, image, NULL, session->image);
-	owner = lock_owner(session->image);
-	json_set_string(row, "lock_type", owner ? "exclusive" : NULL);
+	owner = lock_owner(session->image, &exclusive);
+	if (owner)
+		json_set_string(row, "lock_type",
+				exclusive ? "exclusive" : "shared");
 	free(owner);
 	err = ceph_list_snaps(session, &found);
 	for (size_t i = 0; i < found.count; i++)

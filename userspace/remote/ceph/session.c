@@ -257,29 +257,35 @@ static bool turns_on_cache(const rbd_config_option_t *option)
 	       (!strcmp(option->name, "rbd_plugins") && *option->value);
 }
 
+static bool makes_requests_block(const rbd_config_option_t *option)
+{
+	return !strcmp(option->name, "rbd_non_blocking_aio") &&
+	       strcmp(option->value, "true") != 0;
+}
+
 static int find_overrides(struct session *session, struct error *error)
 {
 	rbd_config_option_t *options = NULL;
 	int count = 128, err;
+	bool blocks = false;
 
 	do {
 		options = xreallocarray(options, count, sizeof(*options));
 		err = rbd_config_image_list(session->image, options, &count);
 	} while (err == -ERANGE);
-	for (int i = 0; i < count && err >= 0; i++)
+	for (int i = 0; i < count && err >= 0; i++) {
 		session->writes_back |= turns_on_cache(&options[i]);
+		blocks |= makes_requests_block(&options[i]);
+	}
 	if (err >= 0)
 		rbd_config_image_list_cleanup(options, count);
 	free(options);
+	if (blocks)
+		return fail(
+			error, -EOPNOTSUPP,
+			"'%s' or its pool turns rbd_non_blocking_aio off, with which a slow cluster would stall local images: remove that with 'rbd config'",
+			session->address);
 	return session_fail(session, err, "read the settings of", error);
-}
-
-static int prepare_to_write(struct session *session, struct error *error)
-{
-	const int err = find_overrides(session, error);
-
-	return err || !session->watching ? err :
-					   session_sign_in(session, error);
 }
 
 int session_open(struct session *session, bool peek, struct error *error)
@@ -292,13 +298,16 @@ int session_open(struct session *session, bool peek, struct error *error)
 	if (err)
 		return err;
 	session->header = format_text("rbd_header.%s", session->id);
-	if (peek || session->snap_id)
+	if (peek)
 		return 0;
+	err = find_overrides(session, error);
+	if (err || session->snap_id)
+		return err;
 	if (!session->despite_cache)
 		err = session_check_unmarked(session, error);
-	if (err || session->read_only)
+	if (err || session->read_only || !session->watching)
 		return err;
-	return prepare_to_write(session, error);
+	return session_sign_in(session, error);
 }
 
 void session_close_image(struct session *session)
