@@ -7,6 +7,7 @@
 #include "array/stores.h"
 #include "base/text.h"
 #include "control/methods.h"
+#include "image/cached.h"
 #include "image/watch.h"
 #include "mirror/status.h"
 
@@ -242,6 +243,23 @@ static void check_mirrors(json_object *health, struct mirrors *mirrors)
 		add_check(health, "MIRROR_FAILING", false, "%s", trouble.text);
 }
 
+static void check_caches(json_object *health, const struct catalog *catalog)
+{
+	const struct cached *cached = NULL;
+
+	while ((cached = cached_next(catalog, cached))) {
+		struct cache_status status;
+
+		if (!cached->cache)
+			continue;
+		status = cache_status(cached->cache);
+		if (*status.trouble && status.condition != CACHE_UNUSED)
+			add_check(health, "CACHE_STUCK",
+				  status.condition >= CACHE_CONFLICT, "%s",
+				  status.trouble);
+	}
+}
+
 static void answer_health(struct call *call, struct served *served)
 {
 	json_object *health = call->result;
@@ -254,6 +272,7 @@ static void answer_health(struct call *call, struct served *served)
 	json_set_u64(health, "bad_reads", stats.bad_reads);
 	json_set_u64(health, "read_retries", stats.read_retries);
 	check_stores(health, served->array);
+	check_caches(health, served->catalog);
 	if (stats.bad_reads > served->cleared_bad_reads)
 		add_check(
 			health, "BAD_BLOCKS", true,
