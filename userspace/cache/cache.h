@@ -81,6 +81,7 @@ enum cache_condition {
 	CACHE_UNUSED, /* it is empty, and the image neither locked nor marked */
 	CACHE_CONNECTING,
 	CACHE_ACTIVE,
+	/* From here on, requests get EIO. */
 	CACHE_CONFLICT, /* rule 5; or the image is gone */
 	CACHE_FAILED, /* the journal cannot be read or written */
 };

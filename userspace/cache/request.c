@@ -82,9 +82,11 @@ static void logged(struct journal_io *io, int err)
 
 	request->logged = true;
 	request->err = err;
-	while (!list_empty(logging) &&
-	       list_first(logging, struct request, link)->logged)
-		finish_write(list_pop(logging, struct request, link));
+	while ((request = list_first(logging, struct request, link)) &&
+	       request->logged) {
+		list_shift(logging);
+		finish_write(request);
+	}
 }
 
 static void start_write(struct request *request)
@@ -248,17 +250,18 @@ static bool may_start(const struct cache *cache, const struct io *io)
 	return !cache->leaving || !cache_is_empty(cache);
 }
 
-/* Gives false if it has to wait. */
-static bool admit(struct request *request)
+/* Starts the first of @queue. Gives false if that has to wait. */
+static bool admit(struct cache *cache, struct list *queue)
 {
-	struct cache *cache = request->cache;
+	struct request *request =
+		container_of(queue->next, struct request, link);
 	struct io *io = request->io;
 	const int err = cache->dropped ? 0 : refusal(cache);
 	const bool flushes = io->op == IO_FLUSH && !cache->dropped;
 
 	if (!err && !flushes && !passes(cache, io) && !may_start(cache, io))
 		return false;
-	list_del(&request->link);
+	list_shift(queue);
 	if (err) {
 		end(request, err);
 	} else if (flushes) {
@@ -275,17 +278,12 @@ static bool admit(struct request *request)
 	return true;
 }
 
-static void admit_all(struct list *queue)
-{
-	while (!list_empty(queue) &&
-	       admit(list_first(queue, struct request, link)))
-		;
-}
-
 void requests_advance(struct cache *cache)
 {
-	admit_all(&cache->others);
-	admit_all(&cache->writes);
+	while (!list_empty(&cache->others) && admit(cache, &cache->others))
+		;
+	while (!list_empty(&cache->writes) && admit(cache, &cache->writes))
+		;
 }
 
 void requests_refuse_writes(struct cache *cache, int err)

@@ -68,12 +68,22 @@ static void pack(struct cache *cache, struct journal_entry *entry)
 		     entry->length, parcel->data);
 }
 
-/* Takes the oldest parcel, and gives its entry. */
-static struct journal_entry *unpack(struct cache *cache)
+static void pack_next(struct cache *cache)
 {
-	struct parcel *parcel = list_pop(&cache->parcels, struct parcel, link);
+	struct journal_entry *entry;
+
+	while (cache->nr_parcels < MAX_PARCELS &&
+	       cache->parcel_bytes < MAX_PARCEL_BYTES &&
+	       (entry = list_pop(&cache->queued, struct journal_entry, link)))
+		pack(cache, entry);
+}
+
+/* @parcel is the oldest. Gives its entry. */
+static struct journal_entry *unpack(struct cache *cache, struct parcel *parcel)
+{
 	struct journal_entry *entry = parcel->entry;
 
+	list_shift(&cache->parcels);
 	cache->nr_parcels--;
 	cache->parcel_bytes -= entry_data_bytes(entry);
 	free(parcel->data);
@@ -146,10 +156,11 @@ static void send_in_order(struct cache *cache)
 
 static void collect_arrivals(struct cache *cache)
 {
-	while (!list_empty(&cache->parcels) &&
-	       list_first(&cache->parcels, struct parcel, link)->state ==
-		       PARCEL_ARRIVED) {
-		struct journal_entry *entry = unpack(cache);
+	struct parcel *parcel;
+
+	while ((parcel = list_first(&cache->parcels, struct parcel, link)) &&
+	       parcel->state == PARCEL_ARRIVED) {
+		struct journal_entry *entry = unpack(cache, parcel);
 
 		list_add_tail(&cache->arrived, &entry->link);
 		cache->written = entry->end;
@@ -169,10 +180,13 @@ static void forget(struct cache *cache, struct journal_entry *entry)
 static void forget_before(struct cache *cache, struct list *entries,
 			  u64 position)
 {
-	while (!list_empty(entries) &&
-	       list_first(entries, struct journal_entry, link)->end.position <=
-		       position)
-		forget(cache, list_pop(entries, struct journal_entry, link));
+	struct journal_entry *entry;
+
+	while ((entry = list_first(entries, struct journal_entry, link)) &&
+	       entry->end.position <= position) {
+		list_shift(entries);
+		forget(cache, entry);
+	}
 }
 
 static void saved(struct journal_io *io, int err)
@@ -232,11 +246,7 @@ void writeback_advance(struct cache *cache)
 	if (cache->dropped || cache->cut_off)
 		return;
 	if (cache->state == CLAIM_HELD && !timer_is_set(&cache->pause)) {
-		while (cache->nr_parcels < MAX_PARCELS &&
-		       cache->parcel_bytes < MAX_PARCEL_BYTES &&
-		       !list_empty(&cache->queued))
-			pack(cache, list_pop(&cache->queued,
-					     struct journal_entry, link));
+		pack_next(cache);
 		send_in_order(cache);
 	}
 	if (cache->marked != cache->journal.marked || tail_is_due(cache))
@@ -257,9 +267,11 @@ void writeback_init(struct cache *cache)
 
 void writeback_destroy(struct cache *cache)
 {
+	struct parcel *parcel;
+
 	timer_cancel(&cache->laziness);
 	forget_before(cache, &cache->arrived, UINT64_MAX);
-	while (!list_empty(&cache->parcels))
-		forget(cache, unpack(cache));
+	while ((parcel = list_first(&cache->parcels, struct parcel, link)))
+		forget(cache, unpack(cache, parcel));
 	forget_before(cache, &cache->queued, UINT64_MAX);
 }

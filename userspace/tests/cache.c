@@ -56,9 +56,10 @@ static void get_ahead(struct cache_rig *rig)
 	assert_int_equal(put(rig, 0, 9), 0);
 	assert_int_equal(in_cluster(rig, 0), 9);
 	rig->away = true;
-	for (u8 block = 1; block <= 3; block++)
+	for (u8 block = 1; block <= 3; block++) {
 		assert_int_equal(put(rig, block, block), 0);
-	assert_int_equal(cache_rig_io(rig, IO_FLUSH, 0, 0, NULL), 0);
+		assert_int_equal(cache_rig_io(rig, IO_FLUSH, 0, 0, NULL), 0);
+	}
 	assert_int_equal(cache_status(rig->cache).dirty_bytes, 3 * BLOCK_BYTES);
 }
 
