@@ -311,7 +311,8 @@ static void print_status(json_object *status)
 	puts(json_item(watchers, 0) ? "Watchers:" : "Watchers: none");
 	json_for_each(watcher, watchers) {
 		printf("\twatcher=%s", json_get_string(watcher, "address"));
-		if (json_get(watcher, "cookie"))
+		/* Ceph does not know which of its watchers only read. */
+		if (!json_get(watcher, "read_only"))
 			printf(" client.%llu cookie=%llu",
 			       json_get_u64(watcher, "client"),
 			       json_get_u64(watcher, "cookie"));
