@@ -307,6 +307,9 @@ test_a_lost_site_fetches_its_images_and_survives_a_kill() {
 	far mirror promote --force disk
 	catch_up
 	assert_eq "$(digest disk)" "$wanted"
+	# What was kept for the lost site can go.
+	far urbd snap rm --no-progress --force "disk@$(far status_of disk '.snapshots[0].name')"
+	assert_eq "$(far urbd snap ls --all disk --format json | jq -r '.[].namespace.type')" mirror
 
 	far put disk 3 0 6M
 	touch stall-in

@@ -261,7 +261,9 @@ static void set_group(json_object *row, const char *text, bool json)
 static json_object *snap_row(json_object *snap, bool all, bool json)
 {
 	const bool protected = json_get_bool(snap, "protected");
-	const char *space = json_get_bool(snap, "removed") ? "trash" : "user";
+	const char *space = json_get_bool(snap, "removed") ? "trash" :
+			    json_get_bool(snap, "mirror")  ? "mirror" :
+							     "user";
 	json_object *row = json_object_new_object(), *namespace;
 
 	json_set_u64(row, "id", json_get_u64(snap, "id"));

@@ -108,6 +108,7 @@ struct amendment {
 	struct layer_record record;
 	char name[NAME_MAX_BYTES + 1];
 	bool protect;
+	bool forced;
 };
 
 static void amended(struct change *change, int err)
@@ -138,6 +139,10 @@ static int check_users_own(const struct amendment *amendment)
 	const struct image_info *info = &amendment->face->info;
 	struct error *error = amendment->change.error;
 
+	/* It may be held for a site that will never come back. */
+	if (amendment->forced && !info->group &&
+	    info != last_mirror_snapshot(info))
+		return 0;
 	if (!info->group)
 		return image_check_own_name(info, info->snap, error) ?:
 			       image_check_own_name(info, amendment->name,
@@ -225,6 +230,7 @@ static int edit_forced_removal(struct amendment *amendment)
 
 static void start_forced_removal(struct change *change)
 {
+	container_of(change, struct amendment, change)->forced = true;
 	amend(change, edit_forced_removal);
 }
 

@@ -267,6 +267,14 @@ static int check_promotion(const struct mirror_state *state, const char *spec,
 		spec);
 }
 
+int refuse_amid_transfer(const char *spec, struct error *error)
+{
+	return fail(
+		error, -EBUSY,
+		"a newer snapshot of '%s' is on its way from another site: wait for it, or pass --force",
+		spec);
+}
+
 int mirror_check(const struct mirror_state *state, enum mirror_verb verb,
 		 bool force, const char *spec, struct error *error)
 {

@@ -112,5 +112,7 @@ enum mirror_verb {
 /* Whether @verb may be done to an image in this @state. */
 int mirror_check(const struct mirror_state *state, enum mirror_verb verb,
 		 bool force, const char *spec, struct error *error);
+/* For a promotion that is not forced. */
+int refuse_amid_transfer(const char *spec, struct error *error);
 
 #endif

@@ -318,6 +318,9 @@ static int check(const struct edit *edit, const struct mirror_state *state)
 			   change->error);
 	if (!err && request->verb == MIRROR_ENABLE)
 		return check_joining(change);
+	if (!err && request->verb == MIRROR_PROMOTE && image->stage &&
+	    !request->force)
+		return refuse_amid_transfer(image->spec, change->error);
 	if (!err && request->verb == MIRROR_DEMOTE)
 		return check_no_writer(change);
 	if (!err && request->verb == MIRROR_HOLD)

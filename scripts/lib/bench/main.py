@@ -18,6 +18,7 @@ from commands import POOL_SIZES, commands
 from measure import Samples, measure
 from memory import RATE_TARGETS, SHAPES, memory
 from migration import MOVED, migration
+from mirror import PIECES, mirror
 from peers import DISK_SIZE
 from scenarios import many_images, restart
 from snapshots import MEASUREMENTS, snapshots
@@ -33,6 +34,7 @@ SCENARIOS = {"images": (many_images, ["rr32", "rw32"], ["urbd"]),
              "memory": (memory, list(RATE_TARGETS), list(SHAPES)),
              "commands": (commands, list(POOL_SIZES), ["urbd", "ceph"]),
              "migration": (migration, list(MOVED), ["urbd", "ceph"]),
+             "mirror": (mirror, list(PIECES), ["urbd", "ceph"]),
              "snapshots": (snapshots, list(MEASUREMENTS), ["urbd", "ceph"])}
 NAMES = [*TABLES, *SCENARIOS]
 
@@ -61,6 +63,7 @@ def parse() -> argparse.Namespace:
         help="samples of each figure (%(default)s)")
     add("--large", type=int, default=LARGE_GIB, metavar="GIB",
         help="data in the large image of restart and snapshots; "
+        "mirror takes two fifths of it; "
         "memory makes 100,000 writes for each (%(default)s)")
     add("--set", action="append", default=[], metavar="KEY=VALUE",
         help="a setting for urbdd")

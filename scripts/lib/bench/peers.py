@@ -101,13 +101,17 @@ class Urbd:
     def __init__(self, site: Site, store: Path, size: int) -> None:
         self.site, self.store, self.pid = site, store, 0
         self.run_dir = site.directory / "run"
-        os.environ["URBD_RUN_DIR"] = str(self.run_dir)
+        self.select()
         self.socket = self.run_dir / "nbd.sock"
         if not (store.is_block_device() or store.is_char_device()):
             prewrite(store, size)
         self.command("store", "create", store, "--size", f"{size // MIB}M")
         self.start()
         site.stack.callback(lambda: end_process(self.pid))
+
+    def select(self) -> None:
+        """Commands go to the daemon that was made or selected last."""
+        os.environ["URBD_RUN_DIR"] = str(self.run_dir)
 
     def words(self, *arguments: object,
               program: str = "urbd") -> list[object]:

@@ -471,8 +471,10 @@ static int disable(struct ceph_site *ceph)
 /* The snapshot makes other clients read the header, and so stop writing. */
 static int demote(struct ceph_site *ceph)
 {
-	int err = marked_take(&ceph->image);
+	int err =
+		session_check_unmarked(&ceph->image.session, ceph->site.error);
 
+	err = err ?: marked_take(&ceph->image);
 	err = err ?: take_snapshot(ceph, ceph->site.state.id, true);
 	json_set_bool(ceph->image.mark, "primary", false);
 	return err ?: mark_save(&ceph->image);
@@ -493,6 +495,8 @@ int ceph_site_change(struct site *site, enum mirror_verb verb, bool force)
 	case MIRROR_DISABLE:
 		return mirrored ? disable(ceph) : 0;
 	case MIRROR_PROMOTE:
+		if (is_torn(ceph) && !force)
+			return refuse_amid_transfer(site->spec, site->error);
 		return make_primary(ceph) ?: snapshot(site, NULL);
 	case MIRROR_DEMOTE:
 		return demote(ceph);

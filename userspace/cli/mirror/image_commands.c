@@ -182,20 +182,29 @@ static int print_snapshot_id(const char *spec, struct error *error)
 	return 0;
 }
 
-static int change(const struct args *args, enum mirror_verb verb,
-		  const char *done, struct error *error)
+static int carry_out(const struct args *args, const char *spec,
+		     enum mirror_verb verb, const char *done,
+		     struct error *error)
 {
-	char *spec = NULL;
-	int err = take_only_image(args, &spec, error);
+	int err = check_wait(args, spec, error) ?:
+			  mirror_image_change(args, spec, verb, error);
 
-	err = err ?: check_wait(args, spec, error);
-	err = err ?: mirror_image_change(args, spec, verb, error);
 	if (!err && done)
 		puts(done);
 	else if (!err && !is_ceph_spec(spec))
 		err = print_snapshot_id(spec, error);
 	if (!err && args_value(args, "wait"))
 		err = await_visits(args, spec, true, error);
+	return err;
+}
+
+static int change(const struct args *args, enum mirror_verb verb,
+		  const char *done, struct error *error)
+{
+	char *spec = NULL;
+	const int err = take_only_image(args, &spec, error) ?:
+				carry_out(args, spec, verb, done, error);
+
 	free(spec);
 	return err;
 }
@@ -214,9 +223,9 @@ static int enable(const struct args *args, struct error *error)
 			"the mode '%s' is not supported: urbd mirrors by 'snapshot'",
 			mode);
 	err = err ?: take_no_more(&operands);
-	err = err ?: mirror_image_change(args, spec, MIRROR_ENABLE, error);
-	if (!err)
-		puts("Mirroring enabled");
+	err = err   ?:
+		      carry_out(args, spec, MIRROR_ENABLE, "Mirroring enabled",
+				error);
 	free(spec);
 	return err;
 }
@@ -343,7 +352,7 @@ const struct command mirror_image_commands[] = {
 		.max_operands = 2,
 		.summary = "Start mirroring an image to its pool's peers",
 		.example = "urbd mirror image enable disk snapshot",
-		.flags = FLAGS(IMAGE_FLAGS),
+		.flags = FLAGS(IMAGE_FLAGS, WAIT_FLAGS),
 		.run = enable,
 	},
 	{
