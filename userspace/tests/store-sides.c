@@ -175,8 +175,11 @@ static void interrupt_each_step(struct stand *stand, u64 db, u64 wal,
 	const u64 stride = getenv("URBD_SOAK") ? 1 : 5;
 	bool committed = true;
 	int err = -EIO;
+	u64 records;
 
-	assert_ok(put_records(stand, 0, 40, true));
+	if (!count_records(stand))
+		assert_ok(put_records(stand, 0, 40, true));
+	records = count_records(stand);
 	for (u64 step = 1; err; step += step < 64 ? 5 * stride : stride) {
 		struct store_move move = plan(stand, next_db, next_wal);
 
@@ -191,13 +194,20 @@ static void interrupt_each_step(struct stand *stand, u64 db, u64 wal,
 		sim_dev_restart(stand->dev, SIM_POWER_CUT);
 		assert_ok(stand_open(stand));
 		assert_ok(stand_check(stand, 0, BLOCK_BYTES, step | 1));
-		assert_int_equal(count_records(stand), 40);
+		assert_int_equal(count_records(stand), records);
 	}
 }
 
 static void interrupted_move_to_new_devices_loses_nothing(void **state)
 {
 	interrupt_each_step(*state, REMOVE, REMOVE, TINY, TINY);
+}
+
+/* What spills lands on the device that the files are being read from. */
+static void interrupted_move_that_spills_loses_nothing(void **state)
+{
+	assert_ok(put_records(*state, 0, RECORDS_PER_MIB * 3 / 2, true));
+	interrupt_each_step(*state, REMOVE, REMOVE, TINY, KEEP);
 }
 
 /* The old and the new file table lie on one device. */
@@ -278,6 +288,7 @@ int main(int argc, char **argv)
 		TEST(interrupted_move_to_new_devices_loses_nothing),
 		TEST(interrupted_change_of_db_loses_nothing),
 		TEST(interrupted_move_back_loses_nothing),
+		TEST(interrupted_move_that_spills_loses_nothing),
 		TEST(only_an_unfinished_move_leaves_a_device_abandoned),
 		TEST(damaged_label_is_mended_from_its_copy),
 		TEST(lifetime_figures_add_up_across_crashes),
