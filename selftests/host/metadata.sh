@@ -192,9 +192,9 @@ table_property() {
 test_rocksdb_tools_read_the_exported_files() {
 	make_filled --db db --wal wal
 	start_daemon
-	urbd create only-in-the-wal --size 1G
 	image_io disk 'write -P 8 1M 4k'
 	urbd df
+	urbd create only-in-the-wal --size 1G
 	kill_daemon
 	cksum store db wal >sums
 	urbd store export-db "$store" out --no-progress
@@ -204,6 +204,10 @@ test_rocksdb_tools_read_the_exported_files() {
 	assert_match "$(ldb --db=out --column_family=catalog scan --hex)" \
 		"$(printf only-in-the-wal | od -An -tx1 | tr -d ' ' | tr a-f A-F)"
 	assert_eq "$(ldb --db=out --column_family=index scan --hex | wc -l)" 2
+	# A page of 16 entries, a comma, and an operand for its first.
+	ldb --db=out --column_family=index scan --hex |
+		grep -E ': 0x00FFFF0{12}.{416}2C01010{14}.{26}$'
+	assert_eq "$(ldb --db=out --column_family=used scan --hex | wc -l)" 1
 	assert_match "$(sst_dump --file=out --command=verify)" 'The file is ok'
 	assert_eq "$(table_property out 'SST file compression algo' | sort -u)" LZ4
 	assert_match "$(table_property out 'filter policy name')" bloomfilter

@@ -173,6 +173,7 @@ test_a_failed_command_goes_through_the_block_device() {
 	use_disk native
 	serve "$generic"
 	import_data
+	urbd export --no-progress disk - | cmp - "$data"
 	rm "$data"
 	nvme set-feature "$generic" -n 1 -f 5 -v 0x10000
 	defer nvme set-feature "$generic" -n 1 -f 5 -v 0

@@ -11,6 +11,7 @@
 #include "daemon/daemon.h"
 #include "device/file.h"
 #include "store/kv/kv.h"
+#include "store/kv/tools.h"
 #include "store/side.h"
 
 struct exporter {
@@ -102,6 +103,10 @@ static int copy_files(struct exporter *exporter, struct dev *dev,
 	const int err =
 		kv_inspect(dev, super, copy_step, exporter, exporter->error);
 
+	if (!err && !exporter->err)
+		open_file(exporter, TOOLS_OPTIONS_FILE);
+	if (!err && !exporter->err)
+		tools_write_options(exporter->file);
 	close_file(exporter);
 	if (fsync(dirfd(exporter->folder)))
 		cannot_write(exporter);
