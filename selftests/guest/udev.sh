@@ -41,7 +41,10 @@ test_links_keep_odd_names_as_text_and_follow_a_rename() {
 	urbd create "$long" --size 1M
 	urbd map disk
 	echo , | sfdisk -q /dev/urbd0
+	# udev misses a write that ends while it handles the device's last event.
+	udevadm settle
 	mkswap -q -L mine /dev/urbd0p1
+	udevadm trigger --settle /dev/urbd0p1
 	urbd snap create disk@s
 	# shellcheck disable=SC2016
 	printf '%s\n' disk '.././a\x20b$k%n"é\x5cx2f' 'disk-part1 --read-only' missing disk@s "$long" >map
