@@ -15,6 +15,12 @@ use_module() {
 	defer unmap_all
 }
 
+# scenario PROGRAM NAME: of userspace/tests/tools/module-PROGRAM.c.
+scenario() {
+	use_module
+	"module-$1" "$2"
+}
+
 # attribute DEVICE NAME
 attribute() {
 	echo "$(<"/sys/block/${1##*/}/urbd/$2")"

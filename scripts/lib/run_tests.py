@@ -125,7 +125,9 @@ def in_guest(name: str, kernel: str, commands: list[list[str]],
 
 def kernel_for(path: Path) -> str:
     """The checkers slow a guest severalfold, so in the quick run they watch
-    only the module's own tests."""
+    only the module's own tests. No other kernel injects faults."""
+    if path.name == "module-allocations.sh":
+        return "test"
     checked = path.name.startswith("module-") or os.environ.get("URBD_SOAK")
     return os.environ.get("URBD_KERNEL") or ("test" if checked else "stock")
 

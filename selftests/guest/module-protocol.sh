@@ -8,11 +8,6 @@
 
 [ -z "${URBD_SOAK:-}" ] || test_timeout=1200
 
-scenario() {
-	use_module
-	"module-$1" "$2"
-}
-
 test_malformed_messages_are_refused_and_change_nothing() {
 	scenario refusals malformed_messages
 }
@@ -67,28 +62,6 @@ test_a_resize_is_announced_with_a_uevent() {
 
 test_a_stuck_partition_scan_blocks_no_command() {
 	scenario promises stuck_partition_scan
-}
-
-# Lets fail-nth reach every kind of allocation, quietly.
-allow_faults() {
-	local faults=/sys/kernel/debug/fail
-	echo 0 | tee "$faults"{slab,_page_alloc}/{verbose,ignore-gfp-wait} \
-		"$faults"_page_alloc/{ignore-gfp-highmem,min-order} >/dev/null
-	echo 'test: failing allocations' >/dev/kmsg
-	defer sh -c 'echo test: no longer failing allocations >/dev/kmsg'
-}
-
-# A leaked device or channel would hold the module.
-test_each_allocation_of_a_handler_may_fail() {
-	allow_faults
-	scenario faults in_handlers
-	wait_until rmmod urbd
-}
-
-test_each_allocation_for_a_new_disk_may_fail() {
-	allow_faults
-	scenario faults in_adding_a_disk
-	wait_until rmmod urbd
 }
 
 run_tests "$@"
