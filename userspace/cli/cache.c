@@ -150,6 +150,7 @@ const struct command cache_commands[] = {
 		.example = "urbd persistent-cache flush ceph:rbd/db",
 		.flags = FLAGS(
 			IMAGE_FLAGS, PROGRESS_FLAG,
+			UNSUPPORTED("image-id", "ID"),
 			FLAG("force", 0, NULL,
 			     "even over what another client has written since")),
 		.run = flush,
@@ -160,7 +161,7 @@ const struct command cache_commands[] = {
 		.max_operands = 1,
 		.summary = "Remove a cache and its mark, losing what it holds",
 		.example = "urbd persistent-cache invalidate ceph:rbd/db",
-		.flags = FLAGS(IMAGE_FLAGS),
+		.flags = FLAGS(IMAGE_FLAGS, UNSUPPORTED("image-id", "ID")),
 		.run = invalidate,
 	},
 	{
