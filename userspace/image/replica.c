@@ -5,14 +5,6 @@
 #include "image/private.h"
 #include "image/replica.h"
 
-bool mirror_owns_name(const char *id, const char *name)
-{
-	const size_t skip = strlen(MIRROR_PREFIX);
-
-	return has_prefix(name, MIRROR_PREFIX) && has_prefix(name + skip, id) &&
-	       name[skip + strlen(id)] == '.';
-}
-
 const char *image_mirror_note(const struct image_info *info, const char *key)
 {
 	return note_find(image_catalog(info),

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdlib.h>
 #include <string.h>
-#include <systemd/sd-id128.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -12,10 +11,6 @@
 /* The key of a pool's NOTE_MIRROR. */
 #define SITE_NAME "site_name"
 #define MAX_VALUE_BYTES 4096
-
-#define APPLICATION                                                           \
-	SD_ID128_MAKE(6f, 1b, 52, c8, 0d, 93, 4a, 77, b1, 2e, 85, d4, 3c, e9, \
-		      70, a6)
 
 #define KEY_TEXT(key) #key,
 static const char *const keys[] = { PEER_KEYS(KEY_TEXT) };
@@ -71,32 +66,6 @@ json_object *peer_find(const struct catalog *catalog, u64 pool,
 		json_object_put(peer);
 	}
 	return NULL;
-}
-
-u32 peer_timeout(json_object *peer)
-{
-	return json_get_u64(peer, "timeout") ?: PEER_DEFAULT_TIMEOUT;
-}
-
-/* It does not give the machine's id away. Without one, it is all zeros. */
-static void name_machine(char text[SD_ID128_STRING_MAX])
-{
-	sd_id128_t id = SD_ID128_NULL;
-
-	sd_id128_get_machine_app_specific(APPLICATION, &id);
-	sd_id128_to_string(id, text);
-}
-
-int peer_check_trusted(json_object *peer, struct error *error)
-{
-	char own[SD_ID128_STRING_MAX];
-
-	name_machine(own);
-	if (!strcmp(json_get_string(peer, "machine") ?: "", own))
-		return 0;
-	return fail(
-		error, -EPERM,
-		"the peer was set up on another machine: read 'urbd mirror pool info --all', and confirm it with any 'urbd mirror pool peer set'");
 }
 
 struct setting {
@@ -263,7 +232,7 @@ static int check_peer(const struct change *change, u64 pool, json_object *peer)
 static int lay_fields(struct setting *setting, u64 pool, json_object *peer)
 {
 	json_object *fields = json_tokener_parse(setting->fields);
-	char machine[SD_ID128_STRING_MAX];
+	char machine[MACHINE_NAME_SIZE];
 	int err = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys) && !err; i++) {
@@ -276,7 +245,7 @@ static int lay_fields(struct setting *setting, u64 pool, json_object *peer)
 	json_object_put(fields);
 	if (!json_get(peer, "direction"))
 		json_set_string(peer, "direction", "rx-tx");
-	name_machine(machine);
+	peer_name_machine(machine);
 	json_set_string(peer, "machine", machine);
 	return err ?: check_peer(&setting->change, pool, peer);
 }

@@ -58,6 +58,9 @@ void peer_change(struct catalog *catalog, const char *pool, const char *name,
 
 /* Any thread may call these. */
 u32 peer_timeout(json_object *peer);
+/* It does not give the machine's id away. Without one, it is all zeros. */
+#define MACHINE_NAME_SIZE 33
+void peer_name_machine(char text[MACHINE_NAME_SIZE]);
 /* A store that comes from elsewhere must not get to run commands here. */
 int peer_check_trusted(json_object *peer, struct error *error);
 
