@@ -13,8 +13,9 @@ struct thread {
 	struct task stop;
 	bool stopping;
 
-	/* For the start, since a ring belongs to the thread that made it. */
-	pthread_barrier_t started;
+	/* A ring belongs to the thread that made it, so the two meet at each
+	 * end. */
+	pthread_barrier_t meeting;
 	u64 spin;
 	int err;
 	struct error *error;
@@ -31,11 +32,13 @@ static void *run(void *arg)
 
 	pthread_setname_np(pthread_self(), "urbd-store");
 	thread->err = loop_create(thread->spin, &thread->loop, thread->error);
-	pthread_barrier_wait(&thread->started);
+	pthread_barrier_wait(&thread->meeting);
 	if (thread->err)
 		return NULL;
 	while (!thread->stopping)
 		loop_turn(thread->loop);
+	/* The post that stopped it may still be ringing its bell. */
+	pthread_barrier_wait(&thread->meeting);
 	loop_destroy(thread->loop);
 	return NULL;
 }
@@ -57,7 +60,7 @@ static void stop(struct task *task)
 
 static void release(struct thread *thread)
 {
-	pthread_barrier_destroy(&thread->started);
+	pthread_barrier_destroy(&thread->meeting);
 	free(thread);
 }
 
@@ -74,14 +77,14 @@ int berth_start(struct sched *home, u64 spin, struct berth **out,
 		.spin = spin,
 		.error = error,
 	};
-	pthread_barrier_init(&thread->started, NULL, 2);
+	pthread_barrier_init(&thread->meeting, NULL, 2);
 	err = -pthread_create(&thread->id, NULL, run, thread);
 	if (err) {
 		release(thread);
 		return fail(error, err, "cannot start a thread: %s",
 			    strerror(-err));
 	}
-	pthread_barrier_wait(&thread->started);
+	pthread_barrier_wait(&thread->meeting);
 	err = thread->err;
 	if (err) {
 		pthread_join(thread->id, NULL);
@@ -98,6 +101,7 @@ void berth_stop(struct berth *berth)
 	struct thread *thread = thread_of(berth);
 
 	sched_post(berth->sched, &thread->stop);
+	pthread_barrier_wait(&thread->meeting);
 	pthread_join(thread->id, NULL);
 	release(thread);
 }
