@@ -32,7 +32,31 @@ snapshots() {
 }
 
 has_begun() {
-	urbd task list | jq -e '. == [] or .[0].progress > 0' >/dev/null
+	urbd task list | jq -e ". == [] or .[0].progress > $(by_length 0 0.25)" >/dev/null
+}
+
+# configure [LINE]: makes own.conf, in one step.
+configure() {
+	cat "$CEPH_CONF" - <<<"${1:-}" >new.conf
+	mv new.conf own.conf
+}
+
+# begin_slowly SOURCE DEST NAME: returns while the copy is part of the way. Only
+# the clients that the daemon makes until then are slow.
+begin_slowly() {
+	configure
+	urbd migration prepare "$1" "$2" --conf own.conf
+	configure "rbd_qos_bps_limit = $(by_length 3000000 40000000)"
+	urbd task add migration execute "$3"
+	wait_until has_begun
+	configure
+}
+
+# With --daemon it would log to syslog.
+start_logging_daemon() {
+	urbdd --store "$store" &>>"$daemon_log" &
+	daemon_pid=$!
+	wait_until urbd ls
 }
 
 # Looks for the key as text, and for its secret as bytes.
@@ -95,7 +119,6 @@ test_an_image_in_use_goes_to_Ceph_and_back_with_its_snapshots() {
 	holds home@two two
 	stop_daemon
 	urbd store check "$store"
-	no_key_in "$store" "$daemon_log" "$test_dir/output"
 }
 
 test_abort_on_the_way_to_Ceph_keeps_every_write_and_leaves_no_copy() {
@@ -150,19 +173,20 @@ despite_kills() {
 		! step_is_over "$1" "$2" || break
 	done
 	migration "$1" "$2" || step_is_over "$1" "$2"
+	wait_until no_tasks
 }
 
 test_both_ways_resume_after_a_kill_at_any_point() {
 	RANDOM=8
-	serve_model killed "$(by_length 8 192)"
+	serve_model killed "$(by_length 12 256)"
 	cp model old
 	urbd snap create killed@old
-	urbd migration prepare killed ceph:rbd/killed
+	begin_slowly killed ceph:rbd/killed killed
 	despite_kills execute killed
 	despite_kills commit killed
 	assert_eq "$(urbd ls)" ''
 	ceph_holds killed model
-	urbd migration prepare ceph:rbd/killed killed
+	begin_slowly ceph:rbd/killed killed killed
 	despite_kills execute killed
 	despite_kills commit killed
 	holds killed model
@@ -174,11 +198,9 @@ test_both_ways_resume_after_a_kill_at_any_point() {
 
 test_a_cluster_that_dies_or_stops_mid_transfer_loses_no_write() {
 	local commit
-	serve_model outage "$(by_length 16 192)"
-	urbd migration prepare outage ceph:rbd/outage
+	serve_model outage "$(by_length 12 256)"
 	start_load outage
-	urbd task add migration execute outage
-	wait_until has_begun
+	begin_slowly outage ceph:rbd/outage outage
 	kill_ceph
 	load_advances
 	resume_ceph
@@ -192,9 +214,7 @@ test_a_cluster_that_dies_or_stops_mid_transfer_loses_no_write() {
 	thaw_ceph
 	wait "$commit"
 
-	urbd migration prepare ceph:rbd/outage outage
-	urbd task add migration execute outage
-	wait_until has_begun
+	begin_slowly ceph:rbd/outage outage outage
 	if [ -n "${URBD_SOAK:-}" ]; then kill_ceph; else freeze_ceph; fi
 	urbd create other --size 1
 	image_io other 'write 0 4k' flush
@@ -322,22 +342,50 @@ test_writes_of_another_client_of_the_source_arrive_too() {
 	holds ceph:rbd/shared changed
 }
 
-test_a_key_shows_neither_in_a_refusal_nor_in_a_migration() {
-	serve_model secret 4
+test_no_key_shows_in_output_or_log_or_store() {
+	make_store 256M
+	start_logging_daemon
+	urbd create secret --size 4
 	ceph-authtool "$ceph_dir/keyring" --print-key --name client.admin >key
 	sed 's/key = /key /' "$ceph_dir/keyring" >broken
+	cp "$ceph_dir/keyring" ring
 	{
 		! urbd migration prepare secret ceph:rbd/secret --keyring broken || fail accepted
 		! urbd migration prepare secret ceph:rbd/secret --conf key || fail accepted
 		! urbd migration prepare secret ceph:rbd/secret --key "$(<key)" || fail accepted
-		urbd migration prepare secret ceph:rbd/secret --keyfile key
-		urbd status secret --format json
-		urbd task add migration abort secret
+		urbd migration prepare secret ceph:rbd/secret --keyring ring
+		cp broken ring
+		! migration execute secret || fail accepted
+		urbd status secret
+		cp "$ceph_dir/keyring" ring
+		migration execute secret
+		migration commit secret
+		urbd migration prepare ceph:rbd/secret secret --keyfile key
+		urbd task add migration execute secret
 	} &>said
 	wait_until no_tasks
 	stop_daemon
+	grep 'cannot execute' "$daemon_log"
 	no_key_in said "$store" "$daemon_log"
 	refused 'the key is in key' no_key_in key
+}
+
+test_a_missing_configuration_is_not_taken_for_a_missing_image() {
+	local writer
+	ceph_model patient 4
+	configure
+	urbd migration prepare ceph:rbd/patient patient --conf own.conf
+	stop_daemon
+	rm own.conf
+	start_logging_daemon
+	both_io patient model 'write -P 1 0 4k' &
+	writer=$!
+	wait_until grep -q 'own.conf' "$daemon_log"
+	refused own.conf migration abort patient
+	configure
+	wait "$writer"
+	migration abort patient
+	ceph_holds patient model
 }
 
 test_a_snapshot_in_Ceph_can_be_imported() {

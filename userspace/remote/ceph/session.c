@@ -152,6 +152,9 @@ int session_connect(struct session *session, struct error *error)
 {
 	int err = reach_cluster(session, error);
 
+	/* A missing file must not pass for a known image that has gone. */
+	if (err == -ENOENT && session->identity)
+		return -ENOTCONN;
 	if (err)
 		return err;
 	err = session->identity ? find_pool_again(session, error) :
