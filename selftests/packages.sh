@@ -86,26 +86,28 @@ a_snapshot_freezes_a_filesystem_on_luks_on_lvm() {
 }
 
 # It is on another filesystem than the first.
-an_image_is_spread_over_a_second_store() {
+an_image_is_put_on_a_second_store() {
 	urbd store create /var/second --size 512M
 	urbd store add /var/second
 	echo 'store = /var/second' >>/etc/urbd/urbdd.conf
 	systemctl daemon-reload
-	head -c 2M /dev/urandom >spread
-	urbd import --no-progress --object-size 64K spread spread
+	head -c 2M /dev/urandom >apart
+	urbd pool stores rbd /var/second
+	urbd import --no-progress apart apart
+	urbd pool stores rbd --all
 }
 
 both_stores_are_back() {
 	urbd store ls --format json >stores
 	assert_eq "$(grep -oP '"data_bytes": *[1-9]' stores | wc -l)" 2
-	urbd export --no-progress spread - | cmp - spread
+	urbd export --no-progress apart - | cmp - apart
 }
 
 the_second_store_is_removed() {
 	urbd store rm --no-progress /var/second
 	sed -i /second/d /etc/urbd/urbdd.conf
 	rm /var/second
-	urbd export --no-progress spread - | cmp - spread
+	urbd export --no-progress apart - | cmp - apart
 }
 
 a_lines_ceph_flags_are_its_own() {
@@ -279,9 +281,9 @@ an_image_is_mirrored_through_ssh_with_a_restricted_key() {
 	at_peer urbd mirror pool enable rbd image
 	urbd mirror pool enable rbd image
 	urbd mirror pool peer add rbd peer --command 'ssh -o StrictHostKeyChecking=accept-new ::1 urbd'
-	urbd mirror image enable spread snapshot
-	urbd mirror image sync spread
-	at_peer urbd export --no-progress spread - | cmp - spread
+	urbd mirror image enable apart snapshot
+	urbd mirror image sync apart
+	at_peer urbd export --no-progress apart - | cmp - apart
 }
 
 the_scrub_runs() {
@@ -338,7 +340,7 @@ case $1 in
 	the_manuals_commands_work
 	lsblk_blkid_fstrim_and_iostat_work
 	a_snapshot_freezes_a_filesystem_on_luks_on_lvm
-	an_image_is_spread_over_a_second_store
+	an_image_is_put_on_a_second_store
 	a_lines_ceph_flags_are_its_own
 	a_ceph_image_is_mounted_by_hand
 	a_service_is_set_to_write_as_it_stops
