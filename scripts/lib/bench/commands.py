@@ -8,6 +8,7 @@ import re
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Callable
@@ -23,7 +24,7 @@ WHOLE_POOL_TARGET = 20  # among many
 FILLERS = 16
 
 # In an order that leaves things as they were. ID and LOCKER are what the last
-# `trash ls` or `lock ls` printed.
+# `trash ls` or `lock ls` printed, and OUT differs between the two programs.
 LINES = """\
 create x --size 1G
 info x
@@ -51,9 +52,9 @@ snap purge deep
 snap rename y@s y@t
 snap rm y@t
 import small.raw small
-export small small.out
-export-diff small small.diff
-import-diff small.diff small
+export small OUT.out
+export-diff small OUT.diff.out
+import-diff OUT.diff.out small
 migration prepare small moved
 migration execute moved
 migration commit moved
@@ -131,27 +132,38 @@ def fill_ceph(numbers: range) -> None:
     rados.rados_shutdown(cluster)
 
 
-def clock(system: Urbd | Ceph, lines: list[str], times: Times) -> None:
-    output = ""
-    for line in lines:
-        found = re.findall(r"^client\.\d+|^[0-9a-f]{8,}", output, re.M)
-        words = re.sub("ID|LOCKER", "".join(found), line).split()
+class Runner:
+    def __init__(self, system: Urbd | Ceph) -> None:
+        self.system, self.output = system, ""
+        self.times: Times = {}
+
+    def fill_in(self, line: str) -> str:
+        found = re.findall(r"^client\.\d+|^[0-9a-f]{8,}", self.output, re.M)
+        line = re.sub("ID|LOCKER", "".join(found), line)
+        return line.replace("OUT", type(self.system).__name__)
+
+    def clock(self, line: str) -> None:
+        words = self.system.words(*self.fill_in(line).split())
         started = time.monotonic()
-        output = run(*system.words(*words))
-        times.setdefault(line, []).append((time.monotonic() - started) * 1000)
+        self.output = run(*words)
+        milliseconds = (time.monotonic() - started) * 1000
+        self.times.setdefault(line, []).append(milliseconds)
 
 
-def measure(system: Urbd | Ceph, rounds: int) -> Times:
-    times: Times = {}
-    for turn in range(rounds):
-        clock(system, LINES, times)
-        for name in LEFT_OVER:
+def measure(systems: list[Urbd | Ceph], rounds: int) -> list[Times]:
+    """They take turns at each line, so other load on the machine hits both."""
+    runners = [Runner(system) for system in systems]
+    for _ in range(rounds):
+        for line, runner in product(LINES, runners):
+            runner.clock(line)
+        for name, system in product(LEFT_OVER, systems):
             system.command("rm", name)
-        for name in "small.out", "small.diff":
-            os.unlink(name)
-        if not turn or isinstance(system, Urbd):
-            clock(system, WHOLE_POOL, times)
-    return times
+        for path in Path().glob("*.out"):
+            path.unlink()
+    for line, runner in product(WHOLE_POOL, runners):
+        for _ in range(rounds if isinstance(runner.system, Urbd) else 1):
+            runner.clock(line)
+    return [runner.times for runner in runners]
 
 
 def cells(line: str, row: str, times: list[Times]) -> list[str]:
@@ -184,7 +196,7 @@ def commands(args: argparse.Namespace, work: Path) -> str:
                 fill_ceph(range(made, POOL_SIZES[row]))
             made = POOL_SIZES[row]
             progress("Timing the commands")
-            times = [measure(system, args.rounds) for system in systems]
+            times = measure(systems, args.rounds)
             head += [f"urbd, {made} images", "rbd", "Ratio (target)"]
             for line, texts in table.items():
                 texts += cells(line, row, times)
