@@ -129,9 +129,9 @@ test_a_killed_migrate_can_be_repeated() {
 	for size in 20 21 22; do
 		urbd store migrate "$store" --db "db$size" --db-size "$size" &
 		pid=$!
-		until cmp -sn 4 "db$size" "$store" || process_gone $pid; do :; done
-		kill -KILL $pid || true
-		wait $pid || true
+		until cmp -sn 4 "db$size" "$store" || process_gone "$pid"; do :; done
+		kill -KILL "$pid" || true
+		wait "$pid" || true
 		migrate --db "db$size"
 		rm -f "db$((size - 1))"
 		assert_intact
