@@ -11,6 +11,7 @@
 #include "base/helpers.h"
 #include "base/loop.h"
 #include "base/mailbox.h"
+#include "base/spin.h"
 
 /* The longest run of waits that go straight to sleep after spins in vain. */
 #define MAX_SPIN_PAUSE 64
@@ -179,6 +180,17 @@ static bool has_events(struct loop *loop, bool submit)
 	return loop->engine->ops->has_events(loop->engine, submit);
 }
 
+/* One for the answer of those threads, and one for the client's next request.
+ */
+#define WAITS_TO_GIVE_WAY 2
+
+static __thread u32 giving_way;
+
+void spin_give_way(void)
+{
+	giving_way = WAITS_TO_GIVE_WAY;
+}
+
 /*
  * Waking a sleeping CPU costs as much as a fast device's read, so look for the
  * next event for a moment first. Each spin in vain doubles the number of waits
@@ -192,6 +204,10 @@ static bool spin(struct loop *loop)
 
 	if (!loop->spin)
 		return false;
+	if (giving_way) {
+		giving_way--;
+		return false;
+	}
 	if (loop->spin_skips) {
 		loop->spin_skips--;
 		return false;

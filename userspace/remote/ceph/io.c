@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/spin.h"
 #include "remote/ceph/link.h"
 
 /* librbd starts on all objects of a range at once, and counts in an int. */
@@ -51,6 +52,7 @@ static void issue(struct request *request)
 		rbd_aio_write_zeroes(image, at, length, c, 0, 0);
 	}
 	request->issued += length;
+	spin_give_way();
 }
 
 static int explain(struct link *link, int err)
