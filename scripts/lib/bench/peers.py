@@ -77,6 +77,7 @@ def branch_bench(command: Callable[..., str], clone: bool) -> str:
 class Ceph:
     def __init__(self, site: Site, size: int) -> None:
         script = TOP / "scripts/lib/local-ceph"
+        site.directory.mkdir(exist_ok=True)
         prewrite(site.directory / "block", size)
         run(script, "start", site.directory, size // MIB)
         site.stack.callback(run, script, "stop", site.directory)
