@@ -95,8 +95,7 @@ bool proxy_is_snapshot(const struct image_info *info)
 
 static bool has(const struct proxy *proxy, const char *key, const char *value)
 {
-	return !strcmp(json_get_string(proxy->whereabouts, key) ?: "",
-		       value ?: "");
+	return !strcmp(json_get_string(proxy->whereabouts, key) ?: "", value);
 }
 
 const struct image_info *proxy_find(const struct catalog *catalog,
@@ -105,7 +104,7 @@ const struct image_info *proxy_find(const struct catalog *catalog,
 	const struct proxy *proxy;
 
 	list_for_each_entry(proxy, &catalog->proxies, link) {
-		if (proxy->image && has(proxy, "identity", identity))
+		if (proxy->image && has(proxy, "identity", identity ?: ""))
 			return &proxy->image->head.info;
 	}
 	return NULL;
