@@ -9,6 +9,7 @@
 . "${0%/*}/../mirror-lib.sh"
 
 ceph_auth=cephx
+test_timeout=${URBD_TEST_TIMEOUT:-400}
 
 # start_mirror NAME: the image $name, and its replica.
 start_mirror() {

@@ -28,11 +28,13 @@ write_ssh() {
 		#!/bin/bash
 		cd "${0%/*}" || exit
 		export URBD_RUN_DIR=$PWD/far
+		# Enough gets through for the replica to write some of it.
 		stall() {
-			dd bs=4K count=200 status=none
+			dd bs=4K count=600 2>"records.$$"
+			(($(sed -n 's/ records in//p' "records.$$") == 600)) || return
 			echo $$ >stalled
 			while [ -e "$1" ]; do sleep 0.05; done
-			cat
+			[ -e cut ] || cat
 		}
 		if [ -e down ]; then
 			printf 'ssh: no route to host\033[1m\n' >&2
@@ -258,6 +260,16 @@ test_killing_either_site_amid_a_transfer_loses_nothing() {
 		wait_until catch_up
 		assert_in_step
 	done
+
+	# The connection breaks, and both sites live on.
+	old=$(far digest disk)
+	put disk 9 1M 6M
+	touch cut
+	stall stall-out mirror snapshot disk
+	touch down
+	rm stall-out
+	wait_until health_has MIRROR_FAILING
+	assert_eq "$(far digest disk)" "$old"
 	signal_far TERM
 	urbd store check --no-progress far.store
 	start_far
@@ -311,6 +323,7 @@ test_a_lost_site_fetches_its_images_and_survives_a_kill() {
 	far urbd snap rm --no-progress --force "disk@$(far status_of disk '.snapshots[0].name')"
 	assert_eq "$(far urbd snap ls --all disk --format json | jq -r '.[].namespace.type')" mirror
 
+	catch_up
 	far put disk 3 0 6M
 	touch stall-in
 	far mirror snapshot disk

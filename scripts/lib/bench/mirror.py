@@ -31,6 +31,7 @@ def add_urbd(urbd: Urbd, work: Path, size: int) -> None:
 
 
 def add_ceph(urbd: Urbd, work: Path, size: int) -> None:
+    (work / "ceph").mkdir()
     Ceph(Site(work / "ceph", urbd.site.disk, size, [], urbd.site.stack),
          size + 3 * GIB)
     urbd.command("mirror", "pool", "peer", "add", "rbd", "ceph")

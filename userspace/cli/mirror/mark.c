@@ -110,6 +110,7 @@ int marked_reopen(struct marked *image)
 	err = rbd_open_by_id(session->pool, session->id, &session->image, NULL);
 	if (err)
 		session->image = NULL;
+	session->watching = !err;
 	return marked_fail(image, err, "open");
 }
 
