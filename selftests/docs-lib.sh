@@ -66,6 +66,9 @@ stop_daemon_in() {
 run_page() {
 	mkdir -p system/{var/lib/urbd,etc/urbd,mnt,srv}
 	commands_of "$1" plain "${2:-}" | confine >system/commands
+	# Before the daemon, whose mirrors must not find the real ssh.
+	make_ssh
+	PATH=$scratch/system/bin:$PATH
 	if ! grep -qE '^(sudo |build/)?urbdd ' system/commands; then
 		store=$scratch/system/store
 		make_store 1G
@@ -73,10 +76,9 @@ run_page() {
 	fi
 	defer stop_daemon_in "$URBD_RUN_DIR"
 	[ "${2:-}" != root ] || use_module
-	make_ssh
 	printf '#!/bin/sh\nexec "$@"\n' | install /dev/stdin system/bin/sudo
 	ln -s "$URBD_BUILD" build
-	PATH=$scratch/system/bin:$PATH bash -eux -o pipefail system/commands
+	bash -eux -o pipefail system/commands
 }
 
 # add_page_tests [MARK]: a test for each page with such blocks, named for it.

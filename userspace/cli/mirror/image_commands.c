@@ -73,6 +73,7 @@ static int await_visits(const struct args *args, const char *spec, bool joins,
 	struct progress progress = new_progress(args, "Mirroring image");
 	json_object *params = params_for(spec);
 
+	fflush(stdout);
 	json_set_bool(params, "joins", joins);
 	return progress_end(&progress, client_stream("urbd.mirror.Sync", params,
 						     progress_update, &progress,
