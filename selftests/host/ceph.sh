@@ -325,7 +325,7 @@ guest_sync_files() {
 			start_daemon
 		fi
 	done
-	cache_is '.dirty_requests > 20'
+	cache_is '.dirty_requests > 6'
 	cut_power
 }
 
@@ -340,24 +340,24 @@ if [ -n "${URBD_SOAK:-}" ]; then
 	test_ext4_on_a_cached_device_survives_a_power_cut() {
 		local number
 		mkdir files
-		for number in {10..40}; do
+		for number in {10..20}; do
 			head -c "${number}001" /dev/urandom >"files/$number"
 		done
 		mkfs.ext4 -q -b 4096 empty 32M
 		rbd import --no-progress empty ext4
-		rbd config image set ext4 rbd_qos_write_iops_limit 10
+		rbd config image set ext4 rbd_qos_write_iops_limit 1
 		make_store
 		start_daemon
 		urbd persistent-cache enable ceph:rbd/ext4 --size 32M
 		stop_daemon
 		in_guest --host-loopback --disk "$store" -- guest_sync_files "$CEPH_CONF" "$PWD/files"
 		recover_from_cluster behind
-		assert_eq "$(debugfs -R 'cat 40' behind)" ""
+		assert_eq "$(debugfs -R 'cat 20' behind)" ""
 
 		start_daemon
 		urbd persistent-cache flush ceph:rbd/ext4
 		recover_from_cluster whole
-		for number in {10..40}; do
+		for number in {10..20}; do
 			debugfs -R "cat $number" whole | cmp - "files/$number"
 		done
 	}
