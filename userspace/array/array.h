@@ -4,7 +4,7 @@
  * without a comment mean what their namesakes in store/store.h do.
  *
  * The layers of one tree share a placement, which says what store holds each of
- * their objects. Its id is that of the first layer that the tree had. A set of
+ * their objects. Its @id is that of the first layer that the tree had. A set of
  * stores is a mask of their ids.
  *
  * Only the I/O thread may call. Callbacks never run from within the call that
@@ -79,20 +79,19 @@ u64 array_new_layer(struct array *array);
 /* Those of @stores that take new objects. */
 u64 array_usable(struct array *array, u64 stores);
 /* Spreads a new tree over usable @stores, which the next commit saves. */
-void array_place(struct array *array, u64 placement, u64 stores);
+void array_place(struct array *array, u64 id, u64 stores);
 /* Each image holds its placement, which goes with the last of them. */
-void array_hold(struct array *array, u64 placement);
-void array_release(struct array *array, u64 placement);
-u64 array_stores_of(struct array *array, u64 placement);
+void array_hold(struct array *array, u64 id);
+void array_release(struct array *array, u64 id);
+u64 array_stores_of(struct array *array, u64 id);
 
 /* Moves a tree's objects off the stores where they do not belong. */
-void array_relocate(struct array *array, u64 placement);
+void array_relocate(struct array *array, u64 id);
 /* Gives -EINPROGRESS and the @bytes so far, or else how that last ended. */
-int array_relocation(struct array *array, u64 placement, u64 *bytes);
+int array_relocation(struct array *array, u64 id, u64 *bytes);
 
-struct array_volume *array_volume_open(struct array *array, u64 placement,
-				       u32 order, const u64 *layers,
-				       size_t count);
+struct array_volume *array_volume_open(struct array *array, u64 id, u32 order,
+				       const u64 *layers, size_t count);
 void array_volume_close(struct array_volume *volume);
 void array_volume_restack(struct array_volume *volume, const u64 *layers,
 			  size_t count);
@@ -103,9 +102,9 @@ void array_volume_restack(struct array_volume *volume, const u64 *layers,
 void array_submit(struct array_volume *volume, struct io *io);
 
 /* These are for the first so many @blocks of a layer with this @layout. */
-void array_pledge(struct array *array, u64 placement,
-		  const struct urbd_layout *layout, u64 layer, u64 blocks);
-void array_ask_pledge(struct array *array, u64 placement,
+void array_pledge(struct array *array, u64 id, const struct urbd_layout *layout,
+		  u64 layer, u64 blocks);
+void array_ask_pledge(struct array *array, u64 id,
 		      const struct urbd_layout *layout, u64 layer, u64 blocks,
 		      bool afresh, store_done_fn *done, void *arg);
 

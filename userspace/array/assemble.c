@@ -509,7 +509,10 @@ static int assemble(struct assembly *assembly)
 		return err;
 	err = assembly->newest ? choose_source(assembly, &source) :
 				 choose_founder(assembly, &source);
-	err = err ?: take_members(assembly, source);
+	if (err)
+		return err;
+	assert(source);
+	err = take_members(assembly, source);
 	if (err)
 		return err;
 	array->source = source->store;

@@ -241,11 +241,11 @@ static bool copy_map_entry(struct copier *copier, u64 object, u64 end)
 
 static void discard_object(struct copier *copier)
 {
-	const u64 blocks = 1ULL << copier->shift;
-	const u64 first = ROUND_DOWN(copier->stretch->next, blocks);
+	const u64 count = 1ULL << copier->shift;
+	const u64 first = ROUND_DOWN(copier->stretch->next, count);
 
-	aim_io(copier, IO_ZERO, first, blocks);
-	copier->stretch->next = MIN(first + blocks, copier->window_end);
+	aim_io(copier, IO_ZERO, first, count);
+	copier->stretch->next = MIN(first + count, copier->window_end);
 	send_io(copier, false, COPY_WALK);
 }
 

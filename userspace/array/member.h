@@ -47,7 +47,8 @@ struct member {
 /* Runs @work on the member's thread and, after trip_end(), @done here. */
 void trip_send(struct trip *trip, struct member *member, trip_fn *work,
 	       trip_fn *done);
-void trip_end(void *trip, int err);
+/* @arg is the trip, so this can be a store_done_fn. */
+void trip_end(void *arg, int err);
 /* As @done, for a trip that starts an allocation. */
 void trip_free(struct trip *trip);
 
