@@ -4,6 +4,7 @@
 # make module [KDIR=DIR]   urbd.ko
 # make install             with DESTDIR and PREFIX; install-dkms for the module
 # make tests               the C test programs, in build/tests
+# make tools               only those that the shell tests call
 # make FLAVOR=asan ...     the same under ASan and UBSan, in build/asan
 # make FLAVOR=fuzz fuzzers the libFuzzer targets, in build/fuzz/tests/fuzz
 
@@ -13,7 +14,7 @@ B := build$(if $(FLAVOR),/$(FLAVOR))
 
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= $(CFLAGS)
-sanitizers := -O1 -fno-omit-frame-pointer -fsanitize=address,undefined \
+sanitizers := -O1 -g1 -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
 flavor_asan := $(sanitizers)
 flavor_fuzz := $(sanitizers) -fno-sanitize=vptr -fsanitize=fuzzer-no-link
@@ -41,15 +42,17 @@ product := $(call objects,base device store store/kv array remote remote/ceph ca
 	image migration mirror control front front/nbd front/netlink stream daemon cli \
 	cli/mirror)
 support := $(call objects,tests/support tests/sim)
-test_programs := $(call programs,tests) $(call programs,tests/tools)
+tools := $(call programs,tests/tools)
+test_programs := $(call programs,tests) $(tools)
 fuzzers := $(call programs,tests/fuzz)
 
 link = mkdir -p $(@D) && $(CC) $(CFLAGS) $(flavor_$(FLAVOR)) $(LDFLAGS) \
 	-o $@ $^ $(libs)
 
-.PHONY: all tests fuzzers module clean c-flags cxx-flags
+.PHONY: all tests tools fuzzers module clean c-flags cxx-flags
 all: $(B)/urbd $(B)/urbdd
 tests: $(test_programs)
+tools: $(tools)
 fuzzers: $(fuzzers)
 
 $(B)/urbd: $(B)/obj/cli/main.c.o $(B)/liburbd.a

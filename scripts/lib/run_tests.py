@@ -22,6 +22,8 @@ LOGS = Path("build/logs")
 JOB_SECONDS = int(os.environ.get("URBD_JOB_SECONDS", 1200))
 FUZZ_SECONDS = int(os.environ.get("URBD_FUZZ_SECONDS", 5))
 MAX_GUESTS = 4
+# The optimizer finds what the linters' syntax check cannot.
+OPTIMIZED = "WERROR=1", "all", "tools"
 
 running: set[subprocess.Popen] = set()
 stopping = threading.Event()
@@ -134,7 +136,7 @@ def kernel_for(path: Path) -> str:
 
 def guest_stage() -> list[Job]:
     """Deals the tests out to several guests, since one fills only a core."""
-    make("all", "tests")
+    make(*OPTIMIZED)
     jobs = []
     for kernel in "test", "stock", "oldest":
         tests = [(str(path), name)
@@ -169,7 +171,7 @@ def lint_stage() -> list[Job]:
 
 def host_stage() -> list[Job]:
     prepare("debian-kernel", "6.12")
-    make("all", "tests")
+    make(*OPTIMIZED)
     make("FLAVOR=asan", "all", "tests")
     return [Job(f"host/{path.stem}", [str(path)])
             for path in files("selftests/host", "*.sh")]
@@ -217,9 +219,12 @@ def plan(stages: list[str], total: Result) -> list[Job]:
 
 def run_all(jobs: list[Job], total: Result) -> None:
     print(f"Running {len(jobs)} jobs on {CORES} cores", flush=True)
-    with ThreadPoolExecutor(CORES) as pool:
+    # A job with a Ceph cluster mostly waits for it, so those have a lane of
+    # their own.
+    with ThreadPoolExecutor(CORES) as pool, ThreadPoolExecutor(1) as lane:
         try:
-            futures = {pool.submit(run, job): job for job in jobs}
+            futures = {(lane if "ceph" in job.name else pool).submit(run, job):
+                       job for job in jobs}
             for future in as_completed(futures):
                 result, report = future.result()
                 print(report, flush=True)
