@@ -47,7 +47,7 @@ static char *path_to_record(const struct dev *dev, const char *path)
 
 	if (slash && main_path && (lstat(path, &st) || !S_ISBLK(st.st_mode)) &&
 	    !strcmp(dirname(folder), dirname(main_path)))
-		memmove(name, slash + 1, strlen(slash));
+		memmove(name, slash + 1, strlen(slash + 1) + 1);
 	free(main_path);
 	free(folder);
 	return name;
