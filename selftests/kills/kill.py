@@ -43,9 +43,10 @@ class Step(NamedTuple):
 
 class Daemon:
     def __init__(self) -> None:
-        Path("store").unlink(missing_ok=True)
-        subprocess.run("urbd store create store --size 256M".split(),
-                       check=True, stdout=subprocess.DEVNULL)
+        for name in "store", "second":
+            Path(name).unlink(missing_ok=True)
+            subprocess.run(f"urbd store create {name} --size 256M".split(),
+                           check=True, stdout=subprocess.DEVNULL)
         self.start()
 
     def start(self) -> None:

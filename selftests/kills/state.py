@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 
 VARYING = {"id", "snapshot_id", "source_image_id", "dest_image_id", "created",
            "accessed", "modified", "watchers", "locker", "address"}
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 NBD_FIXED_NEWSTYLE_NO_ZEROES = 3
 NBD_OPT_EXPORT_NAME = 1
 NBD_REQUEST_MAGIC = 0x25609513
@@ -36,6 +37,8 @@ def send(stream: BinaryIO, data: bytes) -> None:
 def steady(value: Any) -> Any:
     if isinstance(value, dict):
         return {k: steady(v) for k, v in value.items() if k not in VARYING}
+    if isinstance(value, str):
+        return UUID.sub("UUID", value)
     return list(map(steady, value)) if isinstance(value, list) else value
 
 
@@ -72,6 +75,8 @@ class Viewer:
 
     def image(self, spec: str) -> Any:
         snapshots = self.call("snap.List", spec=spec, all=True)["snapshots"]
+        if sum(each["mirror"] for each in snapshots) > 1:
+            raise Changing("with no peer, the older mirror snapshot goes")
         for each in snapshots:
             if "group" in each:
                 del each["name"]  # it is made of ids
@@ -99,9 +104,15 @@ class Viewer:
         images = self.call("image.List", pool=place)["images"]
         groups = self.call("group.List", pool=place)["names"]
         return {
-            "images": [self.image(f"{place}/{i['image']}") for i in images],
+            "images": [self.image(f"{place}/{name}") for name in images],
             "trash": sorted(row["image"] for row in self.trash(place)),
             "groups": {name: self.group(f"{place}/{name}") for name in groups}}
+
+    def stores(self) -> Any:
+        rows = self.call("store.List")["stores"]
+        if any(row["state"] == "leaving" for row in rows):
+            raise Changing("a store is being removed")
+        return [[row["path"], row["state"], row["pools"]] for row in rows]
 
     def fill_in(self, line: str) -> str:
         """Replaces PLACE/ID and IMAGE LOCK LOCKER, if there still is one."""
@@ -116,9 +127,11 @@ class Viewer:
     def state(self) -> dict[str, Any]:
         if self.call("task.List")["tasks"]:
             raise Changing("a task is at work")
-        seen = {"options": self.options()}
+        seen = {"options": self.options(), "stores": self.stores(),
+                "schedules": self.call("mirror.Schedules", recursive=True)}
         for pool in self.call("pool.List")["names"]:
-            seen[pool] = [self.options(pool=pool), self.place(pool)]
+            seen[pool] = [self.options(pool=pool), self.place(pool),
+                          self.call("mirror.Pool", pool=pool)]
             for name in self.call("namespace.List", pool=pool)["names"]:
                 seen[f"{pool}/{name}"] = self.place(f"{pool}/{name}")
         return steady(seen)

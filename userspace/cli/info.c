@@ -14,16 +14,6 @@
 #include "image/features.h"
 #include "image/geometry.h"
 
-static void print_short(const struct args *args, json_object *rows)
-{
-	json_object *names = json_object_new_array(), *row;
-
-	json_for_each(row, rows)
-		json_append_string(names, json_get_string(row, "image"));
-	print_names(args, names);
-	json_object_put(names);
-}
-
 static void set_text(json_object *row, const char *key, char *text)
 {
 	json_set_string(row, key, text);
@@ -78,10 +68,11 @@ static int list(const struct args *args, struct error *error)
 	if (err)
 		return err;
 	json_set_bool(params, "long", details);
-	err = client_list("urbd.image.List", params, "image", &rows, error);
+	err = client_list("urbd.image.List", params, details ? "image" : NULL,
+			  &rows, error);
 	if (err)
 		return err;
-	(details ? print_long : print_short)(args, rows);
+	(details ? print_long : print_names)(args, rows);
 	json_object_put(rows);
 	return 0;
 }

@@ -46,7 +46,7 @@ static const struct source pools = { "urbd.pool.List", "names", NULL };
 static const struct source namespaces = { "urbd.namespace.List", "names",
 					  NULL };
 static const struct source groups = { "urbd.group.List", "names", NULL };
-static const struct source images = { "urbd.image.List", "images", "image" };
+static const struct source images = { "urbd.image.List", "images", NULL };
 static const struct source snapshots = { "urbd.snap.List", "snapshots",
 					 "name" };
 

@@ -204,7 +204,9 @@ int client_list(const char *method, json_object *params, const char *cursor,
 					     add_page, rows, &page, error))) {
 		add_page(rows, page);
 		last = json_item(rows, json_object_array_length(rows) - 1);
-		json_set_string(params, "after", json_get_string(last, cursor));
+		json_set_string(params, "after",
+				cursor ? json_get_string(last, cursor) :
+					 json_object_get_string(last));
 		more = json_get_bool(page, "more");
 		json_object_put(page);
 	}

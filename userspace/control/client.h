@@ -25,7 +25,8 @@ int client_stream(const char *method, json_object *params,
 
 /*
  * Gathers the "images" of a method that gives them a page at a time, for as
- * long as it says "more". Each call goes on "after" the last row's @cursor.
+ * long as it says "more". Each call goes on "after" the last row's @cursor,
+ * which is NULL if the rows are bare names.
  */
 int client_list(const char *method, json_object *params, const char *cursor,
 		json_object **out, struct error *error);

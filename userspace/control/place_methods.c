@@ -34,7 +34,7 @@ static bool add_rows(void *arg, const struct image_info *info)
 	else if (json_get_bool(lister->call->params, "long"))
 		describe_rows(lister->rows, info);
 	else
-		json_set_string(json_append(lister->rows), "image", info->name);
+		json_append_string(lister->rows, info->name);
 	name_copy(lister->after, cursor);
 	return json_object_array_length(lister->rows) < LIST_PAGE;
 }

@@ -10,12 +10,18 @@
 #define DETAILED_PAGE 250
 
 /* Ceph takes any bytes as a name. */
-static void set_name(json_object *object, const char *key, const char *name)
+static json_object *new_name(const char *name)
 {
 	char *text = escape_text(name);
+	json_object *string = json_object_new_string(text);
 
-	json_set_string(object, key, text);
 	free(text);
+	return string;
+}
+
+static void set_name(json_object *object, const char *key, const char *name)
+{
+	json_set(object, key, new_name(name));
 }
 
 static json_object *append(json_object *list)
@@ -288,7 +294,7 @@ static int fill_page(struct session *session, struct remote_call *call,
 		i++;
 	for (; i < count && !err; i++) {
 		if (!call->detailed)
-			set_name(append(rows), "image", images[i].name);
+			json_object_array_add(rows, new_name(images[i].name));
 		else if (json_object_array_length(rows) < DETAILED_PAGE)
 			err = add_rows(rows, session, &images[i], call->error);
 		else
