@@ -28,7 +28,13 @@ test_a_pool_or_namespace_goes_only_when_it_is_empty() {
 	exits 22 'was not specified' urbd namespace rm vms
 	exits 22 'was not specified' urbd pool rm
 	exits 22 "contains '/'" urbd pool rm vms/one
+	urbd mirror snapshot schedule add --pool vms 1d
+	urbd mirror snapshot schedule add --pool vms --namespace one 1h
 	urbd namespace rm vms/one
+	urbd namespace create vms/one
+	assert_eq "$(urbd mirror snapshot schedule ls -R | grep -o 'every.*')" 'every 1d'
+	urbd namespace rm vms/one
+	exits 22 'named twice' urbd pool rm vms --pool other
 	urbd pool rm vms
 	urbd pool rm rbd
 	crash_and_restart

@@ -54,6 +54,7 @@ test_an_image_stays_until_it_expires() {
 	crash_and_restart
 	assert_eq "$(field '.[0].status' trash ls -l)" 'protected until Thu Jan 31 18:00:00 2999'
 	exits 1 'has not expired' urbd trash rm "$id"
+	exits 22 'named twice' urbd trash rm --force 0123456789abcdef --image-id "$id"
 	urbd trash purge
 	assert_eq "$(in_trash)" 'later week'
 	urbd trash purge --expired-before '8 days'

@@ -44,6 +44,11 @@ int trashed_params(const struct args *args, json_object **params,
 		return fail(
 			error, -EINVAL,
 			"image id was not specified: 'urbd trash ls' lists them");
+	if (args->operands[0] && text != args->operands[0])
+		return fail(
+			error, -EINVAL,
+			"the image is named twice, as '%s' and with --image-id",
+			args->operands[0]);
 	err = spec_parse(text, &defaults, &spec, error);
 	err = err ?: spec_use_id(&spec, error);
 	if (err)

@@ -36,6 +36,10 @@ static int remove_pool(const struct args *args, struct error *error)
 {
 	if (!pool_name(args))
 		return fail(error, -EINVAL, "pool name was not specified");
+	if (args->operands[0] && args_value(args, "pool"))
+		return fail(error, -EINVAL,
+			    "the pool is named twice, as '%s' and with --pool",
+			    args->operands[0]);
 	return name_check(pool_name(args), "pool", error) ?:
 		       client_call("urbd.pool.Remove", pool_params(args), NULL,
 				   error);

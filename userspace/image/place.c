@@ -30,18 +30,18 @@ bool pool_has_namespace(const struct catalog *catalog, const struct pool *pool,
 	return !*namespace || note_find(catalog, namespaces(pool), namespace);
 }
 
-int pool_for_each_namespace(const struct catalog *catalog, const char *name,
+int pool_for_each_namespace(const struct catalog *catalog, const char *pool,
 			    void (*visit)(void *arg, const char *name),
 			    void *arg, struct error *error)
 {
 	const struct note *note;
-	const struct pool *pool;
-	int err = name_check(name, "pool", error);
+	const struct pool *found;
+	int err = name_check(pool, "pool", error);
 
-	err = err ?: catalog_pool(catalog, name, "", &pool, error);
+	err = err ?: catalog_pool(catalog, pool, "", &found, error);
 	if (err)
 		return err;
-	for_each_note(note, catalog, namespaces(pool))
+	for_each_note(note, catalog, namespaces(found))
 		visit(arg, note->key);
 	return 0;
 }
@@ -204,6 +204,22 @@ static void delete_pool(struct change *change, struct txn *txn)
 	change_clear_notes(change, txn, namespaces(change->pool));
 }
 
+/* Its mirror schedules are on its pool, under "NAMESPACE/". */
+static void delete_namespace(struct change *change, struct txn *txn)
+{
+	const struct shelf shelf = pool_shelf(change->pool->id, NOTE_SCHEDULE);
+	char *prefix = format_text("%s/", change->spec.namespace);
+
+	for (const struct note *note =
+		     note_next(change->catalog, shelf, prefix);
+	     note && has_prefix(note->key, prefix);
+	     note = note_next(change->catalog, shelf, note->key))
+		change_set_note(change, txn, shelf, note->key, NULL);
+	free(prefix);
+	change_set_note(change, txn, namespaces(change->pool),
+			change->spec.namespace, NULL);
+}
+
 static void start_closing(struct change *change)
 {
 	const char *namespace = change->spec.namespace;
@@ -221,8 +237,7 @@ static void start_closing(struct change *change)
 	change->catalog->closing = &change->spec;
 	txn = txn_begin();
 	if (*namespace)
-		change_set_note(change, txn, namespaces(change->pool),
-				namespace, NULL);
+		delete_namespace(change, txn);
 	else
 		delete_pool(change, txn);
 	change_commit(change, txn, closed);
