@@ -199,7 +199,7 @@ static const struct setting table[] = {
 		.initial = "200M",
 		.least = 1 * MiB,
 		.most = 1024 * GiB,
-		.help = "the most bytes that a scrub reads in a second",
+		.help = "the most bytes that all scrubs read in a second",
 	},
 	{
 		FIELD(slow_request_ms),
@@ -360,6 +360,7 @@ int settings_assign(struct settings *settings, const char *assignment,
 }
 
 #define CONFIG_MAX_LINES 10000
+#define CONFIG_MAX_LINE 8192 /* bytes, without the comment */
 
 struct loader {
 	struct settings *settings;
@@ -383,34 +384,76 @@ static int next_char(FILE *file)
 	return '\n';
 }
 
-/* Reads a line without its indent, which inih would take for a continuation. */
+/* Cuts off a comment. Within a word or a quoted value, # and ; start none. */
+static void cut_comment(char *line)
+{
+	bool value = false;
+
+	for (char *at = line; *at; at++) {
+		if (strchr("#;", *at) && (at == line || isspace((u8)at[-1]))) {
+			*at = '\0';
+			return;
+		}
+		if (!value && strchr("=:", *at)) {
+			char *const first = at + 1 + strspn(at + 1, " \t");
+
+			value = true;
+			if (*first == '"' || *first == '\'')
+				at = strchr(first + 1, *first) ?: at;
+		}
+	}
+}
+
+/* inih would pass over what follows a heading. */
+static bool follows_heading(const char *line)
+{
+	const char *const end = *line == '[' ? strchr(line, ']') : NULL;
+
+	return end && end[1 + strspn(end + 1, " \t")];
+}
+
+/* Reads a line without its byte order mark, indent and comment. */
 static char *read_line(char *line, int room, void *arg)
 {
 	struct loader *loader = arg;
-	bool comment = false;
-	int len = 0, c = 0;
+	int len = 0, c;
 
 	if (loader->failed || feof(loader->file) || ferror(loader->file))
 		return NULL;
-	if (++loader->line > CONFIG_MAX_LINES)
+	if (++loader->line > CONFIG_MAX_LINES) {
 		loader->failed = fail(&loader->why, -EFBIG, "too many lines");
-	while (!loader->failed && (c = next_char(loader->file)) != EOF &&
-	       c != '\n') {
-		comment |= c == '#' || c == ';';
-		if (!c)
-			loader->failed =
-				fail(&loader->why, -EINVAL,
-				     "not plain text: save the file as UTF-8");
-		else if (comment || (!len && isspace(c)))
-			continue;
-		else if (len + 3 < room)
+		return NULL;
+	}
+	while ((c = next_char(loader->file)) > 0 && c != '\n') {
+		if (len + 1 < room && (len || !isspace(c)))
 			line[len++] = (char)c;
-		else
-			loader->failed = fail(&loader->why, -EINVAL,
-					      "the line is too long");
+		if (len == 3 && !memcmp(line, "\xef\xbb\xbf", 3))
+			len = 0;
 	}
 	line[len] = '\0';
+	cut_comment(line);
+	if (!c)
+		loader->failed = fail(&loader->why, -EINVAL,
+				      "not plain text: save the file as UTF-8");
+	else if (strlen(line) > CONFIG_MAX_LINE)
+		loader->failed = fail(&loader->why, -EINVAL,
+				      "the line is longer than %d bytes",
+				      CONFIG_MAX_LINE);
+	else if (follows_heading(line))
+		loader->failed = fail(&loader->why, -EINVAL,
+				      "a heading needs a line of its own");
 	return loader->failed ? NULL : line;
+}
+
+static bool is_known_section(const char *section)
+{
+	char *const copy = xstrdup(section);
+	const char *const name = unwrap(copy);
+	const bool known = !*name || setting_is("global", name) ||
+			   setting_is("urbdd", name);
+
+	free(copy);
+	return known;
 }
 
 static int take_pair(void *arg, const char *section, const char *key,
@@ -420,8 +463,7 @@ static int take_pair(void *arg, const char *section, const char *key,
 	char *source = format_text("%s:%d", loader->path, loader->line);
 	char *copy = xstrdup(value);
 
-	if (*section && !setting_is("global", section) &&
-	    !setting_is("urbdd", section))
+	if (!is_known_section(section))
 		loader->failed = fail(
 			&loader->why, -EINVAL,
 			"unknown section [%s]: use [global] or none", section);
@@ -441,6 +483,9 @@ int settings_load(struct settings *settings, const char *path,
 				 .file = fopen(path, "re") };
 	int bad_line = 0, err = -errno;
 
+	/* With room to see that a line is too long, and for inih's line end. */
+	ini_max_line = CONFIG_MAX_LINE + 8;
+	ini_allow_inline_comments = false;
 	if (loader.file) {
 		bad_line = ini_parse_stream(read_line, &loader, take_pair,
 					    &loader);

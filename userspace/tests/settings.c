@@ -66,6 +66,7 @@ static void a_file_means_the_same_however_it_was_saved(void **state)
 		"\xef\xbb\xbf[global]\r\nmemory_target = 1G\r\nspin_us = 7\r\n",
 		"[urbdd]\n\tMemory Target = 1 GiB\n\tSPIN-US: 7\n",
 		"# memory\nmemory_target = \"1G\" # plenty\n\nspin_us = 7 ; less\n",
+		"\xef\xbb\xbf # it's\n[ global ] ; all\nmemory_target = 1G\nspin_us = 7",
 		"memory_target = 1G\rspin_us = 7\r",
 		"# memory\rmemory_target = 1G\rspin_us = 7\r",
 	};
@@ -80,16 +81,36 @@ static void a_file_means_the_same_however_it_was_saved(void **state)
 
 static void a_comment_may_be_of_any_length(void **state)
 {
-	char *text = format_text("# %5000s\nspin_us = 3\n", "spin_us = 9");
+	char *text = format_text("spin_us = 3 # %20000s\n", "spin_us = 9");
 
 	assert_int_equal(load(text), 0);
 	assert_int_equal(settings.spin_us, 3);
 	free(text);
 }
 
+static void a_value_arrives_whole(void **state)
+{
+	char *text = format_text("store = /%04000d\n", 0);
+
+	assert_int_equal(load(text), 0);
+	assert_int_equal(strlen(settings.store.paths[0]), 4001);
+	free(text);
+	assert_int_equal(
+		load("store = /disk#2/a;b # the second\n"
+		     "store = \"/my #3 ; c\" ; \"quoted\"\n"
+		     "store = /bob's # isn't\n"
+		     "rocksdb_options_annex = compression=kZSTD; block_size=8K\n"),
+		0);
+	assert_string_equal(settings.store.paths[0], "/disk#2/a;b");
+	assert_string_equal(settings.store.paths[1], "/my #3 ; c");
+	assert_string_equal(settings.store.paths[2], "/bob's");
+	assert_string_equal(settings.rocksdb_options_annex,
+			    "compression=kZSTD; block_size=8K");
+}
+
 static void a_bad_file_is_refused_with_its_line(void **state)
 {
-	char *text = format_text("spin_us = %500d\n", 3);
+	char *text = format_text("spin_us = %9000d\n", 3);
 
 	assert_refused(load("\nmemory = 1G\n"), ":2: unknown setting 'memory'");
 	assert_refused(load("Memroy_Target = 1G"),
@@ -98,10 +119,11 @@ static void a_bad_file_is_refused_with_its_line(void **state)
 	assert_refused(load("#\r\n\r\nspin_us = x\r\n"),
 		       ":3: spin_us: 'x' is not");
 	assert_refused(load("spin_us 3\n"), ":1: expected KEY = VALUE");
+	assert_refused(load("[global] spin_us = 3\n"), ":1: a heading needs");
 	assert_refused(load("[osd]\nspin_us = 3\n"), "unknown section [osd]");
 	assert_refused(load_bytes("\xff\xfes\0p\0", 6),
 		       "save the file as UTF-8");
-	assert_refused(load(text), ":1: the line is too long");
+	assert_refused(load(text), ":1: the line is longer than");
 	assert_int_equal(settings_load(&settings, "/", &error), -EISDIR);
 	free(text);
 }
@@ -140,6 +162,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(the_defaults_are_the_documented_ones),
 		cmocka_unit_test(a_file_means_the_same_however_it_was_saved),
 		cmocka_unit_test(a_comment_may_be_of_any_length),
+		cmocka_unit_test(a_value_arrives_whole),
 		cmocka_unit_test(a_bad_file_is_refused_with_its_line),
 		cmocka_unit_test(values_keep_within_their_bounds),
 		cmocka_unit_test(a_group_is_a_name_or_a_number),
