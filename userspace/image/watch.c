@@ -33,6 +33,14 @@ static void describe(const struct image_io *io, u64 now, struct error *text)
 	     stage_names[io->stage]);
 }
 
+static void log_the_others(struct watch *watch)
+{
+	if (watch->unlogged)
+		report(REPORT_WARNING, "more requests were slow: %llu",
+		       watch->unlogged);
+	watch->unlogged = 0;
+}
+
 static void found_slow(struct watch *watch, struct image_io *io, u64 now)
 {
 	struct error text;
@@ -46,11 +54,8 @@ static void found_slow(struct watch *watch, struct image_io *io, u64 now)
 		return;
 	}
 	describe(io, now, &text);
-	if (watch->unlogged)
-		report(REPORT_WARNING, "%llu more requests were slow",
-		       watch->unlogged);
+	log_the_others(watch);
 	report(REPORT_WARNING, "slow request: %s", text.text);
-	watch->unlogged = 0;
 	watch->quiet_until = now + LOG_PAUSE;
 }
 
@@ -61,16 +66,18 @@ static void look(struct timer *timer)
 	struct watch *watch = &catalog->watch;
 	const u64 now = sched_now(catalog->sched);
 	struct image_io *io;
+	u64 due;
 
-	while ((io = list_first(&watch->young, struct image_io, watched))) {
-		const u64 due = io->submitted + watch->limit;
-
-		if (due > now) {
-			sched_timer(catalog->sched, timer, due - now);
-			return;
-		}
+	while ((io = list_first(&watch->young, struct image_io, watched)) &&
+	       io->submitted + watch->limit <= now)
 		found_slow(watch, io, now);
-	}
+	if (now >= watch->quiet_until)
+		log_the_others(watch);
+	if (!io && !watch->unlogged)
+		return;
+	due = MIN(io ? io->submitted + watch->limit : UINT64_MAX,
+		  watch->unlogged ? watch->quiet_until : UINT64_MAX);
+	sched_timer(catalog->sched, timer, due - now);
 }
 
 void watch_init(struct watch *watch)
@@ -95,7 +102,8 @@ void watch_begin(struct image_io *io)
 	io->slow = false;
 	io_enter(&io->io, STAGE_QOS);
 	list_add_tail(&watch->young, &io->watched);
-	if (watch->limit && !timer_is_set(&watch->timer))
+	if (watch->limit && (!timer_is_set(&watch->timer) ||
+			     watch->timer.due > io->submitted + watch->limit))
 		sched_timer(catalog->sched, &watch->timer, watch->limit);
 }
 

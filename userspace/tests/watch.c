@@ -22,18 +22,22 @@ static void wake(struct timer *timer)
 {
 }
 
-/* With the least limit, a request is slow in the first stage that takes time.
- */
+static void wait_for_quiet(struct rig *rig)
+{
+	struct timer pause = { .fire = wake };
+
+	sched_timer(&rig->sim.sched, &pause, 2 * SEC);
+	while (timer_is_set(&pause))
+		sim_step(&rig->sim);
+}
+
+/* With the least limit, a request is slow in its first stage to take time. */
 static void expect_stage(struct rig *rig, struct opener *opener, enum io_op op,
 			 const char *ending)
 {
-	struct sched *sched = &rig->sim.sched;
-	struct timer pause = { .fire = wake };
 	void *block = memset(xalloc_blocks(1), 1, BLOCK_BYTES);
 
-	sched_timer(sched, &pause, 2 * SEC);
-	while (timer_is_set(&pause))
-		sim_step(&rig->sim);
+	wait_for_quiet(rig);
 	*logged = '\0';
 	assert_int_equal(rig_io(rig, opener,
 				(struct io){ .op = op,
@@ -65,10 +69,36 @@ static void a_slow_request_names_what_it_waits_for(void **state)
 	rig_free(rig);
 }
 
+static void the_rest_of_a_burst_is_counted_in_the_log(void **state)
+{
+	struct rig *rig = rig_new(1);
+	const struct image_options options = rig_options(rig, MiB);
+	struct opener opener = { .kind = OPENER_NBD };
+	const struct io write = {
+		.op = IO_WRITE,
+		.length = BLOCK_BYTES,
+		.buf = memset(xalloc_blocks(1), 1, BLOCK_BYTES),
+	};
+
+	report_to(keep_line);
+	assert_int_equal(rig_create(rig, "a", &options), 0);
+	assert_int_equal(image_open(rig->catalog, "a", &opener, &rig->error),
+			 0);
+	catalog_set_slow_limit(rig->catalog, 1);
+	for (u32 i = 0; i < 3; i++)
+		assert_int_equal(rig_io(rig, &opener, write), 0);
+	wait_for_quiet(rig);
+	assert_non_null(strstr(logged, "more requests were slow: 2"));
+	free(write.buf);
+	image_close(&opener);
+	rig_free(rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_slow_request_names_what_it_waits_for),
+		cmocka_unit_test(the_rest_of_a_burst_is_counted_in_the_log),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
