@@ -31,13 +31,22 @@ test_the_caches_give_way_to_buffers_and_their_memory_goes_back() {
 	local before
 	serve
 	fill_the_cache
-	before=$(weighs '.index > 25 and .nbd_buffers <= 8' | jq -s '.[0].resident')
+	before=$(weighs '.index > 25 and .nbd_buffers < 9' | jq -s '.[0].resident')
 	qio "$disk" 'write -P 7 0 32M'
 	wait_until weighs ".nbd_buffers >= 32 and .resident < $before + 16"
 	fill_the_cache
 	weighs '.index > 10 and .index < 20'
 	weighs '.total / .resident > 0.9 and .total / .resident < 1.1'
 	qio "$disk" 'read -P 7 0 32M'
+}
+
+test_each_connections_buffers_are_accounted_for() {
+	local during
+	serve
+	linger crowd 500 go=disk write=0,16K data=16K,1 reply
+	during=$(weighs .nbd_buffers | tail -1)
+	kill "$client"
+	wait_until weighs ".nbd_buffers < $during - 3"
 }
 
 test_cache_size_limits_the_caches() {

@@ -145,14 +145,19 @@ static void weighed(struct job *job)
 	free(weighing);
 }
 
-static void memory(struct call *call, void *context)
+static void answer_memory(struct call *call, struct served *served)
 {
 	struct weighing *weighing = xzalloc(sizeof(*weighing));
 
 	weighing->job = (struct job){ .work = weigh, .done = weighed };
 	weighing->call = call;
-	weighing->served = context;
-	sched_job(weighing->served->sched, LANE_CONTROL, &weighing->job);
+	weighing->served = served;
+	sched_job(served->sched, LANE_CONTROL, &weighing->job);
+}
+
+static void memory(struct call *call, void *context)
+{
+	call_refreshed(call, context, answer_memory);
 }
 
 static void add_setting(void *list, const char *name,

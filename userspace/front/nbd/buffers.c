@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdlib.h>
 
+#include "base/mempool.h"
 #include "front/nbd/buffers.h"
 #include "front/nbd/protocol.h"
 
@@ -57,6 +58,7 @@ void account_open(struct account *account, struct buffers *buffers,
 		.in_the_way = in_the_way,
 		.own = xalloc_blocks(OWN_BUFFER / BLOCK_BYTES),
 	};
+	mempool_watch(MEMPOOL_nbd_buffers, account->own, OWN_BUFFER);
 	for (u32 kind = 0; kind < POOL_KINDS; kind++)
 		account->borrowers[kind].retry = retry;
 	list_add_tail(&buffers->accounts, &account->link);
@@ -65,7 +67,7 @@ void account_open(struct account *account, struct buffers *buffers,
 void account_close(struct account *account)
 {
 	list_del(&account->link);
-	free(account->own);
+	mempool_free(account->own);
 }
 
 static enum pool_kind kind_for(size_t bytes)

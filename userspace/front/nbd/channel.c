@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/mempool.h"
 #include "front/nbd/channel.h"
 #include "store/io.h"
 
@@ -236,11 +237,12 @@ void channel_open(struct channel *channel, struct loop *loop, int fd,
 		.retry.fire = try_output,
 		.buffer = xreallocarray(NULL, CHANNEL_BUFFER, 1),
 	};
+	mempool_watch(MEMPOOL_nbd_buffers, channel->buffer, CHANNEL_BUFFER);
 }
 
 void channel_close(struct channel *channel)
 {
 	assert(!channel->receiving && !channel->full);
 	close(channel->fd);
-	free(channel->buffer);
+	mempool_free(channel->buffer);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/mempool.h"
 #include "front/nbd/connection.h"
 #include "front/nbd/handshake.h"
 #include "front/nbd/transmission.h"
@@ -260,7 +261,7 @@ static void destroy(struct connection *connection)
 	timer_cancel(&connection->deadline);
 	task_cancel(&connection->advance);
 	list_del(&connection->link);
-	free(connection);
+	mempool_free(connection);
 	if (attachment) {
 		attachment->connection = NULL;
 		attachment->closed(attachment, disconnected);
@@ -339,7 +340,8 @@ static void advance(struct task *task)
 
 static struct connection *create(struct connections *set, int fd)
 {
-	struct connection *connection = xzalloc(sizeof(*connection));
+	struct connection *connection =
+		mempool_area(MEMPOOL_nbd_buffers, sizeof(*connection));
 
 	connection->set = set;
 	connection->advance.run = advance;

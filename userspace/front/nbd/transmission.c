@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/counter.h"
+#include "base/mempool.h"
 #include "front/nbd/transmission.h"
 
 #define THROTTLED_SHARE (512 * KiB)
@@ -27,6 +28,7 @@ static struct exchange *new_exchange(struct transmission *transmission)
 	if (exchange)
 		return exchange;
 	exchange = xzalloc(sizeof(*exchange));
+	mempool_add(MEMPOOL_nbd_buffers, 1, sizeof(*exchange));
 	exchange->transmission = transmission;
 	exchange->command.opener = transmission->opener;
 	exchange->command.spares = transmission->spares;
@@ -390,6 +392,8 @@ void transmission_end(struct transmission *transmission)
 	struct exchange *exchange;
 
 	while ((exchange =
-			list_pop(&transmission->idle, struct exchange, link)))
+			list_pop(&transmission->idle, struct exchange, link))) {
+		mempool_add(MEMPOOL_nbd_buffers, -1, sizeof(*exchange));
 		free(exchange);
+	}
 }
