@@ -235,6 +235,10 @@ static void apply_outward(struct head_change *hc, int err)
 		image_relocate(image, pool_by_id(image->catalog, image->pool),
 			       image->namespace, hc->record.name);
 		proxy_attach(image);
+	} else if (hc->record.placement) {
+		/* One that nobody holds would keep its stores from leaving. */
+		array_hold(image->catalog->array, hc->record.placement);
+		array_release(image->catalog->array, hc->record.placement);
 	}
 	face_volume(&image->head);
 }
