@@ -189,6 +189,13 @@ test_a_missing_store_fails_only_its_own_objects() {
 	refused 'Input/output error' image_io a 'write -P 2 0 4M'
 	exits 30 "$scratch/b is missing" urbd snap create whole@s --no-progress
 	refused rbd/a urbd scrub --no-progress
+	exits 30 'lose that data with --force' urbd store rm b
+	head -c 4M /dev/zero | tr '\0' '\3' >expected
+	is_expected whole
+	refused 'Input/output error' urbd export a part --no-progress
+	hold_open whole flush
+	wait_until has_watcher whole
+	exits 30 'open for writing' urbd export whole part --no-progress
 	kill_daemon
 	mv away b
 	start_daemon
@@ -229,6 +236,38 @@ test_an_outdated_copy_of_a_store_is_never_served() {
 	assert_eq "$(readable a 2 4)" 4
 	stop_daemon
 	exits 116 'b is an outdated copy' urbdd --store store --store b --daemon
+}
+
+test_a_copy_never_takes_in_the_originals_and_traded_paths_are_found() {
+	make_stores b c
+	start_daemon --store b --store c
+	stop_daemon
+	cp --sparse=always store copy
+	for _ in 1 2; do
+		store=copy start_daemon
+		assert_eq "$(states)" 'up missing missing'
+		stop_daemon
+	done
+	mv b away
+	mv c b
+	mv away c
+	start_daemon
+	assert_eq "$(states)" 'up up up'
+}
+
+test_a_removal_leaves_room_for_the_images_of_the_other_store() {
+	make_stores b
+	start_daemon
+	# With its own overhead, this leaves 9 MiB.
+	urbd create thick --thick-provision --no-progress \
+		-s "$(field '.avail_bytes / 1048576 - 12 | floor' df)M"
+	urbd store add b
+	import_random a 8
+	assert_eq "$(data_mib b)" 8
+	exits 28 'lack room' urbd store rm b --no-progress
+	urbd resize thick -s 8M --allow-shrink --no-progress
+	urbd store rm b --no-progress
+	is_expected a
 }
 
 # The power fails when the snapshot of a has reached $store, and not b.

@@ -172,16 +172,19 @@ static bool has_moved(struct assembly *assembly)
 		if (id >= 0 && !same_file(roll->stores[id].path, one->path))
 			return true;
 	}
-	return false;
+	return roll->apart;
 }
 
+/* Disks trade names, so a store may be at the path of any of them. */
 static const char *untried_path(struct assembly *assembly)
 {
 	const struct roll *roll = &assembly->newest->roll;
+	bool lacking = false;
 
-	for_each_store(id, roll->listed) {
-		if (!find_uuid(assembly, roll->stores[id].uuid) &&
-		    !find_path(assembly, roll->stores[id].path))
+	for_each_store(id, roll->listed)
+		lacking |= !find_uuid(assembly, roll->stores[id].uuid);
+	for_each_store(id, lacking ? roll->listed : 0) {
+		if (!find_path(assembly, roll->stores[id].path))
 			return roll->stores[id].path;
 	}
 	return NULL;
@@ -380,6 +383,7 @@ static int take_members(struct assembly *assembly, const struct member *source)
 	for_each_candidate(one, assembly)
 		err = err ?: one->member ? judge(assembly, one, source) : 0;
 	missing = array->roll.listed & ~array_present(array);
+	array->roll.apart = missing && assembly->moved;
 	for_each_store(id, err ? 0 : missing) {
 		array->absences[id] = absence(assembly, id);
 		report(REPORT_ERROR,

@@ -8,6 +8,8 @@
 #define PIECE_BLOCKS (IO_MAX_BYTES / BLOCK_BYTES)
 /* A step stays within one of these, which hold whole objects. */
 #define WINDOW_BLOCKS (1ULL << (URBD_MAX_ORDER - BLOCK_SHIFT))
+/* A copy leaves one part in so many of a store to the images that are there. */
+#define SPARED_PART 100
 
 enum copy_state {
 	COPY_SCAN_MAP,
@@ -293,11 +295,22 @@ static bool walk(struct copier *copier)
 	return false;
 }
 
+static int check_room(const struct copier *copier)
+{
+	const struct store_stats *stats = member_stats(copier->to);
+
+	if (copier->state == COPY_WRITE &&
+	    stats->avail < stats->total / SPARED_PART + copier->io.length)
+		return -ENOSPC;
+	return 0;
+}
+
 static void advance(struct trip *trip)
 {
 	struct copier *copier = container_of(trip, struct copier, trip);
+	const int err = trip->err ?: check_room(copier);
 
-	switch (trip->err ? COPY_END : copier->state) {
+	switch (err ? COPY_END : copier->state) {
 	case COPY_SCAN_MAP:
 		send_scan(copier, &copier->map, COPY_SCAN_BLOCKS);
 		return;
@@ -318,7 +331,7 @@ static void advance(struct trip *trip)
 			return;
 		fallthrough;
 	case COPY_END:
-		copier->done(copier->arg, trip->err);
+		copier->done(copier->arg, err);
 	}
 }
 

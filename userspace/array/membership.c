@@ -232,6 +232,14 @@ static int check_leaver(struct array *array, u32 id, struct error *error)
 	return 0;
 }
 
+static int explain_missing(struct array *array, u32 id, struct error *error)
+{
+	return fail(
+		error, -EROFS,
+		"%s is missing, so its data cannot be moved: bring it back and restart urbdd, or lose that data with --force",
+		array->roll.stores[id].path);
+}
+
 void array_remove(struct array *array, u32 id, struct error *error,
 		  store_done_fn *done, void *arg)
 {
@@ -241,7 +249,9 @@ void array_remove(struct array *array, u32 id, struct error *error,
 		array_answer(array, 0, done, arg);
 		return;
 	}
-	err = check_calm(array, error) ?: check_leaver(array, id, error);
+	err = array->members[id] ? check_calm(array, error) :
+				   explain_missing(array, id, error);
+	err = err ?: check_leaver(array, id, error);
 	if (err) {
 		array_answer(array, err, done, arg);
 		return;
@@ -388,6 +398,7 @@ void array_give_up(struct array *array, u64 stores, struct error *error,
 		free(array->absences[id]);
 		array->absences[id] = NULL;
 	}
+	array->roll.apart = false;
 	/* A removal that was under way may have nowhere to go now. */
 	array->roll.leaving = 0;
 	ledger_save_roll(array, roll_saved,

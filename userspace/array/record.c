@@ -16,6 +16,7 @@ struct disk_key {
 
 #define ROLL_PINNED 1
 #define ROLL_RETIRED 2
+#define ROLL_APART 4
 
 struct disk_roll {
 	u8 uuid[16];
@@ -53,7 +54,8 @@ void put_roll(struct txn *txn, const struct roll *roll)
 		.home = roll->home,
 		.width = roll->width,
 		.flags = roll->pinned * ROLL_PINNED |
-			 roll->retired * ROLL_RETIRED,
+			 roll->retired * ROLL_RETIRED |
+			 roll->apart * ROLL_APART,
 	};
 	size_t len = sizeof(head);
 	u8 *value, *at;
@@ -126,7 +128,7 @@ static int decode_roll(struct slice value, struct roll *roll)
 
 	if (!slice_take(&value, &head, sizeof(head)))
 		return -EUCLEAN;
-	if (head.flags & ~(ROLL_PINNED | ROLL_RETIRED))
+	if (head.flags & ~(ROLL_PINNED | ROLL_RETIRED | ROLL_APART))
 		return -EOPNOTSUPP;
 	listed = le64_to_cpu(head.listed);
 	memcpy(roll->uuid, head.uuid, sizeof(roll->uuid));
@@ -138,6 +140,7 @@ static int decode_roll(struct slice value, struct roll *roll)
 	roll->width = head.width;
 	roll->pinned = head.flags & ROLL_PINNED;
 	roll->retired = head.flags & ROLL_RETIRED;
+	roll->apart = head.flags & ROLL_APART;
 	if (!listed || __builtin_popcountll(listed) > ARRAY_MAX_STORES ||
 	    (roll->leaving & ~listed) || !powerof2(roll->leaving) ||
 	    roll->home >= STORE_IDS || !roll->width ||

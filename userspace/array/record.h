@@ -24,6 +24,7 @@ struct roll {
 	u8 home; /* of the trees that have no spread saved */
 	u8 width; /* the most shards that a spread ever had */
 	bool pinned; /* it was served while a store was out of step */
+	bool apart; /* not all were there since a store got a new path */
 	bool retired; /* the store that holds this copy was removed */
 	u64 listed;
 	u64 leaving;

@@ -75,6 +75,9 @@ static int look_up(struct origin *origin, bool history)
 	free(text);
 	if (err)
 		return err;
+	if (json_get_bool(origin->info, "live"))
+		report(REPORT_WARNING,
+		       "a store is missing or has failed, so the image is read directly: let nobody write to it meanwhile");
 	origin->points = xzalloc(sizeof(struct point));
 	origin->points[origin->nr_points++] = make_point(
 		origin, name, json_get_u64(origin->info, "snapshot_id"),

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The image that an export or a copy reads. A head is read as it was at the
- * instant of opening, while its users go on writing.
+ * instant of opening, while its users go on writing. While a store is missing
+ * it is read directly, and only if it has no writer.
  */
 #ifndef CLI_ORIGIN_H
 #define CLI_ORIGIN_H

@@ -62,6 +62,45 @@ static struct loan *new_loan(struct call *call, const struct served *served,
 	return loan;
 }
 
+static void describe_loan(json_object *result, const struct image_info *info,
+			  const char *spec)
+{
+	describe_image(result, info);
+	json_set_string(result, "spec", spec);
+	json_set(result, "snapshots", json_object_new_array());
+	describe_snapshots(json_get(result, "snapshots"), info, false);
+}
+
+static void note_writer(void *written, const struct opener *opener,
+			bool holds_lock)
+{
+	*(bool *)written |= !opener->read_only;
+}
+
+/* No view can be made while a store is missing, when a backup matters most. */
+static int lend_head(struct call *call, struct catalog *catalog)
+{
+	const struct image_info *info;
+	bool written = false;
+	char *spec;
+	const int err =
+		catalog_find(catalog, call_spec(call), &info, &call->error);
+
+	if (err)
+		return err;
+	image_for_each_opener(info, note_writer, &written);
+	if (written)
+		return fail(
+			&call->error, -EROFS,
+			"'%s' is open for writing, and cannot be read at one instant while a store is missing or has failed: unmap it, or name a snapshot",
+			call_spec(call));
+	spec = info_id_spec(info);
+	describe_loan(call->result, info, spec);
+	json_set_bool(call->result, "live", true);
+	free(spec);
+	return 0;
+}
+
 static void lent(void *arg, int err)
 {
 	struct loan *loan = arg;
@@ -72,17 +111,15 @@ static void lent(void *arg, int err)
 		      catalog_find(loan->catalog, loan->spec, &info,
 				   &call->error);
 	if (err) {
+		if (err == -EROFS && loan->view)
+			err = lend_head(call, loan->catalog);
 		free_loan(loan);
 	} else {
 		if (loan->view) { /* Its image may be renamed. */
 			free(loan->spec);
 			loan->spec = info_id_spec(info);
 		}
-		describe_image(call->result, info);
-		json_set_string(call->result, "spec", loan->spec);
-		json_set(call->result, "snapshots", json_object_new_array());
-		describe_snapshots(json_get(call->result, "snapshots"), info,
-				   false);
+		describe_loan(call->result, info, loan->spec);
 		call_at_hangup(call, &loan->hangup);
 	}
 	call_finish(call, err);
