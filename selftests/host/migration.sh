@@ -62,6 +62,29 @@ test_abort_brings_back_the_name_and_layout_with_every_write() {
 	holds disk model
 }
 
+test_abort_takes_no_other_pool_for_a_data_pool_that_has_gone() {
+	serve
+	urbd pool init fast
+	urbd create disk --size 1 --data-pool fast
+	urbd migration prepare disk new
+	urbd pool rm fast
+	urbd pool init unrelated
+	migration abort new
+	assert_eq "$(field .data_pool info disk)" null
+}
+
+test_a_name_that_two_migrations_share_chooses_neither() {
+	local name
+	serve
+	for name in one two; do
+		urbd create disk --size 1
+		urbd migration prepare disk "$name"
+	done
+	exits 22 "both 'rbd/one' and 'rbd/two'" migration abort disk
+	migration abort two
+	assert_eq "$(urbd ls | paste -sd ' ')" 'disk one'
+}
+
 test_execute_flattens_if_prepare_asked_for_it() {
 	serve_model
 	urbd snap create disk@base
@@ -96,8 +119,8 @@ test_steps_out_of_order_and_changes_meanwhile_are_refused() {
 	serve_model
 	urbd create taken --size 1
 	for step in execute commit abort; do
-		exits 22 'not being migrated' migration $step disk
-		exits 2 'does not exist' migration $step none
+		exits 22 'not being migrated' migration "$step" disk
+		exits 2 'does not exist' migration "$step" none
 	done
 	exits 2 'does not exist' urbd migration prepare none new
 	exits 2 "pool 'none'" urbd migration prepare disk none/new
@@ -297,5 +320,20 @@ test_a_kill_at_any_point_of_an_import_loses_no_write() {
 	migration commit disk
 	holds disk model
 }
+
+if [ -n "${URBD_SOAK:-}" ]; then
+	test_a_server_that_never_answers_holds_up_no_step_for_ever() {
+		serve
+		make_source source 8
+		serve_file source
+		import_only "$uri" disk
+		kill -STOP "$server"
+		urbd task add migration execute disk
+		wait_until state_is disk executing
+		exits 110 'has not answered' import_only "$uri" other
+		migration abort disk
+		assert_eq "$(urbd ls)" ''
+	}
+fi
 
 run_tests "$@"

@@ -28,7 +28,7 @@ static int note_origin(struct migration *migration, struct change *change)
 	json_set_u64(draft, "stripe_unit", info->layout.stripe_unit);
 	json_set_u64(draft, "stripe_count", info->layout.stripe_count);
 	json_set_u64(draft, "features", info->features);
-	json_set_u64(draft, "data_pool", change->image->data_pool);
+	json_set_string(draft, "data_pool", image_data_pool(info));
 	return migration_check_source(migration, change);
 }
 
@@ -159,6 +159,20 @@ static void moved_back(void *arg, int err)
 		move_data(migration);
 }
 
+/* By name, since a pool that was removed meanwhile passes on its id. */
+static u64 old_data_pool(struct migration *migration)
+{
+	const char *name = json_get_string(migration->saved, "data_pool");
+	struct error error;
+	u64 id = 0;
+
+	if (name && pool_id_of(migration->catalog, name, &id, &error))
+		report(REPORT_WARNING,
+		       "'%s' goes back without its data pool: %s",
+		       migration->image->spec, error.text);
+	return id;
+}
+
 static void abort_move(struct migration *migration)
 {
 	json_object *draft = migration_edit(migration);
@@ -167,7 +181,7 @@ static void abort_move(struct migration *migration)
 			    json_get_u64(draft, "stripe_unit"),
 			    json_get_u64(draft, "stripe_count") },
 		.features = json_get_u64(draft, "features"),
-		.data_pool = json_get_u64(draft, "data_pool"),
+		.data_pool = old_data_pool(migration),
 	};
 	const struct refit refit = { .to = json_get_string(draft, "source"),
 				     .shape = &shape };

@@ -33,7 +33,7 @@ int migration_find(struct catalog *catalog, const char *spec,
 		   const struct image_info **info, struct error *error)
 {
 	const int err = catalog_find(catalog, spec, info, error);
-	const struct migration *migration;
+	const struct migration *migration, *found = NULL;
 
 	if (!err && *(*info)->snap)
 		return fail(error, -EINVAL,
@@ -41,11 +41,20 @@ int migration_find(struct catalog *catalog, const char *spec,
 	if (!err && face_of(*info)->image->migration)
 		return 0;
 	list_for_each_entry(migration, &catalog->migrations, link) {
-		if (is_end(migration, "source", spec) ||
-		    is_end(migration, "destination", spec)) {
-			*info = &migration->image->head.info;
-			return 0;
-		}
+		if (!is_end(migration, "source", spec) &&
+		    !is_end(migration, "destination", spec))
+			continue;
+		if (found)
+			return fail(
+				error, -EINVAL,
+				"'%s' is an end of the migrations of both '%s' and '%s': give one of those names",
+				spec, found->image->spec,
+				migration->image->spec);
+		found = migration;
+	}
+	if (found) {
+		*info = &found->image->head.info;
+		return 0;
 	}
 	if (is_ceph_spec(spec))
 		return fail(
