@@ -18,6 +18,11 @@ state_is() {
 	[ "$(field .migration.state status "$1")" = "$2" ]
 }
 
+# is_open SPEC
+is_open() {
+	[ "$(field '.watchers | length' status "$1")" != 0 ]
+}
+
 # no_tasks
 no_tasks() {
 	[ "$(urbd task list)" = '[]' ]

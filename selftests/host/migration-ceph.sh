@@ -31,6 +31,11 @@ snapshots() {
 	"$1" snap ls "$2" --format json | jq -r 'map("\(.name):\(.protected)") | join(" ")'
 }
 
+# in_ceph NAME: lists the image, and a copy that is on its way there.
+in_ceph() {
+	rbd ls | sed -n "/^$1\(\.urbd-migration\..*\)\?$/p"
+}
+
 has_begun() {
 	urbd task list | jq -e ". == [] or .[0].progress > $(by_length 0 0.25)" >/dev/null
 }
@@ -131,7 +136,7 @@ test_abort_on_the_way_to_Ceph_keeps_every_write_and_leaves_no_copy() {
 	stop_load
 	holds stay model
 	assert_eq "$(snapshots urbd stay)" ''
-	refused 'No such file' rbd info stay
+	assert_eq "$(in_ceph stay)" ''
 }
 
 test_abort_on_the_way_from_Ceph_leaves_every_write_there() {
@@ -313,13 +318,25 @@ test_what_would_be_lost_or_overwritten_is_refused() {
 	state_is family executed
 	holds child model
 	rbd info taken
+
+	urbd rm --no-progress child
+	rbd rename taken family
+	exits 17 'already has' migration commit family
+	rbd rename family taken
+	qemu-io -r -f raw -c 'sleep 600000' "$(nbd_uri family@base)" &
+	defer kill $!
+	wait_until is_open family@base
+	exits 16 'in use' migration commit family
+	assert_match "$(in_ceph family)" '^family\.urbd-migration\.[0-9a-f]{8}$'
+	holds family model
 }
 
 test_a_copy_that_someone_else_wrote_to_is_never_committed() {
 	serve_model tried 4
 	urbd migration prepare tried ceph:rbd/tried
+	refused 'No such file' rbd info tried
 	migration execute tried
-	rbd bench tried --io-type write --io-size 4K --io-total 4K
+	rbd bench "$(in_ceph tried)" --io-type write --io-size 4K --io-total 4K
 	exits 116 'someone else has changed the copy' migration commit tried
 	migration abort tried
 	holds tried model

@@ -9,10 +9,6 @@ task_has() {
 	urbd task list | jq -e ".[0] | $1" >/dev/null
 }
 
-is_open() {
-	[ "$(field '.watchers | length' status "$1")" != 0 ]
-}
-
 serve_clone() {
 	serve
 	make_source model "$1"

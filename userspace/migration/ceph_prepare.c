@@ -16,6 +16,7 @@ struct preparation {
 	struct opener proxy;
 	struct remote *remote;
 	struct remote_call call;
+	char *interim;
 	int failure;
 	struct error ignored;
 };
@@ -51,6 +52,7 @@ static void end(void *arg, int err)
 		image_close(&preparation->proxy);
 	remote_free(preparation->remote);
 	preparation->done(preparation->arg, err);
+	free(preparation->interim);
 	free(preparation);
 }
 
@@ -64,6 +66,7 @@ static void call_ceph(struct preparation *preparation, enum remote_verb verb,
 {
 	preparation->call = (struct remote_call){
 		.verb = verb,
+		.key = verb == REMOTE_RENAME ? preparation->interim : NULL,
 		.error = preparation->failure ? &preparation->ignored :
 						preparation->error,
 		.done = done,
@@ -71,11 +74,15 @@ static void call_ceph(struct preparation *preparation, enum remote_verb verb,
 	remote_call(preparation->remote, &preparation->call);
 }
 
+/* Once the copy is known by its identity, its name does not matter. */
 static void reach(struct preparation *preparation)
 {
 	const struct remote_options options = {
 		.address = preparation->request->destination,
 		.connection = preparation->request->connection,
+		.identity = json_get_string(
+			json_get(preparation->migration->draft, "remote"),
+			"identity"),
 	};
 
 	remote_free(preparation->remote);
@@ -108,7 +115,7 @@ static int check_outward(struct migration *migration, struct change *change)
 		       check_may_leave(change->image, change->error);
 }
 
-static void opened(struct remote_call *call, int err)
+static void renamed(struct remote_call *call, int err)
 {
 	struct preparation *preparation = preparation_of(call);
 	const struct refit refit = { .spec = preparation->request->source,
@@ -118,10 +125,23 @@ static void opened(struct remote_call *call, int err)
 		saved(preparation, err);
 		return;
 	}
-	json_set(preparation->migration->draft, "remote",
-		 whereabouts_of(preparation->remote));
 	migration_save(preparation->migration, &refit, preparation->error,
 		       saved, preparation);
+}
+
+/* It was made under the destination's name, to see that it can have that. */
+static void opened(struct remote_call *call, int err)
+{
+	struct preparation *preparation = preparation_of(call);
+	json_object *draft = preparation->migration->draft;
+
+	if (err) {
+		saved(preparation, err);
+		return;
+	}
+	json_set(draft, "remote", whereabouts_of(preparation->remote));
+	preparation->interim = interim_name(draft);
+	call_ceph(preparation, REMOTE_RENAME, renamed);
 }
 
 static void created(struct remote_call *call, int err)

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Between execute and commit, a copy in Ceph looks like any image, and invites
- * a trial mount. What that wrote would be mixed into the image at the commit.
- * So execute ends with a mark on the copy, and nothing is copied while that
- * exists: any change since then is someone else's.
+ * What someone else writes to a copy in Ceph would be mixed into the image, and
+ * rbd's habit is to use the destination from prepare on. So the copy has
+ * another name until the last moment of the commit.
+ *
+ * A finished copy still invites a trial mount. So execute ends with a mark on
+ * it, and nothing is copied while that exists: any change since then is someone
+ * else's.
  */
 #include <stdlib.h>
+#include <string.h>
 
 #include "migration/shuttle.h"
 
@@ -21,7 +25,8 @@ static void call_on_guard(struct shuttle *shuttle, enum remote_verb verb,
 
 static void posted(struct shuttle *shuttle)
 {
-	shuttle_end(shuttle, 0);
+	shuttle->error = shuttle->grounds;
+	shuttle_end(shuttle, shuttle->verdict);
 }
 
 void guard_post(struct shuttle *shuttle)
@@ -37,7 +42,7 @@ static void refuse(struct shuttle *shuttle)
 	shuttle_end(
 		shuttle,
 		fail(&shuttle->error, -ESTALE,
-		     "someone else has changed the copy '%s': 'urbd migration abort' removes it, and keeps '%s' as it is",
+		     "someone else has changed the copy for '%s': 'urbd migration abort' removes it, and keeps '%s' as it is",
 		     shuttle->ends[DESTINATION]->address,
 		     shuttle->migration->image->spec));
 }
@@ -70,4 +75,44 @@ void guard_relieve(struct shuttle *shuttle)
 {
 	shuttle_call(shuttle, DESTINATION,
 		     (struct remote_call){ .verb = REMOTE_LIST_SNAPS }, listed);
+}
+
+static void rename_copy(struct shuttle *shuttle, const char *name,
+			shuttle_fn *next)
+{
+	free(shuttle->name);
+	shuttle->name = xstrdup(name);
+	shuttle_call(shuttle, DESTINATION,
+		     (struct remote_call){ .verb = REMOTE_RENAME,
+					   .key = shuttle->name },
+		     next);
+}
+
+void guard_unveil(struct shuttle *shuttle, shuttle_fn *next)
+{
+	const char *spec =
+		json_get_string(shuttle->migration->saved, "destination");
+
+	if (is_outward(shuttle->migration))
+		rename_copy(shuttle, strrchr(spec, '/') + 1, next);
+	else
+		next(shuttle);
+}
+
+static void veil(struct shuttle *shuttle)
+{
+	char *name = interim_name(shuttle->migration->saved);
+
+	rename_copy(shuttle, name, guard_post);
+	free(name);
+}
+
+void guard_withdraw(struct shuttle *shuttle)
+{
+	shuttle->verdict = shuttle->result;
+	shuttle->grounds = shuttle->error;
+	if (is_outward(shuttle->migration))
+		shuttle_open(shuttle, DESTINATION, veil);
+	else
+		posted(shuttle);
 }

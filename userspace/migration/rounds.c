@@ -221,18 +221,24 @@ static void begin_last_round(struct shuttle *shuttle)
 static void switched(struct shuttle *shuttle)
 {
 	shuttle_release_writes(shuttle);
-	if (shuttle->result)
+	if (shuttle->result == -EAGAIN)
 		rounds_run(shuttle);
+	else if (shuttle->result)
+		guard_withdraw(shuttle);
 	else
 		finish_commit(shuttle);
 }
 
 static void switch_over(struct shuttle *shuttle)
 {
+	if (!shuttle->sealed) {
+		rounds_survey(shuttle);
+		return;
+	}
 	timer_cancel(&shuttle->hold);
 	shuttle_close(shuttle, SOURCE);
 	shuttle_close(shuttle, DESTINATION);
-	shuttle->tolerated = -EAGAIN;
+	shuttle->tolerated = ANY_ERROR;
 	shuttle->next = switched;
 	if (is_outward(shuttle->migration))
 		switch_outward(shuttle);
@@ -251,7 +257,7 @@ static void head_compared(struct shuttle *shuttle)
 			     "another client writes to '%s': stop that, then commit again",
 			     shuttle->ends[SOURCE]->address));
 	else
-		switch_over(shuttle);
+		guard_unveil(shuttle, switch_over);
 }
 
 /* Holding writes here does not hold those of Ceph's other clients. */

@@ -62,6 +62,7 @@ static void shuttle_free(struct shuttle *shuttle)
 	json_object_put(shuttle->metadata);
 	json_object_put(shuttle->edits);
 	free(shuttle->snaps);
+	free(shuttle->name);
 	free(shuttle);
 }
 
@@ -114,7 +115,7 @@ void shuttle_resume(void *arg, int err)
 	}
 	shuttle->abroad = false;
 	shuttle->result = err;
-	if (err == shuttle->tolerated)
+	if (err == shuttle->tolerated || shuttle->tolerated == ANY_ERROR)
 		err = 0;
 	shuttle->tolerated = 0;
 	if (!err && shuttle->migration->saved &&
@@ -234,6 +235,14 @@ static const char *token(const struct migration *migration)
 char *mark_name(const struct migration *migration, u64 number)
 {
 	return format_text(MARK_PREFIX "%s.%llu", token(migration), number);
+}
+
+char *interim_name(json_object *note)
+{
+	return format_text("%s" MARK_PREFIX "%s",
+			   strrchr(json_get_string(note, "destination"), '/') +
+				   1,
+			   json_get_string(note, "token"));
 }
 
 bool is_mark(const struct migration *migration, const char *snap)

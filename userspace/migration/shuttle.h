@@ -13,6 +13,8 @@
 #include "migration/private.h"
 #include "remote/copy.h"
 
+#define ANY_ERROR 1
+
 struct shuttle;
 typedef void shuttle_fn(struct shuttle *shuttle);
 
@@ -29,7 +31,7 @@ struct shuttle {
 	struct remote *ends[ENDS];
 	struct error error;
 	shuttle_fn *next;
-	int tolerated; /* the one error after which it goes on */
+	int tolerated; /* the one error after which it goes on, or ANY_ERROR */
 	int result; /* 0, or that error */
 	bool abroad; /* it waits for remotes, and for nothing else */
 	struct remote_call call;
@@ -54,6 +56,11 @@ struct shuttle {
 	struct timer hold; /* ends the holding of writes */
 	u64 hold_limit;
 	bool sealed; /* no write has begun since the newest mark */
+
+	/* For guard.c. */
+	char *name; /* that the copy is being given */
+	int verdict; /* what the step ends with */
+	struct error grounds;
 };
 
 static inline bool is_outward(const struct migration *migration)
@@ -92,6 +99,8 @@ void shuttle_release_writes(struct shuttle *shuttle);
 
 /* The name of the mark numbered @number, to free(). */
 char *mark_name(const struct migration *migration, u64 number);
+/* What a copy in Ceph is called until the commit, to free(). */
+char *interim_name(json_object *note);
 bool is_mark(const struct migration *migration, const char *snap);
 /* Removes the next mark with an id below @limit, if there is one. */
 bool shuttle_sweep(struct shuttle *shuttle, u64 limit, shuttle_fn *next);
@@ -111,6 +120,10 @@ void rounds_start_over(struct shuttle *shuttle, enum end end);
 void guard_post(struct shuttle *shuttle);
 /* Leads to rounds_survey(), unless someone else has changed the copy. */
 void guard_relieve(struct shuttle *shuttle);
+/* Gives a copy in Ceph the destination's name, just before the switch. */
+void guard_unveil(struct shuttle *shuttle, shuttle_fn *next);
+/* Undoes that, and ends the step with the failure of the switch. */
+void guard_withdraw(struct shuttle *shuttle);
 
 /* dress.c */
 

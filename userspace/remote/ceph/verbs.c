@@ -13,6 +13,7 @@
 #define WATCHER_POLLS 50
 #define WATCHER_POLL_US 100000
 #define META_PAGE 64
+#define NAME_BYTES 1024
 
 static int no_progress(uint64_t done, uint64_t total, void *arg)
 {
@@ -99,17 +100,31 @@ static int purge(struct session *session, struct remote_call *call)
 	return err;
 }
 
+/* A handle keeps the name that the image had when it was opened. */
+static int present_name(struct session *session, char name[NAME_BYTES])
+{
+	size_t len = NAME_BYTES;
+	rbd_image_t image;
+	int err = rbd_open_by_id_read_only(session->pool, session->id, &image,
+					   NULL);
+
+	if (err)
+		return err;
+	err = rbd_get_name(image, name, &len);
+	rbd_close(image);
+	return err;
+}
+
 int ceph_remove(struct session *session, struct remote_call *call)
 {
-	char name[1024];
-	size_t len = sizeof(name);
+	char name[NAME_BYTES];
 	int err = session_open(session, false, call->error);
 
 	err = err ?: check_unused(session, call->error);
 	err = err ?: purge(session, call);
 	if (err)
 		return err;
-	err = rbd_get_name(session->image, name, &len);
+	err = present_name(session, name);
 	session_close_image(session);
 	return session_fail(session, err ?: rbd_remove(session->pool, name),
 			    "remove", call->error);
@@ -117,8 +132,11 @@ int ceph_remove(struct session *session, struct remote_call *call)
 
 int ceph_rename(struct session *session, struct remote_call *call)
 {
-	const int err = rbd_rename(session->pool, session->name, call->key);
+	char name[NAME_BYTES];
+	int err = present_name(session, name);
 
+	if (!err && strcmp(name, call->key) != 0)
+		err = rbd_rename(session->pool, name, call->key);
 	if (err == -EEXIST)
 		return name_taken(session, call->key, call->error);
 	return session_fail(session, err, "rename", call->error);
