@@ -30,8 +30,14 @@ assert_in_step() {
 	assert_eq "$(ceph_digest)" "$(digest "$name")"
 }
 
+# If refused, `rbd bench` leaves its watch, which holds up snapshots for 30 s.
 ceph_put() {
-	rbd bench "$name" --io-type write --io-size 4K --io-total 8K --io-threads 1
+	/usr/bin/python3 - "$name" <<-'END'
+		import os, rados, rbd, sys
+		with rados.Rados(conffile=os.environ["CEPH_CONF"]) as cluster:
+		    with rbd.Image(cluster.open_ioctx("rbd"), sys.argv[1]) as image:
+		        image.write(os.urandom(8192), 0)
+	END
 }
 
 # Takes away the feature non-primary, which rbd refuses to.
@@ -44,16 +50,28 @@ lift_guard() {
 	END
 }
 
-differs_from() {
-	[ -n "$(rbd diff --whole-object --from-snap "$1" "$name")" ]
+# Leaves what a kill does once librbd has rolled back the object map alone.
+half_roll_back() {
+	local id snap
+	id=$(rbd info "$name" --format json | jq -r .id)
+	snap=$(rbd snap ls "$name" --format json | jq '.[-1].id')
+	rados -p rbd get "$(printf 'rbd_object_map.%s.%016x' "$id" "$snap")" map
+	rados -p rbd put "rbd_object_map.$id" map
+	rados -p rbd getxattr "rbd_header.$id" urbd.mirror | jq -cj '.rolling_back = true' >mark
+	rados -p rbd setxattr "rbd_header.$id" urbd.mirror <mark
 }
 
+differs_from() {
+	[ -n "$(rbd diff --from-snap "$1" "$name")" ]
+}
+
+# tear BYTE FIRST_MIB
 # Once it returns, Ceph has some of the next snapshot, and $whole is its last.
 tear() {
 	local at commands=()
 	whole=$(status_of "$name" '.snapshots[-1].name')
 	for ((at = 0; at < 240; at++)); do
-		commands+=(-c "write -q -P $1 $((at * 128))k 4k")
+		commands+=(-c "write -q -P $1 $(($2 * 1024 + at * 64))k 4k")
 	done
 	qemu-io -f raw "${commands[@]}" "$(nbd_uri "$name")"
 	urbd config image set "$name" rbd_qos_read_iops_limit 2
@@ -65,7 +83,7 @@ test_failover_failback_and_a_split_brain() {
 	local before ours theirs
 	start_mirror roles
 	assert_in_step
-	refused 'Read-only' ceph_put
+	refused ReadOnlyImage ceph_put
 	before=$(moved "$name")
 	put "$name" 3 5M 8k
 	qemu-io -f raw -c 'write -q -z 1M 1M' "$(nbd_uri "$name")"
@@ -80,7 +98,7 @@ test_failover_failback_and_a_split_brain() {
 	mirror promote "ceph:rbd/$name"
 	ceph_put
 	mirror demote "ceph:rbd/$name"
-	refused 'Read-only' ceph_put
+	refused ReadOnlyImage ceph_put
 	mirror promote "$name"
 	assert_in_step
 	assert_eq $(($(moved "$name") - before)) 16384
@@ -106,10 +124,11 @@ test_a_transfer_that_is_cut_short_loses_nothing() {
 	start_mirror cut
 	old=$(digest "$name")
 	urbd snap create --no-progress "$name@old"
-	tear 5
+	tear 5 0
 	kill_daemon
 	assert_eq "$(ceph_digest "$whole")" "$old"
-	refused 'Read-only' ceph_put
+	[ "$(ceph_digest)" != "$old" ]
+	refused ReadOnlyImage ceph_put
 
 	# The cluster is silent now, and what was written is no longer wanted.
 	freeze_ceph
@@ -126,7 +145,11 @@ test_a_transfer_that_is_cut_short_loses_nothing() {
 	assert_in_step
 
 	old=$(digest "$name")
-	tear 7
+	# This starts in an object that the last snapshot lacks.
+	tear 7 16
+	refused "is a mirror's replica" urbd export "ceph:rbd/$name" torn
+	refused "is a mirror's replica" urbd migration prepare "ceph:rbd/$name" torn
+	assert_eq "$(digest "ceph:rbd/$name@$whole")" "$old"
 	if [ -n "${URBD_SOAK:-}" ]; then
 		kill_ceph
 		resume_ceph
@@ -135,8 +158,20 @@ test_a_transfer_that_is_cut_short_loses_nothing() {
 	urbd config image rm "$name" rbd_qos_read_iops_limit
 	wait_until health_has MIRROR_SPLIT_BRAIN
 	assert_eq "$(ceph_digest)" "$old"
+	assert_eq "$(digest "ceph:rbd/$name")" "$old"
 	mirror disable "ceph:rbd/$name"
 	assert_eq "$(rbd snap ls "$name")" ''
+}
+
+test_a_rollback_that_is_cut_short_leaves_nothing_torn() {
+	local old
+	start_mirror twice
+	old=$(digest "$name")
+	tear 5 8
+	kill_daemon
+	half_roll_back
+	mirror promote --force "ceph:rbd/$name"
+	assert_eq "$(ceph_digest)" "$old"
 }
 
 test_an_image_leaves_ceph_and_its_key_stays_in_its_file() {

@@ -255,9 +255,37 @@ static int resize(struct ceph_site *ceph, u64 size)
 static int roll_back(struct ceph_site *ceph, const char *name)
 {
 	struct marked *image = &ceph->image;
+	int err;
 
-	return marked_fail(image, rbd_snap_rollback_with_progress(image->session.image, name, keep_patient, image), "roll back") ?:
-		       marked_take(image);
+	json_set_bool(image->mark, "rolling_back", true);
+	err = mark_save(image);
+	if (err)
+		return err;
+	err = rbd_snap_rollback_with_progress(image->session.image, name,
+					      keep_patient, image);
+	if (err)
+		return marked_fail(image, err, "roll back");
+	json_object_object_del(image->mark, "rolling_back");
+	return marked_take(image);
+}
+
+/*
+ * librbd rolls the object map back before the objects. If it is cut short, the
+ * next rollback or shrink passes over objects that only the torn head has.
+ */
+static int take_head(struct ceph_site *ceph)
+{
+	struct marked *image = &ceph->image;
+	int err = marked_take(image);
+
+	if (err || !json_get_bool(image->mark, "rolling_back") ||
+	    !(image->session.info.features & RBD_FEATURE_OBJECT_MAP))
+		return err;
+	err = rbd_rebuild_object_map(image->session.image, keep_patient, image);
+	if (err)
+		return marked_fail(image, err, "rebuild the object map of");
+	json_object_object_del(image->mark, "rolling_back");
+	return marked_take(image);
 }
 
 /* What an earlier try has left under that name is used again. */
@@ -303,7 +331,7 @@ static int receive(struct site *site, struct order *order)
 	if (err)
 		return err;
 	json_set_string(ceph->image.mark, "receiving", order->target);
-	err = marked_take(&ceph->image);
+	err = take_head(ceph);
 	if (!err && !*order->base)
 		err = resize(ceph, 0);
 	else if (!err && strayed)
@@ -444,10 +472,15 @@ static int enable(struct ceph_site *ceph)
 static int make_primary(struct ceph_site *ceph)
 {
 	json_object *mark = ceph->image.mark;
-	int err = marked_take(&ceph->image);
+	int err = take_head(ceph);
 
 	/* That transfer may have got further before it was fenced. */
 	err = err ?: read_snapshots(ceph);
+	if (!err && is_torn(ceph) && !ceph->site.state.count)
+		return fail(
+			ceph->site.error, -EINVAL,
+			"'%s' has no whole snapshot: let its first copy end, or remove it with 'rbd rm'",
+			ceph->site.spec);
 	if (!err && is_torn(ceph))
 		err = roll_back(ceph, state_last(&ceph->site.state));
 	json_object_object_del(mark, "receiving");

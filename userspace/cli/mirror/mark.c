@@ -6,9 +6,6 @@
 #include "base/endian.h"
 #include "cli/mirror/mark.h"
 
-#define MARK "urbd.mirror"
-#define MAX_MARK (16 * KiB)
-
 void marked_be_patient(const struct marked *image)
 {
 	alarm(image->timeout);
@@ -29,18 +26,9 @@ void mark_free(struct marked *image)
 
 int mark_read(struct marked *image)
 {
-	const struct session *session = &image->session;
-	int len;
-
 	mark_free(image);
-	image->saved = xzalloc(MAX_MARK + 1);
-	len = rados_getxattr(session->pool, session->header, MARK, image->saved,
-			     MAX_MARK);
-	image->mark = json_tokener_parse(image->saved);
-	if (len > 0 && !json_object_is_type(image->mark, json_type_object))
-		len = -EBADMSG;
-	return marked_fail(image, len == -ENODATA ? 0 : len,
-			   "read the mark of");
+	return session_read_mirror(&image->session, &image->saved, &image->mark,
+				   image->error);
 }
 
 /* The attribute and the feature change together. */
@@ -55,11 +43,11 @@ static int replace(struct marked *image, const char *text, bool read_only)
 	int err;
 
 	rados_write_op_assert_exists(op);
-	rados_write_op_cmpxattr(op, MARK, LIBRADOS_CMPXATTR_OP_EQ, image->saved,
-				strlen(image->saved));
-	rados_write_op_setxattr(op, MARK, text, strlen(text));
+	rados_write_op_cmpxattr(op, MIRROR_MARK, LIBRADOS_CMPXATTR_OP_EQ,
+				image->saved, strlen(image->saved));
+	rados_write_op_setxattr(op, MIRROR_MARK, text, strlen(text));
 	if (!*text)
-		rados_write_op_rmxattr(op, MARK);
+		rados_write_op_rmxattr(op, MIRROR_MARK);
 	rados_write_op_exec(op, "rbd", "set_features",
 			    (const char *)features_and_mask,
 			    sizeof(features_and_mask), NULL);

@@ -5,6 +5,7 @@
  *
  *   global_id, primary, resync   as in struct mirror_state
  *   receiving   until it has this snapshot, its head may be torn
+ *   rolling_back   and its object map may lack objects that exist
  *   holds       for each site, the names of two snapshots
  *
  * A replica has the feature non-primary, so librbd lets nobody write to it. A

@@ -104,6 +104,7 @@
 #define rbd_quiesce_complete LAZY(LIBRBD, rbd_quiesce_complete)
 #define rbd_quiesce_unwatch LAZY(LIBRBD, rbd_quiesce_unwatch)
 #define rbd_quiesce_watch LAZY(LIBRBD, rbd_quiesce_watch)
+#define rbd_rebuild_object_map LAZY(LIBRBD, rbd_rebuild_object_map)
 #define rbd_remove LAZY(LIBRBD, rbd_remove)
 #define rbd_rename LAZY(LIBRBD, rbd_rename)
 #define rbd_resize2 LAZY(LIBRBD, rbd_resize2)

@@ -306,7 +306,8 @@ int session_open(struct session *session, bool peek, struct error *error)
 	err = find_overrides(session, error);
 	if (err || session->snap_id)
 		return err;
-	if (!session->despite_cache)
+	err = session_check_not_replica(session, error);
+	if (!err && !session->despite_cache)
 		err = session_check_unmarked(session, error);
 	if (err || session->read_only || !session->watching)
 		return err;

@@ -76,6 +76,18 @@ int session_describe_mark(const struct session *session, json_object *image,
 /* Gives -EBUSY if one has. */
 int session_check_unmarked(const struct session *session, struct error *error);
 
+/* mirrored.c */
+
+/* The attribute that cli/mirror/mark.h describes. */
+#define MIRROR_MARK "urbd.mirror"
+
+/* Even after a failure, *@text is to free() and *@mark, or NULL, to put. */
+int session_read_mirror(const struct session *session, char **text,
+			json_object **mark, struct error *error);
+/* Gives -EBUSY for a mirror's replica, whose head any transfer tears. */
+int session_check_not_replica(const struct session *session,
+			      struct error *error);
+
 /* What each enum remote_verb does. */
 typedef int verb_fn(struct session *session, struct remote_call *call);
 
