@@ -3,7 +3,9 @@
 
 #include "cli/mirror/ceph_flow.h"
 
-#define DEPTH 32
+/* Pieces come in order, so small ones must be many to keep many OSDs busy. */
+#define DEPTH 512
+#define MAX_BYTES (32 * PUMP_CHUNK)
 /* librbd starts on all objects of a range at once. */
 #define ZERO_OBJECTS 32
 
@@ -11,6 +13,7 @@ struct piece {
 	rbd_completion_t
 		completion; /* NULL for zeros that a reader passes on */
 	u64 offset, length;
+	u64 weight; /* what it counts towards MAX_BYTES */
 	char *buffer;
 };
 
@@ -19,7 +22,7 @@ struct conveyor {
 	struct marked *image;
 	struct taker *taker; /* NULL if it writes */
 	bool blank;
-	u64 issued, retired;
+	u64 issued, retired, weight;
 	int err;
 	struct piece pieces[DEPTH];
 };
@@ -44,17 +47,24 @@ static void retire(struct conveyor *belt)
 					    belt->taker ? "read" : "write");
 	if (!belt->err && belt->taker)
 		belt->err = belt->taker->take(belt->taker, piece->offset,
-					      piece->length,
-					      data ? piece->buffer : NULL);
+					      piece->length, piece->buffer);
+	free(piece->buffer);
+	piece->buffer = NULL;
+	belt->weight -= piece->weight;
 }
 
 static struct piece *next_piece(struct conveyor *belt, u64 offset, u64 length,
 				bool asks)
 {
 	struct piece *piece = &belt->pieces[belt->issued % DEPTH];
+	const u64 weight = MIN(length, PUMP_CHUNK);
 
-	if (belt->issued++ - belt->retired == DEPTH)
+	while (belt->issued - belt->retired == DEPTH ||
+	       belt->weight + weight > MAX_BYTES)
 		retire(belt);
+	belt->issued++;
+	belt->weight += weight;
+	piece->weight = weight;
 	piece->offset = offset;
 	piece->length = length;
 	if (asks)
@@ -68,8 +78,6 @@ static int end(struct conveyor *belt)
 
 	while (belt->retired < belt->issued)
 		retire(belt);
-	for (u32 i = 0; i < DEPTH; i++)
-		free(belt->pieces[i].buffer);
 	err = belt->err;
 	free(belt);
 	return err;
@@ -89,8 +97,7 @@ static void read_extent(struct conveyor *belt, rbd_image_t handle,
 
 		len = MIN(stop - at, PUMP_CHUNK - at % PUMP_CHUNK);
 		piece = next_piece(belt, at, len, true);
-		if (!piece->buffer)
-			piece->buffer = xreallocarray(NULL, PUMP_CHUNK, 1);
+		piece->buffer = xreallocarray(NULL, len, 1);
 		rbd_aio_read(handle, at, len, piece->buffer, piece->completion);
 	}
 }
