@@ -422,6 +422,24 @@ test_a_schedule_outlives_the_daemon_and_a_failover() {
 	refused 'no such schedule' urbd mirror snapshot schedule rm --pool rbd 1h
 }
 
+test_a_store_from_another_machine_runs_no_command_unasked() {
+	start_primary
+	urbd mirror pool peer add rbd away --command "touch $scratch/ran #"
+	stop_daemon
+	echo 0123456789abcdef0123456789abcdef >machine-id
+	# shellcheck disable=SC2016 # the inner shell expands it
+	unshare --map-root-user --mount sh -c '
+		mount -t tmpfs none /etc && cp machine-id /etc && exec urbdd --store "$0" --daemon' "$store"
+	daemon_pid=$(<"$URBD_RUN_DIR/urbdd.pid")
+	mirror enable disk
+	refused 'set up on another machine' catch_up
+	health_has MIRROR_FAILING
+	[ ! -e ran ]
+	urbd mirror pool peer set rbd away timeout ''
+	refused 'hung up' catch_up
+	[ -e ran ]
+}
+
 test_bad_settings_are_refused() {
 	local uuid
 	make_store 256M

@@ -58,7 +58,7 @@ void peer_change(struct catalog *catalog, const char *pool, const char *name,
 
 /* Any thread may call these. */
 u32 peer_timeout(json_object *peer);
-/* It does not give the machine's id away. Without one, it is all zeros. */
+/* It does not give the machine's id away. Without one, it names this boot. */
 #define MACHINE_NAME_SIZE 33
 void peer_name_machine(char text[MACHINE_NAME_SIZE]);
 /* A store that comes from elsewhere must not get to run commands here. */

@@ -7,6 +7,8 @@
 #include "mirror/peer.h"
 
 #define LIBSYSTEMD "libsystemd.so.0"
+#define sd_id128_get_boot_app_specific \
+	LAZY(LIBSYSTEMD, sd_id128_get_boot_app_specific)
 #define sd_id128_get_machine_app_specific \
 	LAZY(LIBSYSTEMD, sd_id128_get_machine_app_specific)
 #define sd_id128_to_string LAZY(LIBSYSTEMD, sd_id128_to_string)
@@ -26,7 +28,8 @@ void peer_name_machine(char text[MACHINE_NAME_SIZE])
 {
 	sd_id128_t id = SD_ID128_NULL;
 
-	sd_id128_get_machine_app_specific(APPLICATION, &id);
+	if (sd_id128_get_machine_app_specific(APPLICATION, &id) < 0)
+		sd_id128_get_boot_app_specific(APPLICATION, &id);
 	sd_id128_to_string(id, text);
 }
 
@@ -39,5 +42,5 @@ int peer_check_trusted(json_object *peer, struct error *error)
 		return 0;
 	return fail(
 		error, -EPERM,
-		"the peer was set up on another machine: read 'urbd mirror pool info --all', and confirm it with any 'urbd mirror pool peer set'");
+		"the peer was set up on another machine, or in another boot of one with no /etc/machine-id: read 'urbd mirror pool info --all', and confirm it with any 'urbd mirror pool peer set'");
 }
