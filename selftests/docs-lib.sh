@@ -69,6 +69,7 @@ run_page() {
 	# Before the daemon, whose mirrors must not find the real ssh.
 	make_ssh
 	PATH=$scratch/system/bin:$PATH
+	[ -x system/bin/ssh ] || fail "no program can run from $scratch: set TMPDIR"
 	if ! grep -qE '^(sudo |build/)?urbdd ' system/commands; then
 		store=$scratch/system/store
 		make_store 1G

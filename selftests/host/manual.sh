@@ -14,6 +14,17 @@ test_every_block_has_a_known_mark_and_is_valid_shell() {
 	done
 }
 
+test_no_block_can_reach_the_real_ssh() {
+	local page
+	for page in "${pages[@]}"; do
+		# These run without the stand-in.
+		commands_of "$page" systemd fresh >bare
+		refused '^$' grep -w ssh bare
+		commands_of "$page" plain root ceph >confined
+		refused '^$' grep -E '/ssh\b|\b(scp|sftp)\b' confined
+	done
+}
+
 test_every_link_leads_to_a_page_and_a_heading() {
 	local page link file
 	for page in "${pages[@]}" "$top"/C*.md; do
