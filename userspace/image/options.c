@@ -16,9 +16,9 @@
 
 #define QOS_RULES(measure, word) \
 	[QOS_OPTION(measure, QOS_LIMIT)] = \
-		{ "rbd_qos_" word "_limit", "0", TYPE_COUNT, LEVEL_IMAGE }, \
+		{ "rbd_qos_" word "_limit", "0", TYPE_COUNT, .nearest = LEVEL_IMAGE }, \
 	[QOS_OPTION(measure, QOS_BURST)] = \
-		{ "rbd_qos_" word "_burst", "0", TYPE_COUNT, LEVEL_IMAGE }, \
+		{ "rbd_qos_" word "_burst", "0", TYPE_COUNT, .nearest = LEVEL_IMAGE }, \
 	[QOS_OPTION(measure, QOS_BURST_SECONDS)] = \
 		{ "rbd_qos_" word "_burst_seconds", "1", TYPE_COUNT, LEVEL_IMAGE, .least = 1 }
 
