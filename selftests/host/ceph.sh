@@ -102,6 +102,7 @@ test_images_are_listed_shown_and_copied_both_ways() {
 	assert_eq "$(in_cluster rbd/space/back)" "0 0 3 1"
 	assert_eq "$(in_cluster rbd/space/back@first)" "0 0 1 1"
 	assert_eq "$(in_cluster rbd/space/flat)" "0 0 1 1"
+	assert_eq "$(urbd ls ceph:rbd/space --format json)" '["back","flat"]'
 	assert_eq "$(urbd ls -l ceph:rbd/space --format json | jq -S .)" \
 		"$(rbd ls -l rbd/space --format json | jq -S .)"
 
@@ -182,11 +183,16 @@ test_a_killed_daemon_leaves_no_half_copy_and_no_lock() {
 }
 
 test_a_cache_outlives_a_kill_and_a_stop_without_its_cluster() {
+	cp "$CEPH_CONF" own.conf
+	local CEPH_CONF=$PWD/own.conf
 	serve_cached kept
 	get_ahead
 	stop_daemon
+	sed -i '1i [broken' own.conf
 	start_daemon
-	wait_until cache_is '.state == "connecting" and .dirty_requests >= 2'
+	wait_until cache_is .trouble
+	cache_is '.state == "connecting" and .dirty_requests >= 2'
+	sed -i 1d own.conf
 	kill_daemon
 	urbd store check "$store"
 	thaw_ceph
@@ -232,6 +238,14 @@ test_a_cache_keeps_writers_out_and_follows_snapshots_and_resizes() {
 	leave "0 0"
 	assert_eq "$(urbd persistent-cache ls)" ""
 	wait_until sh -c "[ \$(urbd df --format json | jq .avail_bytes) -gt $((free - (32 << 20))) ]"
+}
+
+test_the_cache_of_a_replaced_image_can_be_removed() {
+	serve_cached replaced
+	rbd rename replaced former
+	rbd create replaced --size 8M
+	urbd persistent-cache disable "$far"
+	assert_eq "$(urbd persistent-cache ls)" ""
 }
 
 stop_other() {

@@ -52,11 +52,11 @@ static void ask(struct cache *cache, enum remote_verb verb,
 	remote_call(cache->remote, &cache->call);
 }
 
-/* Waiting does not help against these. */
-static bool is_final(int err)
+/* Waiting does not help against these. A faulty ceph.conf may be mended. */
+static bool is_final(const struct cache *cache, int err)
 {
 	return err == -ENOENT || err == -ESTALE || err == -EBUSY ||
-	       err == -EINVAL;
+	       (err == -EINVAL && cache->call.verb != REMOTE_OPEN);
 }
 
 static void call_failed(struct cache *cache, int err)
@@ -65,9 +65,9 @@ static void call_failed(struct cache *cache, int err)
 		cache->cut_off = true;
 	else
 		cache_complain(cache, cache->error.text);
-	if (cache->dropped || (is_final(err) && !is_needed(cache))) {
+	if (cache->dropped || (is_final(cache, err) && !is_needed(cache))) {
 		enter(cache, CLAIM_NONE);
-	} else if (is_final(err)) {
+	} else if (is_final(cache, err)) {
 		enter(cache, CLAIM_REFUSED);
 	} else {
 		enter(cache, CLAIM_WANTED);
@@ -101,7 +101,8 @@ static void claimed(struct remote_call *call, int err)
 		cache_complain(cache, "");
 		enter(cache, CLAIM_HELD);
 		resized(cache->remote);
-	} else if (is_final(err) && cache_is_empty(cache) && !call->resume) {
+	} else if (is_final(cache, err) && cache_is_empty(cache) &&
+		   !call->resume) {
 		/* As without a cache, only the writes fail. */
 		cache_complain(cache, cache->error.text);
 		requests_refuse_writes(cache, -EPERM);

@@ -71,7 +71,7 @@ static void note_identity(struct errand *errand, json_object *from)
 }
 
 /* Finds a cache without the cluster, by what it was enabled with. */
-static bool recall_identity(struct errand *errand)
+static const struct cached *recall(const struct errand *errand)
 {
 	const struct cached *cached = NULL;
 
@@ -80,19 +80,37 @@ static bool recall_identity(struct errand *errand)
 			whereabouts_options(cached->whereabouts);
 
 		if (!strcmp(where.address, errand->address) &&
-		    !strcmp(where.connection ?: "", errand->connection ?: "")) {
-			note_identity(errand, cached->whereabouts);
-			return true;
-		}
+		    !strcmp(where.connection ?: "", errand->connection ?: ""))
+			break;
 	}
-	return false;
+	return cached;
+}
+
+/*
+ * Once an image has been removed and made anew, nothing but the name leads to
+ * the old one's cache. One that is still writing back has only been renamed.
+ */
+static void fall_back_on_name(struct errand *errand)
+{
+	const struct cached *old = recall(errand);
+	struct cache_status status;
+
+	if (!old || !old->cache || cached_of(errand) ||
+	    json_get(errand->request.json, "cached_on"))
+		return;
+	status = cache_status(old->cache);
+	if (status.empty || status.condition >= CACHE_CONFLICT)
+		note_identity(errand, old->whereabouts);
 }
 
 static void identified(struct errand *errand)
 {
+	const struct cached *recalled = recall(errand);
+
 	if (!errand->err) {
 		note_identity(errand, errand->request.json);
-	} else if (recall_identity(errand)) {
+	} else if (recalled) {
+		note_identity(errand, recalled->whereabouts);
 		json_set_bool(errand->call->result, "unreached",
 			      errand->err != -ENOENT);
 	} else {
@@ -360,6 +378,7 @@ static void await_disuse(struct errand *errand)
 /* Writes wait only for what has come in during the first drain. */
 static void disable_identified(struct errand *errand)
 {
+	fall_back_on_name(errand);
 	begin_drain(errand, await_disuse);
 }
 
@@ -422,9 +441,15 @@ static void discard(struct errand *errand)
 		errand_succeed(errand);
 }
 
+static void invalidate_identified(struct errand *errand)
+{
+	fall_back_on_name(errand);
+	discard(errand);
+}
+
 static void begin_invalidating(struct errand *errand)
 {
-	identify(errand, discard);
+	identify(errand, invalidate_identified);
 }
 
 static void invalidate(struct call *call, void *served)
