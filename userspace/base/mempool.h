@@ -16,6 +16,7 @@
 	X(catalog)                                                           \
 	X(nbd_buffers)                                                       \
 	X(device_buffers)    /* shared with the module */                    \
+	X(persistent_cache)                                                  \
 	X(program)           /* code and static data, with the libraries' */ \
 	X(heap_free)         /* freed, and kept by malloc for reuse */
 /* clang-format on */

@@ -28,8 +28,9 @@
 
 #define CACHE_MIN_SIZE (4 * MiB)
 #define CACHE_MAX_SIZE (128 * GiB)
-/* Each takes about 200 bytes of memory. */
-#define CACHE_MAX_ENTRIES 131072
+/* So that the longest write fits in a quarter. */
+#define CACHE_MIN_MEMORY (4 * IO_MAX_BYTES)
+#define CACHE_MAX_MEMORY (64 * MiB)
 
 struct cache;
 
@@ -39,6 +40,9 @@ struct cache_host {
 	const char *key; /* names the cache in the image's mark */
 	const char *address;
 	const struct cache_ops *ops;
+	/* It may change at any time. Writes wait while the cache is above it.
+	 */
+	u64 memory;
 };
 
 struct cache_ops {

@@ -53,16 +53,11 @@ void journal_transfer(struct journal *journal, struct journal_io *io,
 	submit_next(io);
 }
 
-static u64 data_bytes(const struct io *write)
-{
-	return write->op == IO_WRITE ? write->length : 0;
-}
-
 /* One block stays free, for journal_load() to end the ring with. */
 bool journal_has_room(const struct journal *journal, const struct io *write,
 		      u64 floor)
 {
-	return journal->head.position + journal_span(data_bytes(write)) <
+	return journal->head.position + write_span(write) <
 	       floor + journal_capacity(journal);
 }
 
@@ -89,7 +84,8 @@ struct journal_entry *journal_append(struct journal *journal,
 				     const struct io *write, u64 at,
 				     bool barrier)
 {
-	const u64 bytes = data_bytes(write), span = journal_span(bytes);
+	const u64 bytes = write->op == IO_WRITE ? write->length : 0;
+	const u64 span = write_span(write);
 	const u64 position = journal->head.position;
 	u8 *blocks = xalloc_blocks(span / BLOCK_BYTES);
 	struct journal_header *header = memset(blocks, 0, BLOCK_BYTES);

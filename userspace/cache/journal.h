@@ -69,6 +69,11 @@ static inline u64 journal_span(u64 data_bytes)
 	return BLOCK_BYTES + ROUND_UP(data_bytes, BLOCK_BYTES);
 }
 
+static inline u64 write_span(const struct io *write)
+{
+	return journal_span(write->op == IO_WRITE ? write->length : 0);
+}
+
 static inline u64 entry_data_bytes(const struct journal_entry *entry)
 {
 	return entry->zero ? 0 : entry->length;

@@ -2,6 +2,7 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "base/mempool.h"
 #include "cache/overlay.h"
 
 /* No two overlap. */
@@ -35,6 +36,7 @@ static void insert(struct overlay *overlay, struct journal_entry *entry,
 
 	*piece = (struct piece){ .start = start, .end = end, .entry = entry };
 	list_add_tail(&entry->pieces, &piece->link);
+	mempool_add(MEMPOOL_persistent_cache, 1, PIECE_MEMORY);
 	if (!tsearch(piece, &overlay->root, compare))
 		abort(); /* as xzalloc() would */
 }
@@ -42,6 +44,7 @@ static void insert(struct overlay *overlay, struct journal_entry *entry,
 static void erase(struct overlay *overlay, struct piece *piece)
 {
 	tdelete(piece, &overlay->root, compare);
+	mempool_add(MEMPOOL_persistent_cache, -1, PIECE_MEMORY);
 	free(piece);
 }
 

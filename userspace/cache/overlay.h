@@ -5,6 +5,9 @@
 
 #include "cache/journal.h"
 
+/* With its node of the tree. An entry adds at most two pieces. */
+#define PIECE_MEMORY 80
+
 /* Starts zeroed. */
 struct overlay {
 	void *root;

@@ -3,8 +3,12 @@
 #ifndef CACHE_PRIVATE_H
 #define CACHE_PRIVATE_H
 
+#include "base/mempool.h"
 #include "cache/cache.h"
 #include "cache/overlay.h"
+
+/* With malloc's own. */
+#define ENTRY_MEMORY (sizeof(struct journal_entry) + 16)
 
 enum claim_state {
 	CLAIM_NONE,
@@ -44,6 +48,7 @@ struct cache {
 	struct list writes, others; /* that wait */
 	struct list logging; /* writes, in the journal's order */
 	struct list reading; /* oldest first */
+	u64 logging_bytes;
 	bool barrier; /* for the next entry */
 
 	/* writeback.c. Each entry is on one of these lists, oldest first. */
@@ -65,6 +70,21 @@ static inline bool cache_is_empty(const struct cache *cache)
 {
 	return !cache->failed &&
 	       cache->journal.tail.position == cache->journal.head.position;
+}
+
+/*
+ * Half of the memory is for entries. A quarter each is for data on its way into
+ * the journal, and out of it.
+ */
+static inline bool entries_fit(const struct cache *cache)
+{
+	return cache->nr_entries <
+	       cache->host->memory / 2 / (ENTRY_MEMORY + 2 * PIECE_MEMORY);
+}
+
+static inline bool data_fits(const struct cache *cache, u64 held, u64 more)
+{
+	return !held || held + more <= cache->host->memory / 4;
 }
 
 /* cache.c */

@@ -60,7 +60,10 @@ static void flush(struct request *request)
 static void finish_write(struct request *request)
 {
 	struct cache *cache = request->cache;
+	const u64 span = write_span(request->io);
 
+	cache->logging_bytes -= span;
+	mempool_add(MEMPOOL_persistent_cache, -1, span);
 	if (request->err)
 		cache_fail(cache, request->err, "write to");
 	if (cache->failed) {
@@ -92,7 +95,10 @@ static void logged(struct journal_io *io, int err)
 static void start_write(struct request *request)
 {
 	struct cache *cache = request->cache;
+	const u64 span = write_span(request->io);
 
+	cache->logging_bytes += span;
+	mempool_add(MEMPOOL_persistent_cache, 1, span);
 	io_enter(request->io, STAGE_STORE);
 	list_add_tail(&cache->logging, &request->link);
 	request->local.done = logged;
@@ -214,7 +220,8 @@ static bool has_room(const struct cache *cache, const struct io *write)
 	const struct request *reader =
 		list_first(&cache->reading, struct request, link);
 
-	return cache->nr_entries < CACHE_MAX_ENTRIES &&
+	return entries_fit(cache) &&
+	       data_fits(cache, cache->logging_bytes, write_span(write)) &&
 	       journal_has_room(&cache->journal, write,
 				reader ? reader->floor :
 					 cache->journal.tail.position);

@@ -5,9 +5,8 @@
 
 #include "cache/private.h"
 
-/* How much is being read from the journal, or sent, at a time. */
+/* How many entries are being read from the journal, or sent, at a time. */
 #define MAX_PARCELS 64
-#define MAX_PARCEL_BYTES (16 * MiB)
 #define RETRY_DELAY SEC
 /* Moving the tail costs a flush, so unless something waits for it, it lags. */
 #define SAVE_DELAY SEC
@@ -35,6 +34,7 @@ void writeback_add(struct cache *cache, struct journal_entry *entry)
 	overlay_add(&cache->overlay, entry);
 	list_add_tail(&cache->queued, &entry->link);
 	cache->nr_entries++;
+	mempool_add(MEMPOOL_persistent_cache, 1, ENTRY_MEMORY);
 	cache->dirty_requests++;
 	cache->dirty_bytes += entry_data_bytes(entry);
 	cache_poke(cache);
@@ -60,6 +60,7 @@ static void pack(struct cache *cache, struct journal_entry *entry)
 	list_add_tail(&cache->parcels, &parcel->link);
 	cache->nr_parcels++;
 	cache->parcel_bytes += entry_data_bytes(entry);
+	mempool_add(MEMPOOL_persistent_cache, 1, entry_data_bytes(entry));
 	if (entry->zero)
 		return;
 	parcel->data = xalloc_blocks(DIV_ROUND_UP(entry->length, BLOCK_BYTES));
@@ -73,9 +74,12 @@ static void pack_next(struct cache *cache)
 	struct journal_entry *entry;
 
 	while (cache->nr_parcels < MAX_PARCELS &&
-	       cache->parcel_bytes < MAX_PARCEL_BYTES &&
-	       (entry = list_pop(&cache->queued, struct journal_entry, link)))
+	       (entry = list_first(&cache->queued, struct journal_entry,
+				   link)) &&
+	       data_fits(cache, cache->parcel_bytes, entry_data_bytes(entry))) {
+		list_shift(&cache->queued);
 		pack(cache, entry);
+	}
 }
 
 /* @parcel is the oldest. Gives its entry. */
@@ -86,6 +90,7 @@ static struct journal_entry *unpack(struct cache *cache, struct parcel *parcel)
 	list_shift(&cache->parcels);
 	cache->nr_parcels--;
 	cache->parcel_bytes -= entry_data_bytes(entry);
+	mempool_add(MEMPOOL_persistent_cache, -1, entry_data_bytes(entry));
 	free(parcel->data);
 	free(parcel);
 	return entry;
@@ -174,6 +179,7 @@ static void forget(struct cache *cache, struct journal_entry *entry)
 {
 	overlay_remove(&cache->overlay, entry);
 	cache->nr_entries--;
+	mempool_add(MEMPOOL_persistent_cache, -1, ENTRY_MEMORY);
 	free(entry);
 }
 
@@ -214,11 +220,13 @@ static bool can_pass(const struct cache *cache, u64 position)
 static bool tail_is_due(const struct cache *cache)
 {
 	const u64 lag = cache->written.position - cache->journal.tail.position;
+	const bool full =
+		!list_empty(&cache->writes) && list_empty(&cache->logging);
 
 	if (!lag)
 		return false;
 	return can_pass(cache, cache->hurry) ||
-	       can_pass(cache, cache->awaited) || !list_empty(&cache->writes) ||
+	       can_pass(cache, cache->awaited) || full ||
 	       lag >= journal_capacity(&cache->journal) / 8;
 }
 

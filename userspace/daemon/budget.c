@@ -2,6 +2,8 @@
 #include "base/mempool.h"
 #include "base/text.h"
 #include "daemon/budget.h"
+#include "image/cached.h"
+#include "remote/ceph/ceph.h"
 
 /* Code, stacks, requests and what malloc cannot reuse. */
 #define PROGRAM_BYTES (32 * MiB)
@@ -9,6 +11,7 @@
 #define STEPS 16
 #define LEAST_STEPS 2
 #define MOST_STEPS 10
+#define PERSISTENT_CACHE_STEPS 2
 
 u64 budget_most(const struct settings *settings)
 {
@@ -32,8 +35,11 @@ void budget_review(struct budget *budget, const struct served *served)
 	const u64 most = budget_most(served->settings);
 	const u64 step = target / STEPS;
 	const u64 least = MIN(LEAST_STEPS * step, most);
+	const u64 for_ceph = ceph_memory() +
+			     caches_share_memory(served->catalog,
+						 PERSISTENT_CACHE_STEPS * step);
 	u64 records;
-	const u64 others = PROGRAM_BYTES + mempool_committed() +
+	const u64 others = PROGRAM_BYTES + mempool_committed() + for_ceph +
 			   catalog_bytes(served->catalog, &records);
 	const u64 left = ROUND_DOWN(target - MIN(others, target), step);
 	const u64 caches = CLAMP(left, least, most);

@@ -162,6 +162,7 @@ static struct keeper *keeper_new(struct catalog *catalog,
 		.key = strrchr(spec, '/') + 1,
 		.address = whereabouts_options(whereabouts).address,
 		.ops = &ops,
+		.memory = CACHE_MIN_MEMORY,
 	};
 	list_add_tail(&catalog->caches, &keeper->link);
 	return keeper;
@@ -277,6 +278,20 @@ void cached_remove(const struct cached *cached, struct error *error,
 	cache_drop(keeper->dropped);
 	image_set_note(keeper->catalog, journal_spec(keeper), NOTE_CACHE,
 		       NOTE_KEY, NULL, error, end_change, keeper);
+}
+
+/* Equally, so that one whose cluster is away starves no other. */
+u64 caches_share_memory(struct catalog *catalog, u64 bytes)
+{
+	struct keeper *keeper;
+	u64 count = 0, share;
+
+	list_for_each_entry(keeper, &catalog->caches, link)
+		count++;
+	share = CLAMP(bytes / (count ?: 1), CACHE_MIN_MEMORY, CACHE_MAX_MEMORY);
+	list_for_each_entry(keeper, &catalog->caches, link)
+		keeper->cached.host.memory = share;
+	return count * share;
 }
 
 void caches_start(struct catalog *catalog)

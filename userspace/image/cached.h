@@ -37,6 +37,9 @@ void cached_add(struct catalog *catalog, json_object *whereabouts, u64 size,
 void cached_remove(const struct cached *cached, struct error *error,
 		   store_done_fn *done, void *arg);
 
+/* Divides @bytes of memory among the caches. Gives what they may then take. */
+u64 caches_share_memory(struct catalog *catalog, u64 bytes);
+
 /* For a stage with a NOTE_CACHE, when the catalog is loaded. */
 void cached_load(struct image *journal);
 void caches_start(struct catalog *catalog);

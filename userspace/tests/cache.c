@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/mempool.h"
 #include "tests/support/cache-rig.h"
 
 #include <cmocka.h>
@@ -95,6 +96,42 @@ static void a_full_cache_makes_writes_wait(void **state)
 	assert_int_equal(in_cluster(rig, 0), 7);
 	assert_true(writes[7].object);
 	free(data);
+}
+
+static u64 memory_held(void)
+{
+	struct memory_use use;
+
+	mempools_read(&use);
+	return use.pools[MEMPOOL_persistent_cache].bytes;
+}
+
+/* The journal has room for them all. */
+static void writes_wait_for_memory(void **state)
+{
+	struct cache_rig *rig = *state;
+	struct io *writes = xreallocarray(NULL, 400, sizeof(*writes));
+	u8 data[BLOCK_BYTES] = { 7 };
+
+	get_ahead(rig);
+	rig->host.memory = 64 * KiB;
+	for (size_t i = 0; i < 400; i++) {
+		writes[i] = (struct io){ .op = IO_WRITE,
+					 .length = sizeof(data),
+					 .buf = data,
+					 .done = count };
+		cache_submit(rig->cache, &writes[i], i % 256 * BLOCK_BYTES);
+	}
+	sim_step(&rig->sim);
+	assert_in_range(memory_held(), 16 * KiB, rig->host.memory);
+	assert_int_equal(in_cluster(rig, 0), 9);
+	assert_true(writes[100].object && !writes[200].object);
+	assert_in_range(memory_held(), 32 * KiB, rig->host.memory);
+	rig->away = false;
+	assert_int_equal(in_cluster(rig, 255), 7);
+	assert_true(writes[399].object);
+	assert_int_equal(memory_held(), 0);
+	free(writes);
 }
 
 static void a_snapshot_waits_for_what_the_cache_holds(void **state)
@@ -233,6 +270,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_full_cache_makes_writes_wait),
+		TEST(writes_wait_for_memory),
 		TEST(a_snapshot_waits_for_what_the_cache_holds),
 		TEST(another_writer_is_overwritten_only_by_force),
 		TEST(a_fenced_cache_stays_out_even_if_it_is_empty),

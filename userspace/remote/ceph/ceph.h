@@ -24,6 +24,9 @@ void ceph_start(const u8 store_uuid[16]);
  */
 void ceph_stop(struct sched *sched);
 
+/* What to set aside for librbd: an estimate, and 0 until it is first used. */
+u64 ceph_memory(void);
+
 /*
  * Before anyone takes a snapshot, remote->settle() is called. The snapshot
  * waits for this, so that writes which were held back can be sent first.

@@ -21,6 +21,18 @@ struct request {
 	u8 data[];
 };
 
+static u64 bytes_in_flight, peak_bytes;
+
+u64 link_peak_bytes(void)
+{
+	return peak_bytes;
+}
+
+static u64 copied_bytes(const struct io *io)
+{
+	return io->op == IO_ZERO ? 0 : io->length;
+}
+
 static void completed(rbd_completion_t completion, void *arg)
 {
 	struct request *request = arg;
@@ -87,6 +99,7 @@ static void returned(struct task *task)
 	}
 	if (result >= 0 && io->io.op == IO_READ)
 		memcpy(io->io.buf, request->data, io->io.length);
+	bytes_in_flight -= copied_bytes(&io->io);
 	list_del(&io->link);
 	remote_io_end(io, explain(request->link, (int)MIN(result, 0)));
 	free(request);
@@ -152,6 +165,8 @@ static void start(struct link *link, struct remote_io *io)
 		.returned.run = returned,
 		.needs_flush = !reads && link->session.writes_back,
 	};
+	bytes_in_flight += copied_bytes(&io->io);
+	peak_bytes = MAX(peak_bytes, bytes_in_flight);
 	list_add_tail(&link->requests, &io->link);
 	issue(request);
 }

@@ -7,6 +7,9 @@
 #include "remote/ceph/link.h"
 
 #define STOP_PATIENCE (3 * SEC)
+/* As measured with Ceph 16: code and tables, and each client's threads. */
+#define LIBRARY_MEMORY (32 * MiB)
+#define CLIENT_MEMORY (2 * MiB)
 
 enum chore {
 	CHORE_ORDER = 1,
@@ -24,6 +27,7 @@ static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
 static bool let_go; /* the I/O thread sets it, under the gate */
 static struct list links = { &links, &links };
 static u32 nr_links;
+static bool ever_linked;
 
 bool links_let_go(void)
 {
@@ -297,6 +301,7 @@ static int link_new(struct remote *remote, struct error *error)
 	}
 	list_add_tail(&links, &link->member);
 	nr_links++;
+	ever_linked = true;
 	remote->state = link;
 	return 0;
 }
@@ -318,7 +323,7 @@ static int place_order(struct remote *remote, struct remote_call *call)
 	if (!remote->state) {
 		const int err = link_new(remote, call->error);
 
-		if (err)
+		if (!remote->state)
 			return err;
 	}
 	link = remote->state;
@@ -366,6 +371,12 @@ void ceph_start(const u8 store_uuid[16])
 {
 	config_remember_default();
 	custody_set_owner(store_uuid);
+}
+
+u64 ceph_memory(void)
+{
+	return ever_linked * LIBRARY_MEMORY + nr_links * CLIENT_MEMORY +
+	       link_peak_bytes();
 }
 
 /* Ceph's destructors must not run while its threads do. */

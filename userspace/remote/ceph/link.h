@@ -51,6 +51,8 @@ void link_post(const struct link *link, struct task *task);
 /* io.c */
 
 void ceph_submit(struct remote *remote, struct remote_io *io);
+/* The most data that requests have had in flight, and so copied, at once. */
+u64 link_peak_bytes(void);
 /* Ends those in flight with -ESHUTDOWN. */
 void link_abandon_requests(struct link *link);
 

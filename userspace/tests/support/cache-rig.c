@@ -267,6 +267,7 @@ void cache_rig_start(struct cache_rig *rig, u64 seed)
 		.key = "key",
 		.address = "ceph:rbd/disk",
 		.ops = &host_ops,
+		.memory = CACHE_MIN_MEMORY,
 	};
 	rig->in_use = true;
 	start_cache(rig);
