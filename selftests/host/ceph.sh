@@ -351,6 +351,26 @@ recover_from_cluster() {
 
 # The limit keeps the cluster far behind the cache.
 if [ -n "${URBD_SOAK:-}" ]; then
+	test_a_shrink_cuts_off_what_the_cache_holds() {
+		local size steps=()
+		serve_cached regrown
+		rbd config image set regrown rbd_qos_write_iops_limit 1
+		for _ in {1..8}; do
+			steps+=('write=0,4096' 'data=4096,1' reply flush reply)
+		done
+		hold_client "${steps[@]}" write=3M,1M data=1M,3 reply
+		proceed
+		for size in 2 8; do
+			rbd resize --no-progress regrown --allow-shrink --size "${size}M"
+			wait_until sh -c "[ \$(nbdinfo --size '$uri') = $((size << 20)) ]"
+		done
+		touch leave
+		wait "$client"
+		qio "$uri" 'write -P 2 2M 1M'
+		urbd persistent-cache flush "$far"
+		assert_eq "$(in_cluster)" "1 0 2 0"
+	}
+
 	test_ext4_on_a_cached_device_survives_a_power_cut() {
 		local number
 		mkdir files

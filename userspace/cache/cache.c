@@ -74,6 +74,7 @@ struct cache *cache_new(struct sched *sched, struct cache_host *host)
 	cache->pause.fire = pause_over;
 	cache->stay.fire = stay;
 	cache->journal.medium = &host->medium;
+	cache->journal.limit = NO_LIMIT;
 	cache->barrier = true;
 	list_init(&cache->writes);
 	list_init(&cache->others);
@@ -83,8 +84,11 @@ struct cache *cache_new(struct sched *sched, struct cache_host *host)
 	return cache;
 }
 
-static void found(void *cache, struct journal_entry *entry)
+static void found(void *arg, struct journal_entry *entry)
 {
+	struct cache *cache = arg;
+
+	cache->extent = MAX(cache->extent, entry->at + entry->length);
 	writeback_add(cache, entry);
 }
 
@@ -96,6 +100,8 @@ static void loaded(void *arg, int err)
 		cache_fail(cache, err, "read");
 	cache->loaded = true;
 	cache->written = cache->journal.tail;
+	cache->limit = cache->journal.limit;
+	cache->limited_until = cache->journal.head.position;
 	cache->marked = cache->journal.marked ||
 			cache->journal.head.position > cache->written.position;
 	if (cache->marked)

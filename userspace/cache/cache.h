@@ -16,6 +16,9 @@
  *    after it is removed.
  * 5. If another may have written while the journal had entries, nothing is
  *    read or sent until the user has chosen whose data counts.
+ * 6. After a shrink, entries count only below the limit, which is the least
+ *    size since then. Writes beyond it wait until the entries from before the
+ *    shrink are durably out of the journal, which lifts it.
  *
  * Only the I/O thread may call, and callbacks never run from within the call
  * that was given them.

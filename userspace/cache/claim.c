@@ -87,8 +87,9 @@ static void let_go(struct remote_call *call, int err)
 
 static void resized(struct remote *remote)
 {
-	const struct cache *cache = remote->owner;
+	struct cache *cache = remote->owner;
 
+	writeback_cut(cache, remote->info.size);
 	if (!cache->dropped)
 		cache->host->ops->resized(cache->host, remote->info.size);
 }

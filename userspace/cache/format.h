@@ -13,6 +13,7 @@ struct journal_anchor {
 	__le64 position;
 	__le64 seal;
 	u8 marked;
+	__le64 limit_plus_one; /* so that zeros mean NO_LIMIT */
 } __packed;
 
 /* An entry's first block, which its data follows. Its XXH3 is the seal. */

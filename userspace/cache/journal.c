@@ -153,7 +153,7 @@ void journal_read_anchor(struct journal *journal, struct journal_io *io,
 }
 
 void journal_save(struct journal *journal, struct journal_io *io,
-		  struct journal_point tail, bool marked)
+		  struct journal_point tail, bool marked, u64 limit)
 {
 	struct journal_anchor *anchor =
 		memset(xalloc_blocks(1), 0, BLOCK_BYTES);
@@ -161,5 +161,6 @@ void journal_save(struct journal *journal, struct journal_io *io,
 	anchor->position = cpu_to_le64(tail.position);
 	anchor->seal = cpu_to_le64(tail.seal);
 	anchor->marked = marked;
+	anchor->limit_plus_one = cpu_to_le64(limit + 1);
 	move_anchor(journal, io, IO_WRITE, anchor);
 }

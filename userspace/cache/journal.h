@@ -11,6 +11,8 @@
 
 #include "store/io.h"
 
+#define NO_LIMIT UINT64_MAX
+
 /* Where a journal is kept. It starts as zeros, and keeps a store's promises. */
 struct medium {
 	/* As array_submit(). No request crosses a multiple of IO_MAX_BYTES. */
@@ -50,9 +52,10 @@ struct journal_io {
 struct journal {
 	struct medium *medium;
 	struct journal_point head;
-	/* These two are as they were last saved. */
+	/* These three are as they were last saved. */
 	struct journal_point tail;
 	bool marked;
+	u64 limit; /* in the image: what entries have beyond it is void */
 	u32 busy; /* operations in flight */
 
 	u64 salt; /* this run's: see journal_append() */
@@ -92,9 +95,9 @@ void journal_read(struct journal *journal, struct journal_io *io,
 		  const struct journal_entry *entry, u64 at, u64 length,
 		  void *buf);
 void journal_flush(struct journal *journal, struct journal_io *io);
-/* It is durable when it is done; then set the journal's @tail and @marked. */
+/* It is durable when it is done; then set those three in the journal. */
 void journal_save(struct journal *journal, struct journal_io *io,
-		  struct journal_point tail, bool marked);
+		  struct journal_point tail, bool marked, u64 limit);
 
 /*
  * Reads the journal, and hands over its entries, oldest first. After an error

@@ -58,10 +58,13 @@ struct cache {
 	u64 dirty_bytes, dirty_requests;
 	struct journal_point written; /* all before it has arrived */
 	u64 hurry, awaited; /* where a user, and rule 2, want the tail */
+	u64 extent; /* in the image: no entry that counts goes beyond it */
+	u64 limit, limited_until; /* rule 6: a size, and a position */
 	struct timer laziness;
 	struct {
 		struct journal_io io;
 		struct journal_point tail;
+		u64 limit;
 		bool marked, busy, failed;
 	} save;
 };
@@ -112,6 +115,8 @@ void requests_refuse_writes(struct cache *cache, int err);
 void writeback_init(struct cache *cache);
 /* Takes over an entry that counts. */
 void writeback_add(struct cache *cache, struct journal_entry *entry);
+/* The image has @size bytes now. */
+void writeback_cut(struct cache *cache, u64 size);
 void writeback_advance(struct cache *cache);
 void writeback_destroy(struct cache *cache);
 

@@ -133,6 +133,7 @@ static void anchor_read(struct journal_io *io, int err)
 		(struct journal_point){ position, le64_to_cpu(anchor->seal) };
 	journal->head = journal->tail;
 	journal->marked = anchor->marked;
+	journal->limit = le64_to_cpu(anchor->limit_plus_one) - 1;
 	scan(replay);
 }
 

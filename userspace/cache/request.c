@@ -92,11 +92,22 @@ static void logged(struct journal_io *io, int err)
 	}
 }
 
+static u64 end_of(const struct request *request)
+{
+	return request->at + request->io->length;
+}
+
 static void start_write(struct request *request)
 {
 	struct cache *cache = request->cache;
 	const u64 span = write_span(request->io);
 
+	/* A shrink has overtaken it. */
+	if (end_of(request) > cache->remote->info.size) {
+		end(request, -EINVAL);
+		return;
+	}
+	cache->extent = MAX(cache->extent, end_of(request));
 	cache->logging_bytes += span;
 	mempool_add(MEMPOOL_persistent_cache, 1, span);
 	io_enter(request->io, STAGE_STORE);
@@ -168,6 +179,16 @@ static void start_part(struct request *request,
 	claim_submit(request->cache, &part->far);
 }
 
+/* As overlay_find(), under rule 6. */
+static const struct journal_entry *find_entry(const struct cache *cache, u64 at,
+					      u64 *length)
+{
+	if (at >= cache->limit)
+		return NULL;
+	*length = MIN(*length, cache->limit - at);
+	return overlay_find(&cache->overlay, at, length);
+}
+
 static void gather(struct request *request)
 {
 	const struct io *io = request->io;
@@ -176,8 +197,8 @@ static void gather(struct request *request)
 		const struct journal_entry *entry;
 
 		length = io->length - offset;
-		entry = overlay_find(&request->cache->overlay,
-				     request->at + offset, &length);
+		entry = find_entry(request->cache, request->at + offset,
+				   &length);
 		if (entry && entry->zero)
 			memset((u8 *)io->buf + offset, 0, length);
 		else
@@ -190,7 +211,7 @@ static void find_extent(struct request *request)
 	struct io *io = request->io;
 	u64 length = io->length;
 	const struct journal_entry *entry =
-		overlay_find(&request->cache->overlay, request->at, &length);
+		find_entry(request->cache, request->at, &length);
 
 	io->run.length = length;
 	if (entry)
@@ -248,12 +269,15 @@ static bool passes(const struct cache *cache, const struct io *io)
 	       (!is_write(io) && list_empty(&cache->writes));
 }
 
-static bool may_start(const struct cache *cache, const struct io *io)
+static bool may_start(const struct cache *cache, const struct request *request)
 {
+	const struct io *io = request->io;
+
 	if (cache->state != CLAIM_HELD || cache->dropped) /* rule 3 */
 		return false;
 	if (is_write(io))
-		return !cache->leaving && has_room(cache, io);
+		return !cache->leaving && has_room(cache, io) &&
+		       end_of(request) <= cache->limit; /* rule 6 */
 	return !cache->leaving || !cache_is_empty(cache);
 }
 
@@ -266,7 +290,8 @@ static bool admit(struct cache *cache, struct list *queue)
 	const int err = cache->dropped ? 0 : refusal(cache);
 	const bool flushes = io->op == IO_FLUSH && !cache->dropped;
 
-	if (!err && !flushes && !passes(cache, io) && !may_start(cache, io))
+	if (!err && !flushes && !passes(cache, io) &&
+	    !may_start(cache, request))
 		return false;
 	list_shift(queue);
 	if (err) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Sending the journal's entries, and moving its tail: rules 1 and 2. */
+/* Sending the journal's entries, and moving its tail: rules 1, 2 and 6. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,6 +27,8 @@ struct parcel {
 	void *data;
 	struct journal_io fetch;
 	struct remote_io send;
+	u64 sent_end; /* how far in the image its bytes may have landed */
+	bool wiping;
 };
 
 void writeback_add(struct cache *cache, struct journal_entry *entry)
@@ -102,7 +104,12 @@ static void returned(struct io *io, int err)
 	struct cache *cache = parcel->cache;
 	struct error error = { "" };
 
-	parcel->state = err ? PARCEL_READY : PARCEL_ARRIVED;
+	if (err || parcel->wiping || parcel->sent_end > cache->limit)
+		parcel->state = PARCEL_READY;
+	else
+		parcel->state = PARCEL_ARRIVED;
+	if (!err && parcel->wiping)
+		parcel->sent_end = parcel->send.at;
 	if (claim_returned(cache, err) || cache->cut_off)
 		return;
 	if (err) {
@@ -115,27 +122,54 @@ static void returned(struct io *io, int err)
 		cache_complain(cache, error.text);
 }
 
-/* What a shrink has cut off meanwhile is left out. */
+static void send_range(struct parcel *parcel, bool zero, u64 at, u64 end)
+{
+	parcel->state = PARCEL_SENT;
+	parcel->send = (struct remote_io){
+		.io = { .op = zero ? IO_ZERO : IO_WRITE,
+			.length = end - at,
+			.buf = parcel->data,
+			.done = returned },
+		.at = at,
+	};
+	claim_submit(parcel->cache, &parcel->send);
+}
+
+/*
+ * What a shrink has cut off is left out. If it was on its way already, it may
+ * have landed after the image grew again, so it is wiped first.
+ */
 static void send_parcel(struct parcel *parcel)
 {
 	struct cache *cache = parcel->cache;
 	const struct journal_entry *entry = parcel->entry;
 	const u64 size = cache->remote->info.size;
+	const u64 stray_at = MAX(entry->at, cache->limit);
+	const u64 stray_end = MIN(parcel->sent_end, size);
 
-	if (entry->at >= size) {
-		parcel->state = PARCEL_ARRIVED;
-		cache_poke(cache);
+	parcel->wiping = stray_at < stray_end;
+	if (parcel->wiping) {
+		send_range(parcel, true, stray_at, stray_end);
 		return;
 	}
-	parcel->state = PARCEL_SENT;
-	parcel->send = (struct remote_io){
-		.io = { .op = entry->zero ? IO_ZERO : IO_WRITE,
-			.length = MIN(entry->length, size - entry->at),
-			.buf = parcel->data,
-			.done = returned },
-		.at = entry->at,
-	};
-	claim_submit(cache, &parcel->send);
+	parcel->sent_end =
+		MIN(entry->at + entry->length, MIN(size, cache->limit));
+	if (entry->at < parcel->sent_end) {
+		send_range(parcel, entry->zero, entry->at, parcel->sent_end);
+		return;
+	}
+	parcel->state = PARCEL_ARRIVED;
+	cache_poke(cache);
+}
+
+void writeback_cut(struct cache *cache, u64 size)
+{
+	if (size >= cache->extent)
+		return;
+	cache->extent = size;
+	cache->limit = MIN(cache->limit, size);
+	cache->limited_until = cache->journal.head.position;
+	cache_poke(cache);
 }
 
 static void send_in_order(struct cache *cache)
@@ -208,6 +242,10 @@ static void saved(struct journal_io *io, int err)
 	}
 	cache->journal.tail = cache->save.tail;
 	cache->journal.marked = cache->save.marked;
+	cache->journal.limit = cache->save.limit;
+	if (cache->save.limit == NO_LIMIT &&
+	    cache->save.tail.position >= cache->limited_until)
+		cache->limit = NO_LIMIT;
 	forget_before(cache, &cache->arrived, cache->journal.tail.position);
 }
 
@@ -230,6 +268,13 @@ static bool tail_is_due(const struct cache *cache)
 	       lag >= journal_capacity(&cache->journal) / 8;
 }
 
+/* Behind damage there may be entries that a later start can read. */
+static bool limit_is_spent(const struct cache *cache)
+{
+	return cache->limit != NO_LIMIT && !cache->failed &&
+	       cache->written.position >= cache->limited_until;
+}
+
 static void save(struct cache *cache)
 {
 	if (cache->save.busy || cache->save.failed || cache->dropped ||
@@ -239,8 +284,9 @@ static void save(struct cache *cache)
 	cache->save.busy = true;
 	cache->save.tail = cache->written;
 	cache->save.marked = cache->marked;
+	cache->save.limit = limit_is_spent(cache) ? NO_LIMIT : cache->limit;
 	journal_save(&cache->journal, &cache->save.io, cache->save.tail,
-		     cache->save.marked);
+		     cache->save.marked, cache->save.limit);
 }
 
 static void save_at_last(struct timer *timer)
@@ -257,7 +303,9 @@ void writeback_advance(struct cache *cache)
 		pack_next(cache);
 		send_in_order(cache);
 	}
-	if (cache->marked != cache->journal.marked || tail_is_due(cache))
+	if (cache->marked != cache->journal.marked ||
+	    cache->limit != cache->journal.limit || limit_is_spent(cache) ||
+	    tail_is_due(cache))
 		save(cache);
 	else if (cache->written.position > cache->journal.tail.position &&
 		 !timer_is_set(&cache->laziness))

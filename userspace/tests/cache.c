@@ -264,6 +264,62 @@ static void a_dropped_cache_sends_nothing_and_removes_its_mark(void **state)
 	assert_false(rig->marked);
 }
 
+/* As another client does it. */
+static void resize(struct cache_rig *rig, u64 size)
+{
+	memset(rig->image + size, 0, RIG_IMAGE_BYTES - size);
+	rig->remote->info.size = size;
+	rig->remote->resized(rig->remote);
+}
+
+/* Block 1 is on its way meanwhile, and all but its first byte is cut off. */
+static void shrink_and_grow(struct cache_rig *rig)
+{
+	get_ahead(rig);
+	resize(rig, BLOCK_BYTES + 1);
+	resize(rig, RIG_IMAGE_BYTES);
+	sim_sleep(&rig->sim, SEC);
+}
+
+static void check_cut(struct cache_rig *rig)
+{
+	static const u8 expected[3 * BLOCK_BYTES] = { 1 };
+	u8 found[sizeof(expected)];
+
+	assert_int_equal(put(rig, 4, 4), 0);
+	assert_int_equal(in_cluster(rig, 4), 4);
+	assert_memory_equal(rig->image + BLOCK_BYTES, expected, sizeof(found));
+	assert_int_equal(
+		cache_rig_io(rig, IO_READ, BLOCK_BYTES, sizeof(found), found),
+		0);
+	assert_memory_equal(found, expected, sizeof(found));
+}
+
+static void what_a_shrink_cut_off_does_not_come_back(void **state)
+{
+	struct cache_rig *rig = *state;
+
+	shrink_and_grow(rig);
+	rig->away = false;
+	assert_int_equal(get(rig, 3), 0);
+	check_cut(rig);
+}
+
+static void a_shrink_is_remembered_through_a_power_cut(void **state)
+{
+	shrink_and_grow(*state);
+	restart(*state);
+	check_cut(*state);
+}
+
+static void a_write_that_a_shrink_overtook_fails(void **state)
+{
+	get_ahead(*state);
+	resize(*state, 8 * BLOCK_BYTES);
+	assert_int_equal(put(*state, 7, 7), 0);
+	assert_int_equal(put(*state, 8, 8), -EINVAL);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -280,6 +336,9 @@ int main(void)
 		TEST(what_lay_behind_a_lost_entry_stays_lost),
 		TEST(a_leaving_cache_drains_before_writes_pass_it),
 		TEST(a_dropped_cache_sends_nothing_and_removes_its_mark),
+		TEST(what_a_shrink_cut_off_does_not_come_back),
+		TEST(a_shrink_is_remembered_through_a_power_cut),
+		TEST(a_write_that_a_shrink_overtook_fails),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

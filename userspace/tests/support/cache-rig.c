@@ -200,7 +200,7 @@ static void settled(struct remote *remote)
 
 static void resized(struct cache_host *host, u64 size)
 {
-	assert(size == RIG_IMAGE_BYTES);
+	assert(size <= RIG_IMAGE_BYTES);
 }
 
 static bool in_use(struct cache_host *host)
