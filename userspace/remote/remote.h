@@ -70,12 +70,11 @@ enum remote_verb {
 	/* These are Ceph's. The first two need no open remote. */
 	REMOTE_LIST, /* gives as @json the pool's images after @key */
 	REMOTE_DESCRIBE, /* gives @json */
-	REMOTE_ROLL_BACK, /* to @snap, with remote->info */
 	REMOTE_RENAME, /* to @key */
-	REMOTE_LOCK, /* keeps the exclusive lock until it closes, or -EBUSY */
 	/*
-	 * Locks it, and marks it as held by the cache @key. With @resume, gives
-	 * -ESTALE if another may have written since that cache last did so.
+	 * Keeps the exclusive lock, or gives -EBUSY, and marks it as held by
+	 * the cache @key. With @resume, gives -ESTALE if another may have
+	 * written since that cache last did so.
 	 */
 	REMOTE_CLAIM,
 	REMOTE_UNCLAIM, /* removes the mark of the cache @key; with NULL, any */

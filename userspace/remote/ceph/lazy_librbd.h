@@ -118,7 +118,6 @@
 #define rbd_snap_list_end LAZY(LIBRBD, rbd_snap_list_end)
 #define rbd_snap_protect LAZY(LIBRBD, rbd_snap_protect)
 #define rbd_snap_remove2 LAZY(LIBRBD, rbd_snap_remove2)
-#define rbd_snap_rollback LAZY(LIBRBD, rbd_snap_rollback)
 #define rbd_snap_rollback_with_progress \
 	LAZY(LIBRBD, rbd_snap_rollback_with_progress)
 #define rbd_snap_set_by_id LAZY(LIBRBD, rbd_snap_set_by_id)

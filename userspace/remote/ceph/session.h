@@ -91,14 +91,16 @@ int session_check_not_replica(const struct session *session,
 /* What each enum remote_verb does. */
 typedef int verb_fn(struct session *session, struct remote_call *call);
 
-verb_fn ceph_lock, ceph_claim, ceph_unclaim;
+verb_fn ceph_claim, ceph_unclaim;
+/* Keeps the exclusive lock until it closes, or gives -EBUSY. */
+verb_fn ceph_lock;
 
 /* verbs.c */
 
 verb_fn ceph_create, ceph_remove, ceph_rename, ceph_resize;
 verb_fn ceph_list_snaps, ceph_create_snap, ceph_remove_snap;
 verb_fn ceph_protect_snap, ceph_unprotect_snap;
-verb_fn ceph_roll_back, ceph_get_meta, ceph_set_meta;
+verb_fn ceph_get_meta, ceph_set_meta;
 
 /* changes.c */
 

@@ -249,17 +249,6 @@ int ceph_remove_snap(struct session *session, struct remote_call *call)
 			 "remove a snapshot of");
 }
 
-int ceph_roll_back(struct session *session, struct remote_call *call)
-{
-	uint64_t size = 0;
-	int err = rbd_snap_rollback(session->image, call->snap);
-
-	err = err ?: rbd_get_size(session->image, &size);
-	if (!err)
-		session->info.size = size;
-	return snap_fail(session, call, err, "roll back");
-}
-
 /* Adds the pairs that follow *@last, and moves that on; to NULL at the end. */
 static int add_meta_page(struct session *session, json_object *pairs,
 			 char **last)
