@@ -30,12 +30,15 @@ test_metrics_pass_promtool_whatever_an_image_is_called() {
 	start_daemon
 	urbd create 'a"b\c {é}' --size 1G
 	write_and_read 'a%22b%5Cc%20%7B%C3%A9%7D'
-	urbd metrics >metrics
-	"$top/scripts/lib/promtool" check metrics <metrics
-	grep -Fx 'urbd_client_bytes_total{image="rbd/a\"b\\c {é}",direction="write"} 3145728' metrics
-	grep -Fx 'urbd_image_write_duration_seconds_bucket{le="+Inf"} 3' metrics
-	grep -Fx "urbd_store_size_bytes $((512 << 20))" metrics
-	grep -Fx 'urbd_health_status 0' metrics
+	urbd metrics >urbd.prom
+	"$top/scripts/lib/promtool" check metrics <urbd.prom
+	grep -Fx 'urbd_client_bytes_total{image="rbd/a\"b\\c {é}",direction="write"} 3145728' urbd.prom
+	grep -Fx 'urbd_image_write_duration_seconds_bucket{le="+Inf"} 3' urbd.prom
+	grep -Fx "urbd_store_size_bytes $((512 << 20))" urbd.prom
+	grep -Fx 'urbd_health_status 0' urbd.prom
+	urbd trash mv 'a"b\c {é}'
+	urbd metrics >urbd.prom
+	assert_eq "$(grep -c image= urbd.prom)" 0
 	stop_daemon
 	refused '^urbd: [^#]*$' urbd metrics
 }

@@ -278,6 +278,7 @@ void traffic_for_each(const struct catalog *catalog, const char *after,
 		if ((flows[DIRECTION_READ].pieces ||
 		     flows[DIRECTION_WRITE].pieces) &&
 		    !image->hidden && !image->is_stage &&
+		    !image->head.info.trashed &&
 		    !visit(arg, image->spec, &image->head.info, flows))
 			break;
 	}
