@@ -16,8 +16,6 @@
 #define BUSY_TRIES 20
 #define BUSY_PAUSE_US 100000
 
-#define NO_SNAP "-"
-
 /* The first is the default. */
 static const struct device_kind *const kinds[] = {
 	&module_device_kind,
@@ -101,7 +99,7 @@ void device_row(json_object *rows, u32 id, const struct spec *spec,
 	json_set_string(row, "pool", spec->pool);
 	json_set_string(row, "namespace", spec->namespace);
 	json_set_string(row, "name", spec->image);
-	json_set_string(row, "snap", *spec->snap ? spec->snap : NO_SNAP);
+	json_set_string(row, "snap", spec->snap);
 	json_set_string(row, "device", path);
 	json_object_array_add(rows, row);
 	free(number);
@@ -117,6 +115,17 @@ int device_rows(const struct device_kind *only, json_object *rows,
 			err = kinds[i]->list(rows, error);
 	}
 	return err;
+}
+
+/* Only for printing, as rbd does: a snapshot may have this name too. */
+static void show_heads_as_dashes(json_object *rows)
+{
+	json_object *row;
+
+	json_for_each(row, rows) {
+		if (!*json_get_string(row, "snap"))
+			json_set_string(row, "snap", "-");
+	}
 }
 
 /* rbd-nbd has these where krbd has "name" and a string for "id". */
@@ -146,6 +155,7 @@ static int run_list(const struct args *args, struct error *error)
 	const int err = chosen_kind(args, &only, error) ?:
 				device_rows(only, rows, error);
 
+	show_heads_as_dashes(rows);
 	if (!err && only == &nbd_device_kind)
 		add_nbd_keys(rows);
 	if (!err && !print_json(args, rows))
@@ -187,11 +197,10 @@ char *device_row_spec(json_object *row)
 	const char *pool = json_get_string(row, "pool");
 	const char *namespace = json_get_string(row, "namespace");
 	const char *snap = json_get_string(row, "snap");
-	const bool head = !strcmp(snap, NO_SNAP);
 
 	return format_text("%s%s%s%s%s%s%s", pool, *pool ? "/" : "", namespace,
 			   *namespace ? "/" : "", json_get_string(row, "name"),
-			   head ? "" : "@", head ? "" : snap);
+			   *snap ? "@" : "", snap);
 }
 
 static bool row_matches(json_object *row, const struct target *target)
