@@ -188,7 +188,7 @@ test_a_missing_store_fails_only_its_own_objects() {
 	image_io whole 'write -P 3 0 4M' flush
 	refused 'Input/output error' image_io a 'write -P 2 0 4M'
 	exits 30 "$scratch/b is missing" urbd snap create whole@s --no-progress
-	refused rbd/a urbd scrub --no-progress
+	exits 5 "rbd/a: .*the store $scratch/b is missing.*bring" urbd scrub --no-progress
 	exits 30 'lose that data with --force' urbd store rm b
 	head -c 4M /dev/zero | tr '\0' '\3' >expected
 	is_expected whole
@@ -206,6 +206,7 @@ test_a_missing_store_fails_only_its_own_objects() {
 	start_daemon
 	urbd store rm --force b
 	assert_eq "$(findings) $(readable a 2 4)" 'OBJECTS_LOST 2'
+	exits 5 'rbd/a: .*a store that was given up' urbd scrub --no-progress
 	# A new store does not turn the lost objects into zeros.
 	urbd store create b --size 256M
 	urbd store add b

@@ -113,6 +113,23 @@ u64 array_trees_on(const struct array *array, u64 stores)
 	return count;
 }
 
+bool array_lacks(struct array *array, u64 placement, const char **missing_path)
+{
+	const struct spread *spread = &placement_find(array, placement)->spread;
+
+	for (u32 shard = 0; shard < spread->nr_shards; shard++) {
+		const u32 id = spread->homes[shard];
+
+		if (array->members[id])
+			continue;
+		*missing_path = array->roll.listed & store_bit(id) ?
+					array->roll.stores[id].path :
+					NULL;
+		return true;
+	}
+	return false;
+}
+
 u64 array_usable(struct array *array, u64 stores)
 {
 	return stores & array->roll.listed & ~array->roll.leaving;

@@ -24,6 +24,11 @@ void array_view(struct array *array, u32 id, struct store_view *view);
 int array_find(const struct array *array, const u8 uuid[16]);
 /* How many trees have objects on any of @stores, which need not exist. */
 u64 array_trees_on(const struct array *array, u64 stores);
+/*
+ * Whether a tree has objects on a store that is not there. If so, it sets
+ * @missing_path as in a view, or to NULL for a store that was given up.
+ */
+bool array_lacks(struct array *array, u64 placement, const char **missing_path);
 
 void array_grow(struct array *array, u32 id, u64 size, struct error *error,
 		store_done_fn *done, void *arg);

@@ -57,20 +57,47 @@ static int remove_image(const struct args *args, struct error *error)
 	return progress_end(&progress, err);
 }
 
+static bool has_kind(json_object *fault, const char *kind)
+{
+	return !strcmp(json_get_string(fault, "kind"), kind);
+}
+
+static void print_fault(json_object *fault)
+{
+	const u64 offset = json_get_u64(fault, "offset");
+	char *store = escape_text(json_get_string(fault, "store") ?: "");
+
+	printf("%s: ", json_get_string(fault, "image"));
+	if (has_kind(fault, "missing_store"))
+		printf("not checked, since the store %s is missing\n", store);
+	else if (has_kind(fault, "lost_store"))
+		puts("not checked, since it has objects on a store that was given up");
+	else if (has_kind(fault, "index"))
+		printf("offset %llu: the index is unreadable, so the rest was not checked\n",
+		       offset);
+	else
+		printf("offset %llu: %llu bytes are damaged\n", offset,
+		       json_get_u64(fault, "length"));
+	free(store);
+}
+
+/* What to do about the first fault. */
+static const char *scrub_advice(json_object *fault)
+{
+	if (has_kind(fault, "missing_store"))
+		return "a store is missing: bring it back and restart urbdd, or give it up with 'urbd store rm --force'";
+	if (has_kind(fault, "lost_store"))
+		return "objects are lost: copy what is left of those images, and remove them";
+	return "found damage: rewrite or discard the damaged ranges; for a damaged index, run 'urbd store check'";
+}
+
 static void print_scrub(json_object *result)
 {
 	const u64 images = json_get_u64(result, "images");
 	json_object *fault;
 
-	json_for_each(fault, json_get(result, "errors")) {
-		printf("%s: offset %llu: ", json_get_string(fault, "image"),
-		       json_get_u64(fault, "offset"));
-		if (json_get_u64(fault, "length"))
-			printf("%llu bytes are damaged\n",
-			       json_get_u64(fault, "length"));
-		else
-			puts("the index is unreadable, so the rest was not checked");
-	}
+	json_for_each(fault, json_get(result, "errors"))
+		print_fault(fault);
 	if (json_get_u64(result, "unlisted_errors"))
 		printf("and %llu more\n",
 		       json_get_u64(result, "unlisted_errors"));
@@ -83,7 +110,7 @@ static void print_scrub(json_object *result)
 static int scrub(const struct args *args, struct error *error)
 {
 	struct progress progress = new_progress(args, "Scrubbing");
-	json_object *params = NULL, *result = NULL;
+	json_object *params = NULL, *result = NULL, *fault;
 	int err = 0;
 
 	if (args->nr_operands || args_value(args, "image") ||
@@ -96,10 +123,9 @@ static int scrub(const struct args *args, struct error *error)
 		return err;
 	if (!print_json(args, result))
 		print_scrub(result);
-	if (json_item(json_get(result, "errors"), 0))
-		err = fail(
-			error, -EIO,
-			"found damage: rewrite or discard the damaged ranges; for a damaged index, run 'urbd store check'");
+	fault = json_item(json_get(result, "errors"), 0);
+	if (fault)
+		err = fail(error, -EIO, "%s", scrub_advice(fault));
 	json_object_put(result);
 	return err;
 }

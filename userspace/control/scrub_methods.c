@@ -33,6 +33,13 @@ static bool extend(json_object *range, const struct scrub_fault *fault)
 	return true;
 }
 
+static const char *kind_of(const struct scrub_fault *fault)
+{
+	if (fault->lacks_store)
+		return fault->store_path ? "missing_store" : "lost_store";
+	return fault->length ? "data" : "index";
+}
+
 static void found(struct scrub *scrub, const struct scrub_fault *fault)
 {
 	struct scrub_call *sc = container_of(scrub, struct scrub_call, scrub);
@@ -44,11 +51,18 @@ static void found(struct scrub *scrub, const struct scrub_fault *fault)
 		sc->unlisted++;
 		return;
 	}
-	report(REPORT_ERROR, "scrub: image '%s' is damaged at offset %llu",
-	       fault->spec, fault->offset);
+	if (fault->lacks_store)
+		report(REPORT_ERROR,
+		       "scrub: image '%s' has objects on %s, which is not there",
+		       fault->spec, fault->store_path ?: "a former store");
+	else
+		report(REPORT_ERROR,
+		       "scrub: image '%s' is damaged at offset %llu",
+		       fault->spec, fault->offset);
 	sc->last = json_object_new_object();
 	json_set_string(sc->last, "image", fault->spec);
-	json_set_string(sc->last, "kind", fault->length ? "data" : "index");
+	json_set_string(sc->last, "kind", kind_of(fault));
+	json_set_string(sc->last, "store", fault->store_path);
 	json_set_u64(sc->last, "offset", fault->offset);
 	json_set_u64(sc->last, "length", fault->length);
 	json_object_array_add(sc->faults, sc->last);

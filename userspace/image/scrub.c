@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "array/stores.h"
 #include "base/text.h"
 #include "image/geometry.h"
 #include "image/private.h"
@@ -62,18 +63,20 @@ static void report_range(struct scrub *scrub, u64 length)
 	const u32 unit = urbd_stripe_unit(layout);
 	char *spec = format_text("%s%s%s", scrub->spec, *info->snap ? "@" : "",
 				 info->snap);
+	struct scrub_fault fault = { .spec = spec };
 	u64 at = scrub->block * BLOCK_BYTES;
 
+	fault.lacks_store =
+		!length && array_lacks(scrub->catalog->array, info->placement,
+				       &fault.store_path);
 	do {
 		const u64 piece = MIN(length, unit - at % unit);
-		const u64 offset = urbd_stripe_offset(
-			layout, at >> layout->order, at % object_size(layout));
 
-		if (offset < info->size || !length)
-			scrub->fault(scrub,
-				     &(struct scrub_fault){
-					     spec, offset,
-					     MIN(piece, info->size - offset) });
+		fault.offset = urbd_stripe_offset(layout, at >> layout->order,
+						  at % object_size(layout));
+		fault.length = MIN(piece, info->size - fault.offset);
+		if (fault.offset < info->size || !length)
+			scrub->fault(scrub, &fault);
 		at += piece;
 		length -= piece;
 	} while (length);

@@ -11,8 +11,12 @@
 struct scrub_fault {
 	const char *spec;
 	u64 offset; /* in the image */
-	/* 0 if the index is unreadable, which ends this image's scrub. */
+	/* 0 if the index is out of reach, which ends this image's scrub. */
 	u64 length;
+	/* It is so because a store is missing or, with no path, was given up.
+	 */
+	bool lacks_store;
+	const char *store_path;
 };
 
 /* The caller zeroes it, fills the first part, and keeps it until done(). */
