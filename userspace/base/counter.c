@@ -28,6 +28,7 @@ static struct tally *own_tally(void)
 }
 
 /* A cell has one writer, so it needs no locked instruction. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the builtin writes it. */
 static void add(u64 *cell, u64 amount)
 {
 	__atomic_store_n(cell, *cell + amount, __ATOMIC_RELAXED);

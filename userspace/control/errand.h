@@ -62,7 +62,7 @@ void errand_hold(struct errand *errand, errand_fn *next);
 void errand_pause(struct errand *errand, errand_fn *next);
 /* For other work, whose callback is errand_resume(), with the errand. */
 void errand_await(struct errand *errand, errand_fn *next);
-void errand_resume(void *errand, int err);
+void errand_resume(void *arg, int err);
 
 /* Finishes the call, with @error if there is an @err. */
 void errand_end(struct errand *errand, int err);

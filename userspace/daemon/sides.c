@@ -46,8 +46,12 @@ static char *path_to_record(const struct dev *dev, const char *path)
 	struct stat st;
 
 	if (slash && main_path && (lstat(path, &st) || !S_ISBLK(st.st_mode)) &&
-	    !strcmp(dirname(folder), dirname(main_path)))
-		memmove(name, slash + 1, strlen(slash + 1) + 1);
+	    !strcmp(dirname(folder), dirname(main_path))) {
+		char *const whole = name;
+
+		name = xstrdup(slash + 1);
+		free(whole);
+	}
 	free(main_path);
 	free(folder);
 	return name;

@@ -228,7 +228,9 @@ static void with_image(struct group_change *gc,
 	if (!err && (face->snap || face->image->is_stage))
 		err = fail(change->error, -EINVAL,
 			   "this command takes an image, not a snapshot");
-	if (!group_refused(gc, err))
+	if (err)
+		group_refused(gc, err);
+	else
 		group_gather_one(gc, face->image, then);
 }
 

@@ -66,7 +66,8 @@ struct hold *hold_new(struct catalog *catalog, const char *spec,
 	hold->done = done;
 	hold->arg = arg;
 	if (err) {
-		found(hold, err, NULL);
+		hold->err = err;
+		sched_defer(hold->sched, &hold->task);
 		return hold;
 	}
 	hold->searching = true;

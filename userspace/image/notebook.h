@@ -25,10 +25,10 @@ struct notebook {
 /* One allocation, to free() or to give to notebook_apply(). */
 struct kept_note *note_new(struct shelf shelf, const char *key,
 			   const char *value);
-u64 note_bytes(const struct kept_note *entry);
+u64 note_bytes(const struct kept_note *kept);
 
-/* Adds, replaces or removes a note, and takes @entry. */
-void notebook_apply(struct notebook *book, struct kept_note *entry);
+/* Adds, replaces or removes a note, and takes @kept. */
+void notebook_apply(struct notebook *book, struct kept_note *kept);
 /* Adds a record of the store. */
 int notebook_load(struct notebook *book, struct slice key, struct slice value,
 		  struct error *error);

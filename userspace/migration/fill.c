@@ -320,7 +320,7 @@ static void cut_short(struct filler *filler, struct run *run)
 	const u64 reached =
 		DIV_ROUND_UP(batch->position, 1ULL << filler->chunks.shift);
 
-	if (!batch->for_writes && reached > run->first &&
+	if (!batch->for_writes && filler->all && reached > run->first &&
 	    (batch->bytes >= BATCH_BYTES || !list_empty(&filler->writes) ||
 	     filler->all->proceed(filler->all->arg, percent_filled(filler))))
 		run->end = reached;
@@ -424,10 +424,10 @@ static void begin_batch(struct filler *filler)
 	*batch = (struct batch){ .for_writes = !list_empty(&filler->writes) };
 	list_for_each_entry(errand, &filler->writes, link)
 		plan_write(filler, errand);
-	if (!batch->for_writes)
+	if (!batch->for_writes) {
 		plan_range(filler, 0, filler->chunks.count, false);
-	if (!batch->for_writes)
 		batch->count = 1;
+	}
 	batch->position = start_of(filler, batch->runs[0].first);
 	filler->busy = true;
 	copy_on(filler);

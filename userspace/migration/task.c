@@ -319,10 +319,13 @@ void task_add(struct tasks *tasks, const char *name, const char *spec,
 	const struct entry *twin;
 	struct entry *entry;
 	char *message = NULL;
-	int err = action ? action_target(action, tasks->catalog, spec, &info,
-					 error) :
-			   fail(error, -EINVAL, "no task is called '%s'", name);
+	int err;
 
+	if (!action) {
+		done(arg, fail(error, -EINVAL, "no task is called '%s'", name));
+		return;
+	}
+	err = action_target(action, tasks->catalog, spec, &info, error);
 	twin = err ? NULL : find_twin(tasks, action, info);
 	if (twin)
 		describe(twin, result);
@@ -351,16 +354,16 @@ void tasks_list(const struct tasks *tasks, u64 after, size_t limit,
 	const struct entry *entry;
 
 	list_for_each_entry(entry, &tasks->entries, link) {
-		json_object *object;
+		json_object *row;
 
 		if (json_object_array_length(list) == limit)
 			break;
 		if (entry->state == ENTRY_SAVING ||
 		    json_get_u64(entry->saved, "sequence") <= after)
 			continue;
-		object = json_object_new_object();
-		describe(entry, object);
-		json_object_array_add(list, object);
+		row = json_object_new_object();
+		describe(entry, row);
+		json_object_array_add(list, row);
 	}
 }
 

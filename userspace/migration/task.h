@@ -21,10 +21,10 @@ struct tasks *tasks_start(struct catalog *catalog);
 bool tasks_stop(struct tasks *tasks);
 
 /*
- * @action is "flatten", "remove", "trash remove", or "migrate" and a step's
+ * @name is "flatten", "remove", "trash remove", or "migrate" and a step's
  * name. On success @result has the task's keys; asking twice gives one task.
  */
-void task_add(struct tasks *tasks, const char *action, const char *spec,
+void task_add(struct tasks *tasks, const char *name, const char *spec,
 	      json_object *result, struct error *error, store_done_fn *done,
 	      void *arg);
 

@@ -216,7 +216,7 @@ static void input_and_room_are_awaited_apart_on_one_socket(void **state)
 
 	for (u32 pair = 0; pair < 2; pair++) {
 		struct probe input = { .op.done = op_done }, room = input;
-		char byte;
+		char byte = 0;
 		int fds[2];
 
 		assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, fds), 0);

@@ -151,7 +151,7 @@ static void replay_takes_no_stale_block_for_its_equal_crc32c(void **state)
 {
 	struct stand *stand = *state;
 
-	for (u8 type = CSUM_CRC32C; type <= CSUM_CRC32C_8; type++) {
+	for (int type = CSUM_CRC32C; type <= CSUM_CRC32C_8; type++) {
 		u64 offset;
 
 		assert_int_equal(stand_fill(stand, 0, BLOCK_BYTES, type), 0);

@@ -59,13 +59,13 @@ static u8 byte_at(u64 offset)
 	return offset % 251;
 }
 
-/* The ends are enough to tell a misplaced or partial buffer. */
 /* No session here has a dirty bitmap. */
 void dirty_start(struct dirty_search *search)
 {
 	abort();
 }
 
+/* The ends are enough to tell a misplaced or partial buffer. */
 static void check_ends(const u8 *bytes, u64 offset, u64 len)
 {
 	assert(bytes[0] == byte_at(offset));
@@ -75,6 +75,11 @@ static void check_ends(const u8 *bytes, u64 offset, u64 len)
 const struct image_info *image_info(const struct opener *opener)
 {
 	return &server.info;
+}
+
+bool image_is_throttled(const struct opener *opener)
+{
+	return client.stream_len % 7 == 0;
 }
 
 /* For some streams, another client holds the lock. */
