@@ -16,4 +16,21 @@ test_a_device_keeps_its_layout_through_a_migration_and_a_restart() {
 	urbd export --no-progress new - | cmp - model
 }
 
+test_a_source_of_an_import_cannot_be_mounted() {
+	local loop
+	serve
+	truncate --size 16M backing
+	mkfs.ext4 -q backing
+	[ -e /dev/loop-control ] || modprobe loop
+	loop=$(losetup --find --show backing)
+	defer losetup --detach "$loop"
+	mount_on mnt "$loop"
+	exits 16 'mounted or in use' urbd migration prepare --import-only "$loop" disk
+	umount mnt
+	urbd migration prepare --import-only "$loop" disk
+	refused 'busy|mounted' mount "$loop" mnt
+	migration execute disk
+	holds disk backing
+}
+
 run_tests "$@"

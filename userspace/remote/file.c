@@ -35,6 +35,11 @@ static int measure(struct remote *remote, struct error *error)
 {
 	struct file *file = remote->state;
 
+	if (file->fd < 0 && errno == EBUSY)
+		return fail(
+			error, -EBUSY,
+			"'%s' is mounted or in use, and a source must not change: unmount it, or use a snapshot of it",
+			remote->address);
 	if (file->fd < 0 || fstat(file->fd, &file->opened))
 		return fail(error, -errno, "cannot open '%s': %s",
 			    remote->address, strerror(errno));
@@ -52,9 +57,9 @@ static int open_file(struct remote *remote, struct remote_call *call)
 	int err;
 
 	remote->state = file;
-	/* A FIFO would block. */
+	/* A FIFO would block. O_EXCL claims a block device, and no file. */
 	file->fd = open(remote->address,
-			O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+			O_RDONLY | O_EXCL | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	err = measure(remote, call->error);
 	if (err)
 		close_file(remote, call);
