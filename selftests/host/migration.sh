@@ -299,6 +299,27 @@ test_abort_of_an_import_that_was_written_to_needs_force() {
 	assert_eq "$(urbd ls)" ''
 }
 
+test_a_refused_abort_lets_the_execute_go_on() {
+	local execute
+	serve
+	make_source source 8
+	serve_file source
+	import_only "$uri" disk
+	image_io disk 'write -P 1 0 512'
+	qemu-io -r -f raw -c 'sleep 600000' "$(nbd_uri disk)" &
+	defer kill $!
+	wait_until is_open disk
+	kill -STOP "$server"
+	migration execute disk &
+	execute=$!
+	wait_until state_is disk executing
+	exits 16 'written to' migration abort disk
+	exits 16 'in use' migration abort disk --force
+	kill -CONT "$server"
+	wait "$execute"
+	state_is disk executed
+}
+
 # Each round writes, sets the fill going and kills the daemon a little later.
 test_a_kill_at_any_point_of_an_import_loses_no_write() {
 	local round

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "image/change.h"
 #include "image/group.h"
+#include "image/remove.h"
 #include "image/rename.h"
 #include "image/replica.h"
 
@@ -152,9 +153,14 @@ void image_remove(struct catalog *catalog, const char *spec,
 		change_new(sizeof(struct change), start, error, done, arg));
 }
 
+int change_check_removable(const struct change *change)
+{
+	return check_unneeded(change, true);
+}
+
 void change_remove_image(struct change *change, int err)
 {
-	remove_unless(change, err ?: check_unneeded(change, true));
+	remove_unless(change, err ?: change_check_removable(change));
 }
 
 struct emptying {

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "image/proxy.h"
+#include "image/remove.h"
 #include "image/stage.h"
 #include "migration/fill.h"
 #include "migration/private.h"
@@ -175,6 +176,21 @@ static void commit(struct migration *migration)
 	migration_end(migration, NULL);
 }
 
+static int check_abort(const struct migration *migration, bool force,
+		       struct error *error)
+{
+	const struct change removal = { .catalog = migration->catalog,
+					.image = migration->image,
+					.error = error };
+
+	if (!force && filler_written(import_of(migration)->filler))
+		return fail(
+			error, -EBUSY,
+			"'%s' has been written to, and an import never writes to its source: keep those writes with 'urbd migration execute' and 'commit', or lose them with --force",
+			migration->image->spec);
+	return change_check_removable(&removal);
+}
+
 struct removal {
 	struct change change;
 	struct migration *migration;
@@ -185,14 +201,9 @@ static void start_removal(struct change *change)
 {
 	const struct migration *migration =
 		container_of(change, struct removal, change)->migration;
-	int err = 0;
 
-	if (!migration->force && filler_written(import_of(migration)->filler))
-		err = fail(
-			change->error, -EBUSY,
-			"'%s' has been written to, and an import never writes to its source: keep those writes with 'urbd migration execute' and 'commit', or lose them with --force",
-			change->image->spec);
-	change_remove_image(change, err);
+	change_remove_image(change, check_abort(migration, migration->force,
+						change->error));
 }
 
 static void removed(void *arg, int err)
@@ -229,5 +240,6 @@ const struct migration_kind import_migration = {
 	.step = { execute, commit, abort_import },
 	.attach = attach,
 	.release = release,
+	.check_abort = check_abort,
 	.trouble = trouble,
 };

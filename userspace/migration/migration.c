@@ -276,8 +276,12 @@ static void dispatch(struct task *task)
 int migration_fill(const struct image_info *info, struct migration_run *run)
 {
 	struct migration *migration = face_of(info)->image->migration;
-	const int err = migration_check(info, run->step, run->error);
+	int err = migration_check(info, run->step, run->error);
 
+	if (!err && run->step == MIGRATION_ABORT &&
+	    migration->kind->check_abort)
+		err = migration->kind->check_abort(migration, run->force,
+						   run->error);
 	if (err)
 		return err;
 	run->migration = migration;

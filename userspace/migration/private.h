@@ -24,6 +24,9 @@ struct migration_kind {
 	/* The rest is optional. */
 	void (*attach)(struct migration *migration);
 	void (*release)(struct migration *migration);
+	/* Refuses an abort before that interrupts the step that runs. */
+	int (*check_abort)(const struct migration *migration, bool force,
+			   struct error *error);
 	/* May end the step at once, rather than wait for a remote. */
 	void (*let_go)(struct migration *migration);
 	const char *(*trouble)(const struct migration *migration);
@@ -73,8 +76,8 @@ void migration_free(struct migration *migration);
 bool migration_state_is(const struct migration *migration, const char *state);
 /* Gives -ECANCELED if the step should end as soon as it safely can. */
 int migration_interrupted(struct migration *migration);
-/* For a store_done_fn. After a failure, migration->error says why. */
-void migration_step_end(void *migration, int err);
+/* A store_done_fn for a migration. After a failure, its error says why. */
+void migration_step_end(void *arg, int err);
 
 /* refit.c */
 
