@@ -342,6 +342,53 @@ test_a_copy_that_someone_else_wrote_to_is_never_committed() {
 	holds tried model
 }
 
+# stop_at_rename NAME: commits, and stops the daemon once the copy has that name.
+# Seldom, it has switched by then. Only Debian's Python has the module.
+stop_at_rename() {
+	serve_model "$1" 4
+	urbd migration prepare "$1" "ceph:rbd/$1" --image-feature layering
+	migration execute "$1"
+	task=$(urbd task add migration commit "$1" | jq -r .id)
+	defer kill -CONT "$daemon_pid"
+	/usr/bin/python3 - "$1" "$daemon_pid" <<-'END'
+		import contextlib, os, rados, signal, sys
+		with rados.Rados(conffile="") as cluster, cluster.open_ioctx("rbd") as pool:
+		    while True:
+		        with contextlib.suppress(rados.ObjectNotFound):
+		            pool.stat("rbd_id." + sys.argv[1])
+		            break
+		    os.kill(int(sys.argv[2]), signal.SIGSTOP)
+	END
+}
+
+test_a_write_to_a_copy_that_a_kill_left_under_its_name_is_noticed() {
+	stop_at_rename early
+	kill_daemon
+	rbd bench early --io-type write --io-size 4K --io-total 4K
+	start_daemon
+	if [ -n "$(urbd ls)" ]; then
+		exits 116 'someone else has changed the copy' migration commit early
+		assert_match "$(in_ceph early)" '^early\.urbd-migration\.[0-9a-f]{8}$'
+		holds early model
+	fi
+}
+
+test_a_cancelled_commit_takes_the_name_back() {
+	local task cancel
+	stop_at_rename undone
+	urbd task cancel "$task" &
+	cancel=$!
+	sleep 0.3
+	kill -CONT "$daemon_pid"
+	wait "$cancel" || no_tasks
+	if [ -n "$(urbd ls)" ]; then
+		assert_match "$(in_ceph undone)" '^undone\.urbd-migration\.[0-9a-f]{8}$'
+	fi
+	migration commit undone || step_is_over commit undone
+	assert_eq "$(snapshots rbd undone)" ''
+	ceph_holds undone model
+}
+
 test_writes_of_another_client_of_the_source_arrive_too() {
 	ceph_model shared 8
 	urbd migration prepare ceph:rbd/shared shared

@@ -168,7 +168,7 @@ static void review(struct task *task)
 	struct image *image = container_of(task, struct proxy, review)->image;
 
 	if (image->catalog->stopping || !image->catalog->serving ||
-	    !image->is_stage)
+	    !image->is_stage || image->migration)
 		return;
 	if (!list_empty(&image->head.openers)) {
 		list_add_tail(&image->waiters, &task->link);

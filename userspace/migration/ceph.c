@@ -111,9 +111,18 @@ static void end(struct shuttle *shuttle)
 	free(spec);
 }
 
+/* After a switch to Ceph, only the guard's is left. */
+static enum end marked_end(const struct migration *migration)
+{
+	return is_outward(migration) && migration->step == MIGRATION_COMMIT ?
+		       DESTINATION :
+		       SOURCE;
+}
+
 static void sweep(struct shuttle *shuttle)
 {
-	if (!shuttle_sweep(shuttle, UINT64_MAX, sweep))
+	if (!shuttle_sweep(shuttle, marked_end(shuttle->migration), UINT64_MAX,
+			   sweep))
 		end(shuttle);
 }
 
@@ -128,27 +137,21 @@ static void list_marks(struct shuttle *shuttle)
 	if (shuttle->result)
 		end(shuttle);
 	else
-		shuttle_call(shuttle, SOURCE,
+		shuttle_call(shuttle, marked_end(shuttle->migration),
 			     (struct remote_call){ .verb = REMOTE_LIST_SNAPS },
 			     marks_listed);
 }
 
-static void remove_marks(struct shuttle *shuttle)
+void remove_marks(struct shuttle *shuttle)
 {
-	if (shuttle->migration->force && !is_outward(shuttle->migration)) {
+	const struct migration *migration = shuttle->migration;
+
+	if (migration->force && is_in_ceph(migration, marked_end(migration))) {
 		end(shuttle);
 		return;
 	}
 	shuttle->tolerated = -ENOENT;
-	shuttle_open(shuttle, SOURCE, list_marks);
-}
-
-void finish_commit(struct shuttle *shuttle)
-{
-	if (is_outward(shuttle->migration))
-		shuttle_end(shuttle, 0);
-	else
-		remove_marks(shuttle);
+	shuttle_open(shuttle, marked_end(migration), list_marks);
 }
 
 static void commit(struct migration *migration)
@@ -210,6 +213,7 @@ const struct migration_kind outward_migration = {
 	.name = "to-ceph",
 	.pins = true,
 	.step = { execute, commit, abort_copy },
+	.release = release,
 	.let_go = shuttle_let_go,
 };
 

@@ -6,7 +6,8 @@
  *
  * A finished copy still invites a trial mount. So execute ends with a mark on
  * it, and nothing is copied while that exists: any change since then is someone
- * else's.
+ * else's. The mark is also there from before the rename until after the switch,
+ * since a kill between those leaves the copy under its final name.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -71,12 +72,6 @@ static void listed(struct shuttle *shuttle)
 		shuttle_compare(shuttle, DESTINATION, snap->name, compared);
 }
 
-void guard_relieve(struct shuttle *shuttle)
-{
-	shuttle_call(shuttle, DESTINATION,
-		     (struct remote_call){ .verb = REMOTE_LIST_SNAPS }, listed);
-}
-
 static void rename_copy(struct shuttle *shuttle, const char *name,
 			shuttle_fn *next)
 {
@@ -88,31 +83,60 @@ static void rename_copy(struct shuttle *shuttle, const char *name,
 		     next);
 }
 
-void guard_unveil(struct shuttle *shuttle, shuttle_fn *next)
+/* It costs nothing if the copy has that name already. */
+static void veil(struct shuttle *shuttle, shuttle_fn *next)
+{
+	char *name = interim_name(shuttle->migration->saved);
+
+	rename_copy(shuttle, name, next);
+	free(name);
+}
+
+static void inspect(struct shuttle *shuttle)
+{
+	shuttle->unveiled = false;
+	shuttle_call(shuttle, DESTINATION,
+		     (struct remote_call){ .verb = REMOTE_LIST_SNAPS }, listed);
+}
+
+void guard_relieve(struct shuttle *shuttle)
+{
+	if (is_outward(shuttle->migration))
+		veil(shuttle, inspect);
+	else
+		inspect(shuttle);
+}
+
+static void unveil(struct shuttle *shuttle)
 {
 	const char *spec =
 		json_get_string(shuttle->migration->saved, "destination");
 
+	shuttle->unveiled = true;
+	rename_copy(shuttle, strrchr(spec, '/') + 1, shuttle->then);
+}
+
+void guard_unveil(struct shuttle *shuttle, shuttle_fn *next)
+{
+	shuttle->then = next;
 	if (is_outward(shuttle->migration))
-		rename_copy(shuttle, strrchr(spec, '/') + 1, next);
+		call_on_guard(shuttle, REMOTE_CREATE_SNAP, unveil);
 	else
 		next(shuttle);
 }
 
-static void veil(struct shuttle *shuttle)
+static void take_back(struct shuttle *shuttle)
 {
-	char *name = interim_name(shuttle->migration->saved);
-
-	rename_copy(shuttle, name, guard_post);
-	free(name);
+	veil(shuttle, posted);
 }
 
-void guard_withdraw(struct shuttle *shuttle)
+void guard_withdraw(struct shuttle *shuttle, int err)
 {
-	shuttle->verdict = shuttle->result;
+	shuttle_release_writes(shuttle);
+	shuttle->verdict = err;
 	shuttle->grounds = shuttle->error;
 	if (is_outward(shuttle->migration))
-		shuttle_open(shuttle, DESTINATION, veil);
+		shuttle_open(shuttle, DESTINATION, take_back);
 	else
 		posted(shuttle);
 }

@@ -221,18 +221,25 @@ static void begin_last_round(struct shuttle *shuttle)
 static void switched(struct shuttle *shuttle)
 {
 	shuttle_release_writes(shuttle);
-	if (shuttle->result == -EAGAIN)
+	if (shuttle->result == -EAGAIN) {
 		rounds_run(shuttle);
-	else if (shuttle->result)
-		guard_withdraw(shuttle);
-	else
-		finish_commit(shuttle);
+	} else if (shuttle->result) {
+		guard_withdraw(shuttle, shuttle->result);
+	} else {
+		shuttle->unveiled = false;
+		remove_marks(shuttle);
+	}
 }
 
 static void switch_over(struct shuttle *shuttle)
 {
+	if (migration_interrupted(shuttle->migration)) {
+		shuttle->error = shuttle->migration->error;
+		guard_withdraw(shuttle, -ECANCELED);
+		return;
+	}
 	if (!shuttle->sealed) {
-		rounds_survey(shuttle);
+		guard_relieve(shuttle);
 		return;
 	}
 	timer_cancel(&shuttle->hold);
@@ -281,7 +288,8 @@ static void caught_up(struct shuttle *shuttle)
 {
 	if (shuttle->sealed)
 		dress(shuttle, compare_head);
-	else if (shuttle_sweep(shuttle, noted(shuttle, "base"), caught_up))
+	else if (shuttle_sweep(shuttle, SOURCE, noted(shuttle, "base"),
+			       caught_up))
 		return;
 	else if (!has_converged(shuttle))
 		mark(shuttle);

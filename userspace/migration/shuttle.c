@@ -77,7 +77,7 @@ void shuttle_end(struct shuttle *shuttle, int err)
 		     shuttle->error.text);
 	else if (err && json_get_bool(migration->saved, "switched"))
 		fail(&migration->error, err,
-		     "the image is local now, but its marks are still in Ceph: %s; commit again, with --force to leave them",
+		     "the image has moved, but its marks are still in Ceph: %s; commit again, with --force to leave them",
 		     shuttle->error.text);
 	shuttle_free(shuttle);
 	migration_step_end(migration, err);
@@ -118,7 +118,7 @@ void shuttle_resume(void *arg, int err)
 	if (err == shuttle->tolerated || shuttle->tolerated == ANY_ERROR)
 		err = 0;
 	shuttle->tolerated = 0;
-	if (!err && shuttle->migration->saved &&
+	if (!err && !shuttle->unveiled &&
 	    migration_interrupted(shuttle->migration))
 		err = fail(&shuttle->error, -ECANCELED, "%s",
 			   shuttle->migration->error.text);
@@ -152,7 +152,7 @@ void shuttle_call(struct shuttle *shuttle, enum end end,
 void shuttle_reach(struct shuttle *shuttle, enum end end)
 {
 	const struct migration *migration = shuttle->migration;
-	const bool in_ceph = is_outward(migration) == (end == DESTINATION);
+	const bool in_ceph = is_in_ceph(migration, end);
 	struct remote_options options = {
 		.address = end == DESTINATION ?
 				   json_get_string(migration->saved, "copy") :
@@ -251,7 +251,8 @@ bool is_mark(const struct migration *migration, const char *snap)
 	       has_prefix(snap + strlen(MARK_PREFIX), token(migration));
 }
 
-bool shuttle_sweep(struct shuttle *shuttle, u64 limit, shuttle_fn *next)
+bool shuttle_sweep(struct shuttle *shuttle, enum end end, u64 limit,
+		   shuttle_fn *next)
 {
 	while (shuttle->swept < shuttle->nr_snaps) {
 		const struct remote_snap *snap =
@@ -261,7 +262,7 @@ bool shuttle_sweep(struct shuttle *shuttle, u64 limit, shuttle_fn *next)
 		    !is_mark(shuttle->migration, snap->name))
 			continue;
 		shuttle->tolerated = -ENOENT;
-		shuttle_call(shuttle, SOURCE,
+		shuttle_call(shuttle, end,
 			     (struct remote_call){ .verb = REMOTE_REMOVE_SNAP,
 						   .snap = snap->name },
 			     next);

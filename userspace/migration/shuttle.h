@@ -59,6 +59,7 @@ struct shuttle {
 
 	/* For guard.c. */
 	char *name; /* that the copy is being given */
+	bool unveiled; /* it may have its final name: do not interrupt */
 	int verdict; /* what the step ends with */
 	struct error grounds;
 };
@@ -66,6 +67,11 @@ struct shuttle {
 static inline bool is_outward(const struct migration *migration)
 {
 	return migration->kind == &outward_migration;
+}
+
+static inline bool is_in_ceph(const struct migration *migration, enum end end)
+{
+	return is_outward(migration) == (end == DESTINATION);
 }
 
 /* shuttle.c */
@@ -88,7 +94,7 @@ void shuttle_close(struct shuttle *shuttle, enum end end);
 void shuttle_call(struct shuttle *shuttle, enum end end,
 		  struct remote_call call, shuttle_fn *next);
 void shuttle_save(struct shuttle *shuttle, shuttle_fn *next);
-/* After REMOTE_LIST_SNAPS on the source: makes those shuttle->snaps. */
+/* After REMOTE_LIST_SNAPS: makes those shuttle->snaps. */
 void shuttle_take_snaps(struct shuttle *shuttle);
 
 /* Sets shuttle->differs if @end may not read as its snapshot @snap does. */
@@ -103,7 +109,8 @@ char *mark_name(const struct migration *migration, u64 number);
 char *interim_name(json_object *note);
 bool is_mark(const struct migration *migration, const char *snap);
 /* Removes the next mark with an id below @limit, if there is one. */
-bool shuttle_sweep(struct shuttle *shuttle, u64 limit, shuttle_fn *next);
+bool shuttle_sweep(struct shuttle *shuttle, enum end end, u64 limit,
+		   shuttle_fn *next);
 
 /* rounds.c */
 
@@ -118,12 +125,15 @@ void rounds_start_over(struct shuttle *shuttle, enum end end);
 
 /* Ends an execute that has succeeded. */
 void guard_post(struct shuttle *shuttle);
-/* Leads to rounds_survey(), unless someone else has changed the copy. */
+/*
+ * Gives the copy its interim name. Leads to rounds_survey(), unless someone
+ * else has changed it.
+ */
 void guard_relieve(struct shuttle *shuttle);
 /* Gives a copy in Ceph the destination's name, just before the switch. */
 void guard_unveil(struct shuttle *shuttle, shuttle_fn *next);
-/* Undoes that, and ends the step with the failure of the switch. */
-void guard_withdraw(struct shuttle *shuttle);
+/* Undoes that, and ends the step with @err and shuttle->error. */
+void guard_withdraw(struct shuttle *shuttle, int err);
 
 /* dress.c */
 
@@ -144,15 +154,15 @@ void hold_writes(struct migration *migration, struct error *error,
 		 store_done_fn *done, void *arg);
 /*
  * These lead to shuttle_resume(). Nothing of the daemon's may have the local
- * images open. The first ends the migration, or gives -EAGAIN if snapshots or
- * metadata have changed since dress(). The second notes "switched".
+ * images open. Both note "switched". The first gives -EAGAIN if snapshots or
+ * metadata have changed since dress().
  */
 void switch_outward(struct shuttle *shuttle);
 void switch_inward(struct shuttle *shuttle);
 
 /* ceph.c */
 
-/* What follows a switch. */
-void finish_commit(struct shuttle *shuttle);
+/* Ends the migration, after a switch or an abort. */
+void remove_marks(struct shuttle *shuttle);
 
 #endif

@@ -217,8 +217,7 @@ static void plan_outward(struct head_change *hc, struct txn *txn)
 				json_get(migration->saved, "remote")));
 	change_set_note(&hc->change, txn, remote_shelf(image), ORIGIN_KEY,
 			NULL);
-	json_object_put(migration->draft);
-	migration->draft = NULL;
+	json_set_bool(migration_edit(migration), "switched", true);
 	migration_put(migration, &hc->change, txn);
 }
 
