@@ -41,6 +41,12 @@ thaw_ceph() {
 	local_ceph thaw "$ceph_dir"
 }
 
+# second_name IMAGE NAME: what a kill amid librbd's rename leaves.
+second_name() {
+	rados -p rbd get "rbd_id.$1" id
+	rados -p rbd put "rbd_id.$2" id
+}
+
 # Each try picks another port, and fails if the monitor cannot bind it.
 start_ceph() {
 	local try output

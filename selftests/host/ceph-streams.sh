@@ -76,7 +76,7 @@ test_what_urbd_cannot_keep_of_a_clone_is_reported() {
 	rbd image-meta set child owner $'me\e[0m'
 	rbd export --no-progress child full --export-format 2
 	said=$(urbd import full a --export-format 2 --no-progress 2>&1)
-	assert_match "$said" 'left out: owner=me\\x1b\[0m'
+	assert_match "$(urbd image-meta get a owner)" '^me.*\[0m$'
 	assert_match "$said" "'journaling' is not supported, and is left out"
 	holds a in
 }

@@ -160,6 +160,7 @@ test_killing_the_cluster_under_load_loses_nothing() {
 }
 
 test_a_killed_daemon_leaves_no_half_copy_and_no_lock() {
+	local partial
 	serve_far killed
 	hold_client
 	kill_daemon
@@ -176,10 +177,16 @@ test_a_killed_daemon_leaves_no_half_copy_and_no_lock() {
 	exec 3>&-
 	! wait $! || fail "the import succeeded"
 	refused 'No such file' rbd info halved
+	partial=$(rbd ls | grep partial)
 	start_daemon
 	urbd cp "$far" ceph:rbd/halved
 	assert_eq "$(in_cluster halved)" "1 2 0 0"
 	assert_eq "$(rbd ls | grep -c partial)" 0
+
+	second_name halved "$partial"
+	rbd rename halved kept
+	urbd cp "$far" ceph:rbd/halved
+	assert_eq "$(in_cluster kept)" "1 2 0 0"
 }
 
 test_a_cache_outlives_a_kill_and_a_stop_without_its_cluster() {

@@ -57,6 +57,8 @@ test_without_a_daemon_commands_say_how_to_start_one() {
 	serve
 	kill_daemon
 	[ -S "$URBD_RUN_DIR/control.sock" ]
+	# The kernel closes what io_uring held a moment after the process has gone.
+	wait_until eval "! grep -qF '$URBD_RUN_DIR/control.sock' /proc/net/unix"
 	exits 111 'no daemon' urbd df
 	start_daemon
 	urbd ls

@@ -373,6 +373,18 @@ test_a_write_to_a_copy_that_a_kill_left_under_its_name_is_noticed() {
 	fi
 }
 
+test_half_a_rename_in_ceph_stops_neither_abort_nor_commit() {
+	serve_model halved 4
+	urbd migration prepare halved ceph:rbd/halved
+	second_name "$(in_ceph halved)" halved
+	migration abort halved
+	urbd migration prepare halved ceph:rbd/halved
+	migration execute halved
+	second_name "$(in_ceph halved)" halved
+	migration commit halved
+	ceph_holds halved model
+}
+
 test_a_cancelled_commit_takes_the_name_back() {
 	local task cancel
 	stop_at_rename undone

@@ -192,7 +192,9 @@ static void remove_copy(struct shuttle *shuttle)
 		shuttle->tolerated = -ENOENT;
 		shuttle_reach(shuttle, DESTINATION);
 		shuttle_call(shuttle, DESTINATION,
-			     (struct remote_call){ .verb = REMOTE_REMOVE },
+			     (struct remote_call){
+				     .verb = REMOTE_REMOVE,
+				     .value = final_name(migration->saved) },
 			     remove_marks);
 	}
 }

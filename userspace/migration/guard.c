@@ -78,8 +78,10 @@ static void rename_copy(struct shuttle *shuttle, const char *name,
 	free(shuttle->name);
 	shuttle->name = xstrdup(name);
 	shuttle_call(shuttle, DESTINATION,
-		     (struct remote_call){ .verb = REMOTE_RENAME,
-					   .key = shuttle->name },
+		     (struct remote_call){
+			     .verb = REMOTE_RENAME,
+			     .key = shuttle->name,
+			     .value = final_name(shuttle->migration->saved) },
 		     next);
 }
 
@@ -109,11 +111,9 @@ void guard_relieve(struct shuttle *shuttle)
 
 static void unveil(struct shuttle *shuttle)
 {
-	const char *spec =
-		json_get_string(shuttle->migration->saved, "destination");
-
 	shuttle->unveiled = true;
-	rename_copy(shuttle, strrchr(spec, '/') + 1, shuttle->then);
+	rename_copy(shuttle, final_name(shuttle->migration->saved),
+		    shuttle->then);
 }
 
 void guard_unveil(struct shuttle *shuttle, shuttle_fn *next)

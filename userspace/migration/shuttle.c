@@ -237,11 +237,14 @@ char *mark_name(const struct migration *migration, u64 number)
 	return format_text(MARK_PREFIX "%s.%llu", token(migration), number);
 }
 
+const char *final_name(json_object *note)
+{
+	return strrchr(json_get_string(note, "destination"), '/') + 1;
+}
+
 char *interim_name(json_object *note)
 {
-	return format_text("%s" MARK_PREFIX "%s",
-			   strrchr(json_get_string(note, "destination"), '/') +
-				   1,
+	return format_text("%s" MARK_PREFIX "%s", final_name(note),
 			   json_get_string(note, "token"));
 }
 

@@ -105,7 +105,9 @@ void shuttle_release_writes(struct shuttle *shuttle);
 
 /* The name of the mark numbered @number, to free(). */
 char *mark_name(const struct migration *migration, u64 number);
-/* What a copy in Ceph is called until the commit, to free(). */
+/* What a copy in Ceph is called after the commit. */
+const char *final_name(json_object *note);
+/* And until then, to free(). */
 char *interim_name(json_object *note);
 bool is_mark(const struct migration *migration, const char *snap);
 /* Removes the next mark with an id below @limit, if there is one. */

@@ -87,6 +87,7 @@ enum remote_verb {
 struct remote_call {
 	enum remote_verb verb;
 	const char *snap;
+	/* To remove or rename, @value may be a name that it was being given. */
 	const char *key, *value;
 	bool protect;
 	bool detailed; /* a listing as `ls -l` has it */

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/json.h"
+#include "base/text.h"
 #include "remote/ceph/session.h"
 
 /* Those that can be asked for. */
@@ -115,19 +116,48 @@ static int present_name(struct session *session, char name[NAME_BYTES])
 	return err;
 }
 
+/*
+ * librbd renames by writing the new name's object, changing the directory and
+ * removing the old name's. A kill in between leaves a name that leads to the
+ * image, is not listed, and cannot be given to any image. @name may be NULL.
+ */
+static int drop_stray(struct session *session, const char *name,
+		      const char *present)
+{
+	char stored[sizeof(__le32) + sizeof(session->id)] = "";
+	char *object;
+	int err;
+
+	if (!name || !strcmp(name, present))
+		return 0;
+	object = format_text("rbd_id.%s", name);
+	err = rados_read(session->pool, object, stored, sizeof(stored) - 1, 0);
+	if (err > 0 && !strcmp(stored + sizeof(__le32), session->id))
+		err = rados_remove(session->pool, object);
+	free(object);
+	return err == -ENOENT ? 0 : MIN(err, 0);
+}
+
 int ceph_remove(struct session *session, struct remote_call *call)
 {
 	char name[NAME_BYTES];
 	int err = session_open(session, false, call->error);
 
+	if (err)
+		return err;
+	err = present_name(session, name);
+	err = err ?: drop_stray(session, call->value, name);
+	/* The address is a stray name of an image that is not meant. */
+	if (!err && !session->identity && strcmp(name, session->name) != 0)
+		err = drop_stray(session, session->name, name) ?: -ENOENT;
+	err = session_fail(session, err, "remove", call->error);
 	err = err ?: check_unused(session, call->error);
 	err = err ?: purge(session, call);
 	if (err)
 		return err;
-	err = present_name(session, name);
 	session_close_image(session);
-	return session_fail(session, err ?: rbd_remove(session->pool, name),
-			    "remove", call->error);
+	return session_fail(session, rbd_remove(session->pool, name), "remove",
+			    call->error);
 }
 
 int ceph_rename(struct session *session, struct remote_call *call)
@@ -135,6 +165,8 @@ int ceph_rename(struct session *session, struct remote_call *call)
 	char name[NAME_BYTES];
 	int err = present_name(session, name);
 
+	err = err ?: drop_stray(session, call->key, name);
+	err = err ?: drop_stray(session, call->value, name);
 	if (!err && strcmp(name, call->key) != 0)
 		err = rbd_rename(session->pool, name, call->key);
 	if (err == -EEXIST)
