@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Runs the stages of scripts/test as jobs, one per core, and counts results.
+"""Runs the stages of scripts/test as jobs side by side, and counts results.
 
 A test passes only by printing "ok". One that was planned and never reported
 has failed; so has a job that exits badly or tests nothing. A skipped test has
@@ -219,12 +219,10 @@ def plan(stages: list[str], total: Result) -> list[Job]:
 
 def run_all(jobs: list[Job], total: Result) -> None:
     print(f"Running {len(jobs)} jobs on {CORES} cores", flush=True)
-    # A job with a Ceph cluster mostly waits for it, so those have a lane of
-    # their own.
-    with ThreadPoolExecutor(CORES) as pool, ThreadPoolExecutor(1) as lane:
+    # Many jobs spend half their time waiting for a disk or a cluster.
+    with ThreadPoolExecutor(CORES + 1) as pool:
         try:
-            futures = {(lane if "ceph" in job.name else pool).submit(run, job):
-                       job for job in jobs}
+            futures = {pool.submit(run, job): job for job in jobs}
             for future in as_completed(futures):
                 result, report = future.result()
                 print(report, flush=True)
