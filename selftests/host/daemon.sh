@@ -86,6 +86,7 @@ test_sigterm_stops_a_busy_daemon_cleanly() {
 	hold_open a 'write -P 1 0 4k'
 	urbd scrub 2>scrub.log &
 	scrubber=$!
+	wait_until grep -qs Scrubbing scrub.log
 	sleep 1
 	kill -TERM "$pid"
 	wait "$pid"

@@ -135,13 +135,19 @@ test_queue_depth_bounds_the_requests_in_flight() {
 	assert_eq "$(sed -n 's/.*io_submit.* = //p' calls | sort -n | tail -n 1)" 3
 }
 
+# The kernel leaves these lines out while the ring is locked, and a client's
+# descriptor may close after the glob has seen it.
+sqpoll_has_submitted() {
+	awk '$1 == "SqHead:" { head = $2 } $1 == "SqThread:" && $2 > 0 { taken += head }
+		END { exit !taken }' "/proc/$daemon_pid"/fdinfo/*
+}
+
 test_sqpoll_submits_through_a_kernel_thread() {
 	local options=(--set bdev_ioring_sqthread_poll=true --set bdev_aio_max_queue_depth=4)
 	serve "${options[@]}"
 	survives_a_kill "${options[@]}"
 	has_sqpoll_thread
-	awk '$1 == "SqHead:" { head = $2 } $1 == "SqThread:" && $2 > 0 { taken += head }
-		END { exit !taken }' "/proc/$daemon_pid"/fdinfo/*
+	wait_until sqpoll_has_submitted
 }
 
 store_mib() {

@@ -22,8 +22,11 @@ states() {
 	field '[.[].state] | join(" ")' store ls
 }
 
-has_stores() {
-	[ "$(field length store ls)" = "$1" ]
+# has_settled_with COUNT: a store leaves the list before it has been closed, and
+# until then the daemon refuses any other change as busy.
+has_settled_with() {
+	[ "$(field length store ls)" = "$1" ] &&
+		[[ $(urbd store add store 2>&1) == *"already serves"* ]]
 }
 
 findings() {
@@ -152,7 +155,7 @@ test_a_removal_moves_the_data_off_under_load_and_resumes_after_a_kill() {
 	kill_daemon
 	wait "$removal" || true
 	start_daemon
-	wait_until has_stores 2
+	wait_until has_settled_with 2
 	fio --name=load --ioengine=nbd --uri="$(nbd_uri busy)" --rw=randwrite --bs=8k \
 		--iodepth=8 --size=24M --verify=crc32c --verify_backlog=64 >fio.out &
 	urbd store rm store 2>progress
