@@ -184,9 +184,9 @@ test_a_killed_daemon_leaves_no_half_copy_and_no_lock() {
 	assert_eq "$(rbd ls | grep -c partial)" 0
 
 	second_name halved "$partial"
-	rbd rename halved kept
+	rbd rename halved spared
 	urbd cp "$far" ceph:rbd/halved
-	assert_eq "$(in_cluster kept)" "1 2 0 0"
+	assert_eq "$(in_cluster spared)" "1 2 0 0"
 }
 
 test_a_cache_outlives_a_kill_and_a_stop_without_its_cluster() {
