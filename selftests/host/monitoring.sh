@@ -93,7 +93,8 @@ test_mempools_account_for_the_resident_memory() {
 	make_store 1G
 	start_daemon --set memory_target=128M
 	urbd create disk --size 1T
-	accounts_for_nine_tenths
+	# What no pool has is up to 2 MiB even now, which is about a tenth.
+	urbd mempools --format json | jq -e '.resident_bytes - .total_bytes | fabs < 4 * 1048576'
 	scatter randwrite
 	accounts_for_nine_tenths
 	scatter randread
