@@ -282,12 +282,6 @@ static int load_record(void *arg, struct slice key, struct slice value)
 	return loader->err;
 }
 
-static bool has_notes(const struct image *image, enum note_kind kind)
-{
-	return note_next(image->catalog,
-			 image_shelf(image->head.info.uuid, kind), NULL);
-}
-
 static void resume(struct image *image)
 {
 	struct layer *layer;
@@ -296,9 +290,9 @@ static void resume(struct image *image)
 		      image_shelf(image->head.info.uuid, NOTE_REMOTE),
 		      PROXY_KEY)) {
 		proxy_attach(image);
-	} else if (has_notes(image, NOTE_CACHE)) {
+	} else if (image_has_notes(image, NOTE_CACHE)) {
 		cached_load(image);
-	} else if (image->is_stage && !has_notes(image, NOTE_MIGRATION)) {
+	} else if (image->is_stage && !image_has_notes(image, NOTE_MIGRATION)) {
 		image_discard_stage(image);
 		return;
 	}

@@ -140,3 +140,9 @@ void catalog_set_note(struct catalog *catalog, struct shelf shelf,
 	change_submit_shared(catalog,
 			     noting_new(shelf, key, value, error, done, arg));
 }
+
+bool image_has_notes(const struct image *image, enum note_kind kind)
+{
+	return note_next(image->catalog,
+			 image_shelf(image->head.info.uuid, kind), NULL);
+}

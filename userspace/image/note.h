@@ -68,6 +68,10 @@ const struct note *note_next(const struct catalog *catalog, struct shelf shelf,
 size_t note_count(const struct catalog *catalog, struct shelf shelf,
 		  const char *prefix);
 
+struct image;
+
+bool image_has_notes(const struct image *image, enum note_kind kind);
+
 #define for_each_note(note, catalog, shelf)                \
 	for (note = note_next(catalog, shelf, NULL); note; \
 	     note = note_next(catalog, shelf, note->key))

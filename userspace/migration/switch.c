@@ -50,12 +50,6 @@ void hold_writes(struct migration *migration, struct error *error,
 				     error, done, arg));
 }
 
-static bool has_notes(const struct image *image, enum note_kind kind)
-{
-	return note_next(image->catalog,
-			 image_shelf(image->head.info.uuid, kind), NULL);
-}
-
 int check_uncached(const struct image *image, struct error *error)
 {
 	if (!cached_find(image->catalog,
@@ -97,7 +91,7 @@ int check_may_leave(const struct image *image, struct error *error)
 			error, -EBUSY,
 			"'%s' is in a group, or has a group's snapshots, which cannot follow it to Ceph: remove them first",
 			image->spec);
-	if (has_notes(image, NOTE_LOCK))
+	if (image_has_notes(image, NOTE_LOCK))
 		return fail(
 			error, -EBUSY,
 			"'%s' has a lock, which cannot follow it to Ceph: see 'urbd lock ls'",
