@@ -26,6 +26,27 @@ fill() {
 	assert_eq "$(avail)" 0
 }
 
+file_mib() {
+	du -m "$store" | cut -f1
+}
+
+test_a_sparse_store_takes_room_only_as_it_is_written() {
+	truncate -s 8T "$store"
+	refused 'no room for .* --sparse' urbd store create "$store"
+	refused 'to 256 TiB' urbd store create "$store" --sparse --size 257T
+	rm "$store"
+	urbd store create "$store" --sparse --size 2T
+	start_daemon
+	urbd create a -s 1P
+	image_io a 'write -P 1 1023T 1M'
+	refused 'at most 256 TiB' urbd store grow --size 257T
+	urbd store grow --size 4T
+	assert_eq "$(field .total_bytes df)" $((4 << 40))
+	crash_and_restart
+	has_byte a 1 1023T 1M
+	(($(file_mib) < 256))
+}
+
 test_df_adds_up_and_removal_gives_everything_back() {
 	local empty
 	serve 256M

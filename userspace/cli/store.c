@@ -202,6 +202,8 @@ const struct command store_commands[] = {
 		.flags = FLAGS(
 			FLAG("size", 's', "SIZE",
 			     "at least 256M (default: all of what exists)"),
+			FLAG("sparse", 0, NULL,
+			     "let the file take room only as it is written"),
 			SIDE_FLAGS,
 			FLAG("force", 0, NULL, "destroy what the paths hold")),
 		.run = create,

@@ -12,7 +12,7 @@ int daemon_serve(const char *const *paths, size_t count,
 		 const struct settings *settings, struct error *error);
 
 /* With a @size of 0, the store takes all of the file or device. */
-int offline_create(const char *path, u64 size, struct sides *sides,
+int offline_create(const char *path, u64 size, bool sparse, struct sides *sides,
 		   struct error *error);
 
 int offline_migrate(const char *path, struct sides *sides, bool quiet,

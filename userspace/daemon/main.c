@@ -25,6 +25,7 @@ enum choice {
 	MIGRATE,
 	EXPORT_DB,
 	FORCE,
+	SPARSE,
 	DB,
 	DB_SIZE,
 	NO_DB,
@@ -57,6 +58,7 @@ static const struct option options[CHOICES + 1] = {
 	[WAL_SIZE] = { "wal-size", required_argument, NULL, WAL_SIZE },
 	[NO_WAL] = { "no-wal", no_argument, NULL, NO_WAL },
 	[FORCE] = { "force", no_argument, NULL, FORCE },
+	[SPARSE] = { "sparse", no_argument, NULL, SPARSE },
 	[REPAIR] = { "repair", no_argument, NULL, REPAIR },
 	[DROP_LOG_TAIL] = { "drop-log-tail", no_argument, NULL, DROP_LOG_TAIL },
 	[DROP_UNREACHABLE] = { "drop-unreachable", no_argument, NULL,
@@ -228,7 +230,9 @@ static int create(const char *const *given, struct error *error)
 	int err = parse_size(given[CREATE], 1, &size, error);
 
 	err = err ?: read_sides(given, &sides, error);
-	return err ?: offline_create(given[STORE], size, &sides, error);
+	return err   ?:
+		       offline_create(given[STORE], size, given[SPARSE], &sides,
+				      error);
 }
 
 static int migrate(const char *const *given, struct error *error)

@@ -24,18 +24,18 @@ static int format(struct dev *dev, u64 size, struct sides *sides,
 	return err;
 }
 
-int offline_create(const char *path, u64 size, struct sides *sides,
+int offline_create(const char *path, u64 size, bool sparse, struct sides *sides,
 		   struct error *error)
 {
+	const u32 flags = (sides->force ? CREATE_FORCE : 0) |
+			  (sparse ? CREATE_SPARSE : 0);
 	struct super plan;
 	struct dev *dev;
 	bool created = false;
 	/* A size that is out of range must not cost a file its contents. */
 	int err = size ? super_plan(&plan, size, error) : 0;
 
-	err = err   ?:
-		      dev_file_create(path, size, sides->force, &created, &dev,
-				      error);
+	err = err ?: dev_file_create(path, size, flags, &created, &dev, error);
 	if (err)
 		return err;
 	err = format(dev, size ?: dev->size, sides, error);

@@ -158,9 +158,9 @@ static int prepare_side(struct sides *sides, enum place place, struct dev *dev,
 	if (!size && (!exists || (S_ISREG(st.st_mode) && !st.st_size)))
 		size = default_size(super, place);
 	if (kind == SIDE_FOREIGN)
-		err = dev_file_create(request->path, size, sides->force,
-				      &sides->created[place], &change->dev,
-				      error);
+		err = dev_file_create(
+			request->path, size, sides->force ? CREATE_FORCE : 0,
+			&sides->created[place], &change->dev, error);
 	if (err)
 		return err;
 	change->size = size ?: change->dev->size;

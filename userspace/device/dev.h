@@ -91,6 +91,7 @@ struct dev {
 	const struct dev_ops *ops;
 	const char *name; /* for messages */
 	bool discards; /* it wants to be told of freed space */
+	bool sparse; /* grow() leaves a file's new part unallocated */
 	_Atomic u64 size;
 	_Atomic u64 bytes_read;
 	_Atomic u64 bytes_written;

@@ -125,19 +125,26 @@ static int check_room(const struct fd_dev *file, const struct stat *st,
 	struct statvfs fs;
 	u64 room;
 
-	if (fstatvfs(file->fd, &fs) || !fs.f_blocks)
+	if (file->dev.sparse || fstatvfs(file->fd, &fs) || !fs.f_blocks)
 		return 0;
 	room = (u64)fs.f_bavail * fs.f_frsize;
 	if (missing <= room)
 		return 0;
 	return fail(
 		error, -ENOSPC,
-		"no room for %s: it needs %llu MiB and its filesystem has %llu MiB free; make room or choose a smaller size",
+		"no room for %s: it needs %llu MiB and its filesystem has %llu MiB free; make room, choose a smaller size, or create the store with --sparse",
 		file->name, DIV_ROUND_UP(missing, MiB), room / MiB);
+}
+
+static int extend(const struct fd_dev *file, const struct stat *st, off_t size)
+{
+	return size > st->st_size && ftruncate(file->fd, size) ? -errno : 0;
 }
 
 static int reserve(const struct fd_dev *file, const struct stat *st, off_t size)
 {
+	if (file->dev.sparse)
+		return extend(file, st, size);
 	if (!fallocate(file->fd, 0, 0, size))
 		return 0;
 	if (errno != EOPNOTSUPP)
@@ -145,7 +152,7 @@ static int reserve(const struct fd_dev *file, const struct stat *st, off_t size)
 	report(REPORT_WARNING,
 	       "the filesystem of %s cannot reserve space; do not let it fill up",
 	       file->name);
-	return size > st->st_size && ftruncate(file->fd, size) ? -errno : 0;
+	return extend(file, st, size);
 }
 
 static int allocate(struct fd_dev *file, const struct stat *st, u64 size,

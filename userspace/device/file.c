@@ -71,7 +71,7 @@ static int prepare(struct dev *dev, int fd, u64 size, bool force,
 	return !err && force ? content_erase(dev, fd, error) : err;
 }
 
-static int claim_and_prepare(const char *path, u64 size, bool force,
+static int claim_and_prepare(const char *path, u64 size, u32 flags,
 			     struct dev **out, struct error *error)
 {
 	struct dev *dev;
@@ -79,7 +79,8 @@ static int claim_and_prepare(const char *path, u64 size, bool force,
 
 	if (err)
 		return err;
-	err = prepare(dev, dev_fd(dev), size, force, error);
+	dev->sparse = flags & CREATE_SPARSE;
+	err = prepare(dev, dev_fd(dev), size, flags & CREATE_FORCE, error);
 	if (err)
 		dev->ops->close(dev);
 	else
@@ -87,14 +88,14 @@ static int claim_and_prepare(const char *path, u64 size, bool force,
 	return err;
 }
 
-int dev_file_create(const char *path, u64 size, bool force, bool *created,
+int dev_file_create(const char *path, u64 size, u32 flags, bool *created,
 		    struct dev **out, struct error *error)
 {
 	int err;
 
 	*created = false;
 	err = make_file(path, size, created, error) ?:
-		      claim_and_prepare(path, size, force, out, error);
+		      claim_and_prepare(path, size, flags, out, error);
 	if (err && *created) {
 		/* With these two, another process got to the new file first. */
 		if (err != -EBUSY && err != -EEXIST)

@@ -15,12 +15,17 @@
 int dev_file_open(const char *path, struct loop *loop, struct dev **out,
 		  struct error *error);
 
+enum {
+	CREATE_FORCE = 1, /* erase what it holds */
+	CREATE_SPARSE = 2, /* see dev->sparse */
+};
+
 /*
  * Opens @path for a new store of @size bytes (0: all of what exists), creating
- * and allocating a file if need be. Refuses what is in use or holds data,
- * unless @force overrides the latter. Sets @created if it made the file.
+ * and allocating a file if need be. Refuses what is in use or holds data.
+ * Sets @created if it made the file.
  */
-int dev_file_create(const char *path, u64 size, bool force, bool *created,
+int dev_file_create(const char *path, u64 size, u32 flags, bool *created,
 		    struct dev **out, struct error *error);
 
 #endif

@@ -30,6 +30,7 @@ int store_format(struct dev *dev, u64 size,
 
 	if (err)
 		return err;
+	super.compat = dev->sparse ? COMPAT_SPARSE : 0;
 	err = fill_database(kv, records, count);
 	kv_close(kv);
 	/* The superblock goes last: until then, this is not a store. */
@@ -71,6 +72,7 @@ static int open_database(struct store *store, const struct store_config *config,
 
 	if (err)
 		return err;
+	dev->sparse = store->super.compat & COMPAT_SPARSE;
 	hint_lifetimes(store);
 	if (degraded)
 		report(REPORT_WARNING,

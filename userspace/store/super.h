@@ -27,6 +27,9 @@
  */
 #define GUARD_BYTES MiB
 
+/* The main device is a file that takes room only as it is written. */
+#define COMPAT_SPARSE 1ULL
+
 #define SIDE_PATH_BYTES 180
 
 /* All zeros if there is none. */

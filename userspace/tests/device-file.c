@@ -60,8 +60,8 @@ static int create(const char *where, u64 size, bool force)
 {
 	struct dev *dev;
 	bool created;
-	const int err =
-		dev_file_create(where, size, force, &created, &dev, &error);
+	const int err = dev_file_create(where, size, force ? CREATE_FORCE : 0,
+					&created, &dev, &error);
 
 	if (!err)
 		dev->ops->close(dev);
@@ -248,8 +248,8 @@ static void new_file_is_private_and_allocated(void **state)
 	struct dev *dev;
 	bool created;
 
-	assert_int_equal(
-		dev_file_create(path, SIZE, false, &created, &dev, &error), 0);
+	assert_int_equal(dev_file_create(path, SIZE, 0, &created, &dev, &error),
+			 0);
 	assert_true(created);
 	assert_int_equal(dev->size, SIZE);
 	assert_int_equal(examine().st_mode & 0777, 0600);
@@ -302,8 +302,8 @@ static void blank_file_keeps_its_written_extents(void **state)
 
 	put(zeros, SIZE, 0);
 	free(zeros);
-	assert_int_equal(
-		dev_file_create(path, 0, false, &created, &dev, &error), 0);
+	assert_int_equal(dev_file_create(path, 0, 0, &created, &dev, &error),
+			 0);
 	assert_false(created);
 	assert_int_equal(dev->size, SIZE);
 	dev->ops->close(dev);
