@@ -10,6 +10,7 @@
 
 #include "base/list.h"
 #include "base/mempool.h"
+#include "base/report.h"
 
 #define MEMPOOL_NAME(name) #name,
 
@@ -58,13 +59,16 @@ void mempool_watch(enum mempool pool, const void *start, size_t bytes)
 	pthread_mutex_unlock(&areas_lock);
 }
 
-void mempool_unwatch(const void *start)
+/* Gives the area's size, or 0 if there is none. */
+static size_t forget(const void *start)
 {
 	struct area *area;
+	size_t bytes = 0;
 
 	pthread_mutex_lock(&areas_lock);
 	list_for_each_entry(area, &areas, link) {
 		if (area->start == start) {
+			bytes = area->bytes;
 			committed -= commitment(area);
 			list_del(&area->link);
 			free(area);
@@ -72,6 +76,33 @@ void mempool_unwatch(const void *start)
 		}
 	}
 	pthread_mutex_unlock(&areas_lock);
+	return bytes;
+}
+
+void mempool_unwatch(const void *start)
+{
+	forget(start);
+}
+
+void *mempool_remap(enum mempool pool, void *old, size_t bytes)
+{
+	const size_t old_bytes = forget(old);
+	void *area;
+
+	if (!bytes) {
+		if (old)
+			munmap(old, old_bytes);
+		return NULL;
+	}
+	area = old ? mremap(old, old_bytes, bytes, MREMAP_MAYMOVE) :
+		     mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (area == MAP_FAILED) {
+		report(REPORT_ERROR, "out of memory");
+		abort();
+	}
+	mempool_watch(pool, area, bytes);
+	return area;
 }
 
 void *mempool_area(enum mempool pool, size_t bytes)

@@ -39,6 +39,11 @@ void mempool_unwatch(const void *start);
 /* The same two, with xzalloc() and free(). */
 void *mempool_area(enum mempool pool, size_t bytes);
 void mempool_free(void *area);
+/*
+ * A watched area of zeros that grows without being copied, so what is never
+ * written stays unbacked. @old starts as NULL, and 0 @bytes frees it.
+ */
+void *mempool_remap(enum mempool pool, void *old, size_t bytes);
 /* What the areas outside the caches take once all their pages are touched. */
 u64 mempool_committed(void);
 

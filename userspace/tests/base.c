@@ -12,6 +12,7 @@
 #include "base/checksum.h"
 #include "base/endian.h"
 #include "base/loop.h"
+#include "base/mempool.h"
 
 #include <cmocka.h>
 
@@ -243,6 +244,23 @@ static void input_and_room_are_awaited_apart_on_one_socket(void **state)
 	}
 }
 
+static void a_remapped_area_keeps_its_bytes_and_backs_no_others(void **state)
+{
+	const u64 before = mempool_committed();
+	u8 *area = mempool_remap(MEMPOOL_allocator, NULL, 64 * MiB);
+	struct memory_use use;
+
+	area[MiB] = 7;
+	area = mempool_remap(MEMPOOL_allocator, area, 128 * MiB);
+	assert_int_equal(area[MiB], 7);
+	assert_int_equal(area[128 * MiB - 1], 0);
+	assert_int_equal(mempool_committed() - before, 128 * MiB);
+	mempools_read(&use);
+	assert_in_range(use.pools[MEMPOOL_allocator].bytes, 1, 8 * MiB);
+	assert_null(mempool_remap(MEMPOOL_allocator, area, 0));
+	assert_int_equal(mempool_committed(), before);
+}
+
 /* For good, so these tests come last. */
 static int make_epoll_loop(void **state)
 {
@@ -263,6 +281,8 @@ int main(int argc, char **argv)
 		cmocka_unit_test(
 			blocks_that_end_in_their_own_crc_are_told_apart),
 		cmocka_unit_test(any_set_bit_makes_a_block_not_zero),
+		cmocka_unit_test(
+			a_remapped_area_keeps_its_bytes_and_backs_no_others),
 		loop_test(timers_fire_in_order_unless_cancelled),
 		loop_test(jobs_work_elsewhere_and_finish_on_the_loop),
 		loop_test(a_task_that_never_rests_starves_no_event),
