@@ -5,8 +5,6 @@
 
 #include "array/private.h"
 
-#define RECLAIM_POLL MSEC
-
 struct array *array_new(struct array_host *host)
 {
 	struct array *array = xzalloc(sizeof(*array));
@@ -196,14 +194,9 @@ void array_answer(struct array *array, int err, store_done_fn *done, void *arg)
 	round_start(&call->round, array, 0, NULL);
 }
 
-static void do_nothing(struct trip *trip)
-{
-	trip_end(trip, 0);
-}
-
 void array_refresh(struct array *array, store_done_fn *done, void *arg)
 {
-	call_all(call_new(array, done, arg), do_nothing);
+	call_all(call_new(array, done, arg), trip_nothing);
 }
 
 static void compact(struct trip *trip)

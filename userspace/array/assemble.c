@@ -1,206 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Finding an array's stores, and deciding whose catalog counts. */
+/* Deciding which stores make an array, and whose catalog counts. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "array/private.h"
-#include "device/path.h"
-
-/* Those that were named, and as many that they remember. */
-#define MAX_CANDIDATES (2 * ARRAY_MAX_STORES)
-
-struct candidate {
-	char *path;
-	bool named;
-	struct member *member; /* NULL if it is shut, or the array has it */
-	int err;
-	struct error why; /* it is no member */
-};
-
-struct assembly {
-	struct array *array;
-	struct error *error;
-	struct candidate candidates[MAX_CANDIDATES];
-	size_t count;
-	struct member *newest; /* by its sequence number */
-	bool moved; /* a named store is not where it was */
-	bool explained;
-};
-
-#define for_each_candidate(one, assembly)                    \
-	for (struct candidate *one = (assembly)->candidates; \
-	     one < (assembly)->candidates + (assembly)->count; one++)
-
-struct outcome {
-	bool known;
-	int err;
-	struct member *member;
-};
-
-static void note_outcome(void *arg, int err)
-{
-	struct outcome *outcome = arg;
-
-	outcome->known = true;
-	outcome->err = err;
-}
-
-static void note_member(void *outcome, int err, struct member *member)
-{
-	((struct outcome *)outcome)->member = member;
-	note_outcome(outcome, err);
-}
-
-static int await(struct array *array, struct outcome *outcome)
-{
-	while (!outcome->known)
-		array->host->turn(array->host);
-	outcome->known = false;
-	return outcome->err;
-}
-
-static int shut(struct array *array, struct member **member)
-{
-	struct outcome outcome = { 0 };
-
-	member_close(*member, note_outcome, &outcome);
-	*member = NULL;
-	return await(array, &outcome);
-}
-
-static struct candidate *find_path(struct assembly *assembly, const char *path)
-{
-	for_each_candidate(one, assembly) {
-		if (same_file(one->path, path))
-			return one;
-	}
-	return NULL;
-}
-
-static struct candidate *find_uuid(struct assembly *assembly, const u8 *uuid)
-{
-	for_each_candidate(one, assembly) {
-		if (one->member && !memcmp(one->member->stats.uuid, uuid, 16))
-			return one;
-	}
-	return NULL;
-}
-
-/* A named store that does not fit stops the start; another is just missing. */
-static int reject(struct assembly *assembly, struct candidate *one, int err)
-{
-	one->err = err;
-	shut(assembly->array, &one->member);
-	return one->named ? fail(assembly->error, err, "%s", one->why.text) : 0;
-}
-
-static int try_path(struct assembly *assembly, const char *path, bool named)
-{
-	struct outcome outcome = { 0 };
-	const struct candidate *twin;
-	bool own_thread = false;
-	struct candidate *one;
-
-	for_each_candidate(other, assembly)
-		own_thread |= !!other->member;
-	one = &assembly->candidates[assembly->count++];
-	one->path = xstrdup(path);
-	one->named = named;
-	member_open(assembly->array->host, path, own_thread, &one->why,
-		    note_member, &outcome);
-	one->err = await(assembly->array, &outcome);
-	if (one->err == -EBUSY && named)
-		return fail(assembly->error, one->err, "%s", one->why.text);
-	twin = one->err ? NULL :
-			  find_uuid(assembly, outcome.member->stats.uuid);
-	one->member = outcome.member;
-	if (!twin)
-		return 0;
-	return reject(assembly, one,
-		      fail(&one->why, -EEXIST,
-			   "%s and %s are copies of one store: name only one",
-			   twin->path, path));
-}
-
-static bool is_listed(const struct roll *roll, const struct member *member)
-{
-	return roll_find(roll, member->stats.uuid) >= 0;
-}
-
-static u32 size_of(const struct roll *roll)
-{
-	return __builtin_popcountll(roll->listed);
-}
-
-/* Two with one number differ if only one of them heard of a store's coming. */
-static bool is_newer(const struct roll *one, const struct roll *other)
-{
-	return one->sequence != other->sequence ?
-		       one->sequence > other->sequence :
-		       size_of(one) < size_of(other);
-}
-
-static bool is_akin(const struct roll *one, const struct roll *other)
-{
-	return !memcmp(one->uuid, other->uuid, sizeof(one->uuid));
-}
-
-static void find_newest(struct assembly *assembly)
-{
-	for_each_candidate(one, assembly) {
-		const struct member *newest = assembly->newest;
-		struct member *member = one->member;
-
-		if (!member || !is_listed(&member->roll, member))
-			continue;
-		if (!newest || (is_akin(&member->roll, &newest->roll) &&
-				is_newer(&member->roll, &newest->roll)))
-			assembly->newest = member;
-	}
-}
-
-/* A copy of one store must not take in the originals of the others. */
-static bool has_moved(struct assembly *assembly)
-{
-	const struct roll *roll = &assembly->newest->roll;
-
-	for_each_candidate(one, assembly) {
-		const int id =
-			one->member ? roll_find(roll, one->member->stats.uuid) :
-				      -ENOENT;
-
-		if (id >= 0 && !same_file(roll->stores[id].path, one->path))
-			return true;
-	}
-	return roll->apart;
-}
-
-/* Disks trade names, so a store may be at the path of any of them. */
-static const char *untried_path(struct assembly *assembly)
-{
-	const struct roll *roll = &assembly->newest->roll;
-	bool lacking = false;
-
-	for_each_store(id, roll->listed)
-		lacking |= !find_uuid(assembly, roll->stores[id].uuid);
-	for_each_store(id, lacking ? roll->listed : 0) {
-		if (!find_path(assembly, roll->stores[id].path))
-			return roll->stores[id].path;
-	}
-	return NULL;
-}
-
-static void try_remembered(struct assembly *assembly)
-{
-	const char *path;
-
-	assembly->moved = has_moved(assembly);
-	while (!assembly->moved && assembly->count < MAX_CANDIDATES &&
-	       (path = untried_path(assembly))) {
-		try_path(assembly, path, false);
-		find_newest(assembly);
-	}
-}
+#include "array/candidate.h"
+#include "array/outcome.h"
 
 /* Rule 5. Gives a store that knows of writes which @member lacks, or NULL. */
 static const struct member *find_witness(struct assembly *assembly,
@@ -222,7 +26,7 @@ static const struct member *find_witness(struct assembly *assembly,
 static int reject_outdated(struct assembly *assembly, struct candidate *one,
 			   const struct member *witness)
 {
-	return reject(
+	return candidate_reject(
 		assembly, one,
 		fail(&one->why, -ESTALE,
 		     "%s is an outdated copy, from before the last use of %s: name the real store, or leave it out",
@@ -251,7 +55,7 @@ static bool is_stale(const struct assembly *assembly,
 		     const struct member *member)
 {
 	/* Rule 1. */
-	return !is_akin(&member->roll, &assembly->newest->roll) ||
+	return !rolls_are_akin(&member->roll, &assembly->newest->roll) ||
 	       member->roll.sequence + 1 < assembly->newest->roll.sequence;
 }
 
@@ -261,7 +65,7 @@ static bool outranks(const struct roll *one, const struct roll *other)
 	if (one->term != other->term)
 		return one->term > other->term;
 	return one->pinned != other->pinned ? one->pinned :
-					      is_newer(one, other);
+					      roll_is_newer(one, other);
 }
 
 static bool may_lead(const struct assembly *assembly,
@@ -351,8 +155,8 @@ static int judge(struct assembly *assembly, struct candidate *one,
 		array->members[id] = member;
 		one->member = NULL;
 	} else if (!member_is_empty(member) &&
-		   !is_akin(&member->roll, &array->roll)) {
-		return reject(
+		   !rolls_are_akin(&member->roll, &array->roll)) {
+		return candidate_reject(
 			assembly, one,
 			fail(&one->why, -EXDEV,
 			     "%s does not belong with %s, and is not empty: give it a daemon of its own, or empty it with 'urbd store create --force'",
@@ -364,7 +168,7 @@ static int judge(struct assembly *assembly, struct candidate *one,
 static char *absence(struct assembly *assembly, u32 id)
 {
 	const struct candidate *one =
-		find_path(assembly, assembly->array->roll.stores[id].path);
+		candidate_at(assembly, assembly->array->roll.stores[id].path);
 
 	if (one && one->err)
 		return xstrdup(one->why.text);
@@ -457,15 +261,15 @@ static int agree(struct assembly *assembly, struct member *source)
 		if (is_in_step(&member->roll, &source->roll))
 			continue;
 		transcribe(source, member, note_outcome, &outcome);
-		member->behind = await(array, &outcome);
+		member->behind = await_outcome(array->host, &outcome);
 	}
 	for (u32 i = 0; i < 2 && !array_degraded(array); i++) {
 		ledger_save_roll(array, note_outcome, &outcome);
-		await(array, &outcome);
+		await_outcome(array->host, &outcome);
 	}
 	if (array_degraded(array)) {
 		ledger_pin(array, note_outcome, &outcome);
-		err = await(array, &outcome);
+		err = await_outcome(array->host, &outcome);
 	}
 	for_each_store(id, err ? array_present(array) : 0) {
 		if (!member_stats(array->members[id])->failure)
@@ -494,7 +298,7 @@ static int admit(struct assembly *assembly, struct candidate *one)
 		one->member = NULL;
 		array_join(array, member, assembly->error, note_outcome,
 			   &outcome);
-		return await(array, &outcome);
+		return await_outcome(array->host, &outcome);
 	}
 	return 0;
 }
@@ -507,7 +311,7 @@ static int assemble(struct assembly *assembly)
 
 	find_newest(assembly);
 	if (assembly->newest)
-		try_remembered(assembly);
+		open_remembered(assembly);
 	err = reject_those_that_lack_writes(assembly);
 	if (err)
 		return err;
@@ -543,14 +347,14 @@ int array_open(struct array_host *host, const char *const *paths, size_t count,
 	assembly->array = array_new(host);
 	assembly->error = error;
 	for (size_t i = 0; i < count && !err; i++)
-		err = find_path(assembly, paths[i]) ?
+		err = candidate_at(assembly, paths[i]) ?
 			      fail(error, -EINVAL, "%s is named twice",
 				   paths[i]) :
-			      try_path(assembly, paths[i], true);
+			      candidate_open(assembly, paths[i], true);
 	err = err ?: assemble(assembly);
 	for_each_candidate(one, assembly) {
 		if (one->member)
-			shut(assembly->array, &one->member);
+			member_shut(&one->member);
 		free(one->path);
 	}
 	if (err)
@@ -558,45 +362,5 @@ int array_open(struct array_host *host, const char *const *paths, size_t count,
 	else
 		*out = assembly->array;
 	free(assembly);
-	return err;
-}
-
-void array_resume(struct array *array, struct array_tenant *tenant)
-{
-	struct placement *placement, *next;
-
-	array->tenant = tenant;
-	array->source = NULL;
-	list_for_each_entry_safe(placement, next, &array->placements, link) {
-		if (!placement->users)
-			placement_forget(array, placement);
-	}
-	mover_review(array);
-}
-
-void array_stop(struct array *array)
-{
-	array->stopping = true;
-}
-
-int array_close(struct array *array, struct error *error)
-{
-	int err = 0;
-
-	array_stop(array);
-	ledger_witness(array);
-	while (array->calls || array->changing || array->sweeper.running ||
-	       !ledger_idle(array) || mover_busy(array))
-		array->host->turn(array->host);
-	for_each_store(id, array_present(array)) {
-		const int closed = shut(array, &array->members[id]);
-
-		if (closed && !err)
-			err = fail(
-				error, closed,
-				"cannot close %s cleanly: %s; the next start will recover it",
-				array->roll.stores[id].path, strerror(-closed));
-	}
-	array_free(array);
 	return err;
 }

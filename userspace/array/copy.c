@@ -137,11 +137,6 @@ static void write_zeros(struct copier *copier, u64 count, bool alone,
 	send_io(copier, alone, then);
 }
 
-static void scan_store(struct trip *trip)
-{
-	store_scan(trip->member->store, trip->data, trip_end, trip);
-}
-
 static void send_scan(struct copier *copier, struct layer_scan *scan,
 		      enum copy_state then)
 {
@@ -154,7 +149,7 @@ static void send_scan(struct copier *copier, struct layer_scan *scan,
 	scan->end = ((stretch->end - 1) >> shift) + 1;
 	copier->state = then;
 	copier->trip.data = scan;
-	trip_send(&copier->trip, copier->from, scan_store, advance);
+	trip_send(&copier->trip, copier->from, trip_scan, advance);
 }
 
 /* The first word that ends after @n, or the end of the words. */

@@ -63,9 +63,19 @@ void trip_free(struct trip *trip)
 	free(trip);
 }
 
+void trip_nothing(struct trip *trip)
+{
+	trip_end(trip, 0);
+}
+
 void trip_settle(struct trip *trip)
 {
 	store_settle(trip->member->store, false, trip_end, trip);
+}
+
+void trip_scan(struct trip *trip)
+{
+	store_scan(trip->member->store, trip->data, trip_end, trip);
 }
 
 void trip_commit(struct trip *trip)
@@ -86,11 +96,6 @@ const struct store_stats *member_stats(struct member *member)
 	return &member->stats;
 }
 
-static void answer(struct trip *trip)
-{
-	trip_end(trip, 0);
-}
-
 static void refreshed(struct trip *trip)
 {
 	trip->member = NULL;
@@ -99,7 +104,7 @@ static void refreshed(struct trip *trip)
 void member_refresh(struct member *member)
 {
 	if (member->berth && !member->refresh.member)
-		trip_send(&member->refresh, member, answer, refreshed);
+		trip_send(&member->refresh, member, trip_nothing, refreshed);
 }
 
 struct closing {

@@ -52,8 +52,11 @@ void trip_end(void *arg, int err);
 /* As @done, for a trip that starts an allocation. */
 void trip_free(struct trip *trip);
 
-/* Trips that need no data, or else a transaction, which they copy. */
+/* Trips that need no data. */
+void trip_nothing(struct trip *trip);
 void trip_settle(struct trip *trip);
+/* The data of these is a struct layer_scan, and a transaction to copy. */
+void trip_scan(struct trip *trip);
 void trip_commit(struct trip *trip);
 
 typedef void member_opened_fn(void *arg, int err, struct member *member);

@@ -12,7 +12,6 @@
 #include "array/private.h"
 
 #define MAX_LAG 256 /* writes */
-#define RECLAIM_POLL MSEC
 /* Striping can take a layer's blocks beyond the image's size. */
 #define LAYER_BLOCKS (2 * URBD_MAX_IMAGE_SIZE / BLOCK_BYTES)
 

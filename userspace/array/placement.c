@@ -68,6 +68,19 @@ void placements_free(struct array *array)
 	tdestroy(array->by_id, free);
 }
 
+void array_resume(struct array *array, struct array_tenant *tenant)
+{
+	struct placement *placement, *next;
+
+	array->tenant = tenant;
+	array->source = NULL;
+	list_for_each_entry_safe(placement, next, &array->placements, link) {
+		if (!placement->users)
+			placement_forget(array, placement);
+	}
+	mover_review(array);
+}
+
 void array_hold(struct array *array, u64 id)
 {
 	const struct spread spread = spread_on(array->roll.home);

@@ -20,6 +20,8 @@
 #include "array/member.h"
 #include "array/stores.h"
 
+#define RECLAIM_POLL MSEC
+
 /* One trip to each of some stores. */
 struct round {
 	void *data; /* for the trips */

@@ -233,6 +233,20 @@ int roll_find(const struct roll *roll, const u8 uuid[16])
 	return -ENOENT;
 }
 
+/* Two with one number differ if only one of them heard of a store's coming. */
+bool roll_is_newer(const struct roll *one, const struct roll *other)
+{
+	if (one->sequence != other->sequence)
+		return one->sequence > other->sequence;
+	return __builtin_popcountll(one->listed) <
+	       __builtin_popcountll(other->listed);
+}
+
+bool rolls_are_akin(const struct roll *one, const struct roll *other)
+{
+	return !memcmp(one->uuid, other->uuid, sizeof(one->uuid));
+}
+
 void roll_copy(struct roll *to, const struct roll *from)
 {
 	*to = *from;

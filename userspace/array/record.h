@@ -92,6 +92,9 @@ void roll_list(struct roll *roll, u32 id, const u8 uuid[16], const char *path);
 void roll_unlist(struct roll *roll, u32 id);
 /* Gives the store's id, or -ENOENT. */
 int roll_find(const struct roll *roll, const u8 uuid[16]);
+bool roll_is_newer(const struct roll *one, const struct roll *other);
+/* Whether they are of one array, or of copies of it. */
+bool rolls_are_akin(const struct roll *one, const struct roll *other);
 void roll_copy(struct roll *to, const struct roll *from);
 void roll_clear(struct roll *roll);
 

@@ -82,11 +82,6 @@ static void merge_words(struct scanning *own)
 	scan->nr_words = count;
 }
 
-static void scan_store(struct trip *trip)
-{
-	store_scan(trip->member->store, trip->data, trip_end, trip);
-}
-
 static void scan_shard(struct scanning *own);
 
 static void scanned(struct trip *trip)
@@ -120,7 +115,7 @@ static void scan_shard(struct scanning *own)
 			shard_layer(own->layers[i] & NO_LAYER, own->tour.shard);
 	own->part.next = scan->next;
 	own->part.end = own->end;
-	if (!visit(&own->tour, scan_store, scanned)) {
+	if (!visit(&own->tour, trip_scan, scanned)) {
 		scan->nr_words = 0;
 		free(own);
 	}
