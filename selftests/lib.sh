@@ -83,6 +83,23 @@ start_daemon() {
 	daemon_pid=$(<"$URBD_RUN_DIR/urbdd.pid")
 }
 
+is_traced() {
+	! grep -qx 'TracerPid:.0' "/proc/$daemon_pid"/task/*/status
+}
+
+# trace STRACE_OPTION...: writes the daemon's calls to "calls" until untrace.
+trace() {
+	strace -f -o calls -p "$daemon_pid" "$@" &
+	tracer=$!
+	defer untrace
+	wait_until is_traced
+}
+
+untrace() {
+	kill "$tracer"
+	wait "$tracer" || true
+}
+
 signal_daemon() {
 	local pid=$daemon_pid
 	if process_gone "$pid"; then

@@ -44,23 +44,6 @@ assert_libaio() {
 	grep -qF '[aio]' "/proc/$daemon_pid/maps"
 }
 
-is_traced() {
-	! grep -qx 'TracerPid:.0' "/proc/$daemon_pid"/task/*/status
-}
-
-# trace STRACE_OPTION...: writes the daemon's calls to "calls" until untrace.
-trace() {
-	strace -f -o calls -p "$daemon_pid" "$@" &
-	tracer=$!
-	defer untrace
-	wait_until is_traced
-}
-
-untrace() {
-	kill "$tracer"
-	wait "$tracer" || true
-}
-
 test_io_uring_is_the_default() {
 	serve
 	has_descriptor io_uring

@@ -22,11 +22,8 @@ states() {
 	field '[.[].state] | join(" ")' store ls
 }
 
-# has_settled_with COUNT: a store leaves the list before it has been closed, and
-# until then the daemon refuses any other change as busy.
-has_settled_with() {
-	[ "$(field length store ls)" = "$1" ] &&
-		[[ $(urbd store add store 2>&1) == *"already serves"* ]]
+has_stores() {
+	[ "$(field length store ls)" = "$1" ]
 }
 
 findings() {
@@ -155,7 +152,7 @@ test_a_removal_moves_the_data_off_under_load_and_resumes_after_a_kill() {
 	kill_daemon
 	wait "$removal" || true
 	start_daemon
-	wait_until has_settled_with 2
+	wait_until has_stores 2
 	fio --name=load --ioengine=nbd --uri="$(nbd_uri busy)" --rw=randwrite --bs=8k \
 		--iodepth=8 --size=24M --verify=crc32c --verify_backlog=64 >fio.out &
 	urbd store rm store 2>progress
@@ -240,6 +237,41 @@ test_an_outdated_copy_of_a_store_is_never_served() {
 	assert_eq "$(readable a 2 4)" 4
 	stop_daemon
 	exits 116 'b is an outdated copy' urbdd --store store --store b --daemon
+}
+
+# The originals' data is newer on one store, and the copies' on the other.
+test_stores_of_two_copies_that_were_served_apart_are_never_mixed() {
+	make_stores b
+	start_daemon --store b
+	urbd create a -s 2M --object-size 1M
+	image_io a 'write -P 1 0 2M'
+	stop_daemon
+	mkdir twin
+	cp --sparse=always store b twin
+	start_daemon
+	image_io a 'write -P 2 0 1M'
+	stop_daemon
+	store=twin/store start_daemon --store twin/b
+	image_io a 'write -P 3 1M 1M'
+	stop_daemon
+	exits 116 'from two copies' urbdd --store store --store twin/b --daemon
+	mv twin/b b
+	start_daemon
+	assert_match "$(urbd health)" 'STORE_MISSING.*from two copies'
+}
+
+test_a_store_is_listed_until_its_removal_has_ended() {
+	local removal
+	make_stores b
+	start_daemon --store b
+	strace -fqq -o /dev/null -p "$daemon_pid" -P b -e inject=close:delay_enter=500ms &
+	defer kill $!
+	wait_until grep -qE 'TracerPid:\s+[1-9]' "/proc/$daemon_pid/status"
+	urbd store rm b --no-progress &
+	removal=$!
+	wait_until has_stores 1
+	urbd store add b
+	wait "$removal"
 }
 
 test_a_copy_never_takes_in_the_originals_and_traded_paths_are_found() {

@@ -46,7 +46,7 @@ void layer_set_add(struct layer_set *set, u64 layer)
 
 u64 array_stores(const struct array *array)
 {
-	return array->roll.listed;
+	return array->roll.listed | array->parting.store;
 }
 
 int array_find(const struct array *array, const u8 uuid[16])
@@ -334,6 +334,12 @@ void array_view(struct array *array, u32 id, struct store_view *view)
 {
 	struct member *member = array->members[id];
 
+	if (array->parting.store == store_bit(id)) {
+		*view = (struct store_view){ .path = array->parting.path,
+					     .leaving = true,
+					     .stats = array->parting.stats };
+		return;
+	}
 	*view = (struct store_view){
 		.path = array->roll.stores[id].path,
 		.absence = array->absences[id],

@@ -150,6 +150,12 @@ static int judge(struct assembly *assembly, struct candidate *one,
 
 	if (id >= 0 && assembly->newest && is_stale(assembly, member))
 		return reject_outdated(assembly, one, assembly->newest);
+	if (id >= 0 && !rolls_share_history(&member->roll, &source->roll))
+		return candidate_reject(
+			assembly, one,
+			fail(&one->why, -ESTALE,
+			     "%s and %s are from two copies of the stores, which were served apart: name the stores of only one copy",
+			     one->path, source->path));
 	if (id >= 0) {
 		roll_list(&array->roll, id, member->stats.uuid, one->path);
 		array->members[id] = member;

@@ -124,6 +124,7 @@ static void committed(struct round *round)
 	}
 	if (!saved) {
 		array->roll.sequence--;
+		array->roll.seals = array->ledger.seals;
 		array->roll.pinned = array->ledger.was_pinned;
 	}
 	leave_behind(array, behind);
@@ -201,6 +202,13 @@ static void send_mileages(struct array *array)
 	send_round(array, txn_begin(), witnessed);
 }
 
+static void seal(struct seals *seals)
+{
+	seals->previous = seals->last;
+	arc4random_buf(&seals->last, sizeof(seals->last));
+	seals->last |= 1;
+}
+
 static void start(struct task *task)
 {
 	struct array *array = container_of(task, struct array, ledger.start);
@@ -212,15 +220,18 @@ static void start(struct task *task)
 	ledger->witnessing = false;
 	gather(array);
 	if (list_empty(&ledger->running)) {
-		/* While a store comes or goes, the roll is ahead of its commit.
-		 */
+		/* While stores change, the roll is ahead of its commit. */
 		if (witnessing && !array->changing)
 			send_mileages(array);
 		return;
 	}
 	ledger->joined = array->joined;
 	ledger->was_pinned = array->roll.pinned;
-	array->roll.sequence += array->joined;
+	ledger->seals = array->roll.seals;
+	if (array->joined) {
+		array->roll.sequence++;
+		seal(&array->roll.seals); /* rule 6 */
+	}
 	array->roll.pinned = false;
 	send_round(array, combine(ledger), committed);
 }

@@ -275,6 +275,9 @@ static void removed(void *arg, int err)
 	struct array *array = arg;
 
 	array->closing = false;
+	array->parting.store = 0;
+	free(array->parting.path);
+	array->parting.path = NULL;
 	if (err)
 		array->removal_err = err;
 }
@@ -312,6 +315,18 @@ static bool is_drained(const struct array *array)
 	return true;
 }
 
+/* Its figures may point into the store, which is about to be freed. */
+static void show_parting(struct array *array, u32 id)
+{
+	struct store_stats *stats = &array->parting.stats;
+
+	array->parting.store = store_bit(id);
+	array->parting.path = xstrdup(array->members[id]->path);
+	*stats = *member_stats(array->members[id]);
+	stats->failure = NULL;
+	memset(stats->side_paths, 0, sizeof(stats->side_paths));
+}
+
 static void emptied(void *arg, int err)
 {
 	struct reshuffle *own = arg;
@@ -323,6 +338,7 @@ static void emptied(void *arg, int err)
 		roll_saved(own, err ?: -EROFS);
 		return;
 	}
+	show_parting(array, id);
 	own->member = array->members[id];
 	array->bad_reads += own->member->stats.bad_reads;
 	array->read_retries += own->member->stats.read_retries;

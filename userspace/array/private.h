@@ -13,6 +13,8 @@
  *    one commit swaps the two. A tree with a spare is not merged.
  * 5. The roll has only such mileages as are durable. So a store that has less
  *    than any other says of it is an outdated copy.
+ * 6. Each commit has a random seal, and names the one before. Each start makes
+ *    commits, so copies of an array that were served apart have other seals.
  */
 #ifndef ARRAY_PRIVATE_H
 #define ARRAY_PRIVATE_H
@@ -63,7 +65,10 @@ struct ledger {
 	struct task start;
 	struct round round;
 	u64 stores; /* of the round */
-	bool joined, was_pinned; /* as the round began */
+	/* As the round began. */
+	bool joined, was_pinned;
+	struct seals seals;
+
 	bool paused;
 	bool witnessing; /* the mileages are to be saved */
 	struct timer witness; /* set while they lack a write */
@@ -123,6 +128,12 @@ struct array {
 
 	bool changing; /* a store is on its way in or out */
 	bool closing; /* that is the end of a removal */
+	/* It is off the roll, and has yet to be closed. */
+	struct {
+		u64 store; /* its bit, or 0 */
+		char *path;
+		struct store_stats stats;
+	} parting;
 	u64 bad_reads, read_retries; /* of the stores that have left */
 	u64 moved_bytes, removal_start, removal_bytes;
 	int removal_err;

@@ -17,12 +17,17 @@ struct disk_key {
 #define ROLL_PINNED 1
 #define ROLL_RETIRED 2
 #define ROLL_APART 4
+#define ROLL_SEALED 8
 
 struct disk_roll {
 	u8 uuid[16];
 	__le64 sequence, term, last_layer;
 	__le64 listed, leaving;
 	u8 home, width, flags;
+} __packed;
+
+struct disk_seals {
+	__le64 last, previous;
 } __packed;
 
 struct disk_store {
@@ -45,6 +50,9 @@ static void put(struct txn *txn, struct disk_key key, const void *value,
 
 void put_roll(struct txn *txn, const struct roll *roll)
 {
+	const struct disk_seals seals = { cpu_to_le64(roll->seals.last),
+					  cpu_to_le64(roll->seals.previous) };
+	const size_t seals_len = roll->seals.last ? sizeof(seals) : 0;
 	const struct disk_roll head = {
 		.sequence = cpu_to_le64(roll->sequence),
 		.term = cpu_to_le64(roll->term),
@@ -55,16 +63,17 @@ void put_roll(struct txn *txn, const struct roll *roll)
 		.width = roll->width,
 		.flags = roll->pinned * ROLL_PINNED |
 			 roll->retired * ROLL_RETIRED |
-			 roll->apart * ROLL_APART,
+			 roll->apart * ROLL_APART |
+			 (seals_len ? ROLL_SEALED : 0),
 	};
-	size_t len = sizeof(head);
+	size_t len = sizeof(head) + seals_len;
 	u8 *value, *at;
 
 	for_each_store(id, roll->listed)
 		len += sizeof(struct disk_store) +
 		       strlen(roll->stores[id].path);
 	value = xzalloc(len);
-	at = mempcpy(value, &head, sizeof(head));
+	at = mempcpy(mempcpy(value, &head, sizeof(head)), &seals, seals_len);
 	memcpy(value, roll->uuid, sizeof(roll->uuid));
 	for_each_store(id, roll->listed) {
 		const size_t path_len = strlen(roll->stores[id].path);
@@ -122,14 +131,21 @@ static int take_store(struct slice *value, struct roll *roll, u32 id)
 
 static int decode_roll(struct slice value, struct roll *roll)
 {
+	struct disk_seals seals = { 0 };
 	struct disk_roll head;
 	u64 listed;
 	int err = 0;
 
 	if (!slice_take(&value, &head, sizeof(head)))
 		return -EUCLEAN;
-	if (head.flags & ~(ROLL_PINNED | ROLL_RETIRED | ROLL_APART))
+	if (head.flags &
+	    ~(ROLL_PINNED | ROLL_RETIRED | ROLL_APART | ROLL_SEALED))
 		return -EOPNOTSUPP;
+	if (head.flags & ROLL_SEALED &&
+	    (!slice_take(&value, &seals, sizeof(seals)) || !seals.last))
+		return -EUCLEAN;
+	roll->seals = (struct seals){ le64_to_cpu(seals.last),
+				      le64_to_cpu(seals.previous) };
 	listed = le64_to_cpu(head.listed);
 	memcpy(roll->uuid, head.uuid, sizeof(roll->uuid));
 	roll->sequence = le64_to_cpu(head.sequence);
@@ -245,6 +261,16 @@ bool roll_is_newer(const struct roll *one, const struct roll *other)
 bool rolls_are_akin(const struct roll *one, const struct roll *other)
 {
 	return !memcmp(one->uuid, other->uuid, sizeof(one->uuid));
+}
+
+bool rolls_share_history(const struct roll *one, const struct roll *other)
+{
+	const u64 common = MIN(one->sequence, other->sequence);
+
+	return (one->sequence == common ? one->seals.last :
+					  one->seals.previous) ==
+	       (other->sequence == common ? other->seals.last :
+					    other->seals.previous);
 }
 
 void roll_copy(struct roll *to, const struct roll *from)

@@ -15,10 +15,16 @@
 	     left_##id && (id = __builtin_ctzll(left_##id), true); \
 	     left_##id &= left_##id - 1)
 
+/* Random numbers that tell apart the commits of copies of one array. */
+struct seals {
+	u64 last, previous; /* 0 for a commit that had none */
+};
+
 /* Who belongs to the array, and how recent this copy of the catalog is. */
 struct roll {
 	u8 uuid[16];
 	u64 sequence; /* of commits */
+	struct seals seals;
 	u64 term; /* how many sequence numbers have been pinned */
 	u64 last_layer;
 	u8 home; /* of the trees that have no spread saved */
@@ -95,6 +101,8 @@ int roll_find(const struct roll *roll, const u8 uuid[16]);
 bool roll_is_newer(const struct roll *one, const struct roll *other);
 /* Whether they are of one array, or of copies of it. */
 bool rolls_are_akin(const struct roll *one, const struct roll *other);
+/* For two that are at most a commit apart: whether neither went its own way. */
+bool rolls_share_history(const struct roll *one, const struct roll *other);
 void roll_copy(struct roll *to, const struct roll *from);
 void roll_clear(struct roll *roll);
 

@@ -17,7 +17,7 @@ struct store_view {
 	struct store_stats stats; /* only the UUID, if it is missing */
 };
 
-/* All of them, also the missing ones. */
+/* All of them: the missing ones too, and one that leaves until it is closed. */
 u64 array_stores(const struct array *array);
 void array_view(struct array *array, u32 id, struct store_view *view);
 /* Gives the id, or -ENOENT. */
