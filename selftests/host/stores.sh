@@ -264,9 +264,7 @@ test_a_store_is_listed_until_its_removal_has_ended() {
 	local removal
 	make_stores b
 	start_daemon --store b
-	strace -fqq -o /dev/null -p "$daemon_pid" -P b -e inject=close:delay_enter=500ms &
-	defer kill $!
-	wait_until grep -qE 'TracerPid:\s+[1-9]' "/proc/$daemon_pid/status"
+	trace -P b -e inject=close:delay_enter=500ms
 	urbd store rm b --no-progress &
 	removal=$!
 	wait_until has_stores 1
@@ -304,6 +302,47 @@ test_a_removal_leaves_room_for_the_images_of_the_other_store() {
 	urbd resize thick -s 8M --allow-shrink --no-progress
 	urbd store rm b --no-progress
 	is_expected a
+}
+
+# crowd MIB: the image a, on $store alone, which has room for so much more of it.
+crowd() {
+	make_stores b
+	start_daemon
+	urbd create thick --thick-provision --no-progress \
+		-s "$(field "(.avail_bytes / 1048576 - 8 - $1) * 64 / 65 | floor" df)M"
+	import_random a 8
+	urbd snap create a@s --no-progress
+	urbd resize a -s 1G --no-progress
+	urbd store add b
+}
+
+test_a_write_to_a_full_store_waits_while_its_image_moves_to_one_with_room() {
+	crowd 4
+	image_io a 'write -P 1 8M 24M'
+	has_byte a 1 8M 24M
+	is_expected a@s
+	assert_eq "$(data_mib store) $(data_mib b)" '0 32'
+}
+
+test_an_image_that_is_written_leaves_a_store_before_that_is_full() {
+	crowd 10
+	urbd bench a --io-type write --io-size 4K --io-total 2M
+	wait_until sh -c 'urbd store info store --format json | jq -e ".data_bytes == 0"'
+	is_expected a@s
+}
+
+test_an_image_stays_if_its_pool_has_no_store_that_it_fits() {
+	crowd 4
+	urbd pool stores rbd store
+	refused 'No space left' image_io a 'write -P 1 8M 24M'
+	urbd pool stores rbd b
+	# This leaves b more than a sixteenth free, but not with a on it too.
+	urbd create other --thick-provision --no-progress \
+		-s "$(field '(.avail_bytes / 1048576 - 22) * 64 / 65 | floor' store info b)M"
+	refused 'No space left' image_io a 'write -P 1 8M 24M'
+	assert_eq "$(data_mib b)" 0
+	urbd rm other --no-progress
+	image_io a 'write -P 1 8M 24M'
 }
 
 # The power fails when the snapshot of a has reached $store, and not b.

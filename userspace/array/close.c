@@ -7,7 +7,11 @@
 
 void array_stop(struct array *array)
 {
+	struct placement *placement;
+
 	array->stopping = true;
+	list_for_each_entry(placement, &array->placements, link)
+		volumes_feed(array, placement);
 }
 
 int array_close(struct array *array, struct error *error)

@@ -9,11 +9,9 @@
 #include <urbd/stripe.h>
 
 #include "array/copy.h"
-#include "array/private.h"
+#include "array/relief.h"
 
 #define MAX_LAG 256 /* writes */
-/* Striping can take a layer's blocks beyond the image's size. */
-#define LAYER_BLOCKS (2 * URBD_MAX_IMAGE_SIZE / BLOCK_BYTES)
 
 struct stretches {
 	struct stretch *items;
@@ -30,6 +28,8 @@ struct mover {
 
 	struct placement *placement;
 	bool failed; /* so that only its spare is left to drop */
+	struct relief relief;
+	bool relieving; /* that is what the shard at hand moves for */
 	struct spread saved;
 	struct member *from, *to;
 	struct copier *copier;
@@ -68,6 +68,8 @@ static void end_chore(struct mover *mover)
 	stop_tracking(mover);
 	if (!list_linked(&placement->chore))
 		placement->restless = false;
+	placement->cramped = false;
+	volumes_feed(mover->array, placement);
 	mover->placement = NULL;
 	array_release(mover->array, placement->id);
 	merge_resume(mover->array);
@@ -92,6 +94,8 @@ static void give_up(struct mover *mover, int err)
 	fail(&why, err, "cannot move an image's data: %s; %s", strerror(-err),
 	     advice(err));
 	report(REPORT_WARNING, "%s", why.text);
+	if (placement->cramped)
+		relief_put_off(array, placement);
 	placement->move_err = err;
 	if (placement_stores(placement) & array->roll.leaving)
 		removal_fail(array, err, why.text);
@@ -119,8 +123,11 @@ static bool is_pointless(const struct mover *mover)
 {
 	const struct placement *placement = mover->placement;
 
-	return placement->users == 1 ||
-	       !is_misplaced(mover, placement->spread.spare_shard, 0);
+	if (placement->users == 1)
+		return true;
+	return mover->relieving ?
+		       relief_is_needless(mover->from) :
+		       !is_misplaced(mover, placement->spread.spare_shard, 0);
 }
 
 static void resume(void *arg, int err)
@@ -289,7 +296,7 @@ static void begin_copy(struct mover *mover)
 		rest(mover, RECLAIM_POLL, await_reclaim);
 		return;
 	}
-	if (pledges_of_spare(mover->placement) >
+	if (pledges_of_shard(mover->placement, mover->saved.spare_shard) >
 	    member_stats(mover->to)->avail) {
 		give_up(mover, -ENOSPC);
 		return;
@@ -351,6 +358,29 @@ static void begin_move(struct mover *mover, u32 shard, u64 stores)
 	save(mover, shard, home, await_reclaim);
 }
 
+static void seek_relief(struct mover *mover, u64 stores)
+{
+	struct placement *placement = mover->placement;
+	struct relief *relief = &mover->relief;
+
+	stores &= relief->stores;
+	relief->stores = 0;
+	if (stores) {
+		report(REPORT_INFO,
+		       "%s is nearly full, so an image's data moves to another store",
+		       shard_home(mover->array, placement, relief->shard)
+			       ->path);
+		mover->relieving = true;
+		begin_move(mover, relief->shard, stores);
+	} else if (placement->cramped &&
+		   relief->next < placement->spread.nr_shards) {
+		mover->step = consider;
+		relief_seek(mover->array, placement, relief, resume, mover);
+	} else {
+		end_chore(mover);
+	}
+}
+
 static void forget_spare(struct mover *mover)
 {
 	save(mover, 0, NO_STORE, consider);
@@ -382,6 +412,7 @@ static void consider(struct mover *mover)
 	u32 shard = 0;
 
 	mover->saved = *spread;
+	mover->relieving = false;
 	while (shard < spread->nr_shards && !is_misplaced(mover, shard, stores))
 		shard++;
 	/* Which copy is the spare is in doubt until all stores agree. */
@@ -390,10 +421,13 @@ static void consider(struct mover *mover)
 		give_up(mover, -EROFS);
 	} else if (spread->spare_home != NO_STORE) {
 		drop_spare(mover, &tree);
-	} else if (shard < spread->nr_shards && tree.count && !mover->failed) {
+	} else if (!tree.count || mover->failed) {
+		end_chore(mover);
+	} else if (shard < spread->nr_shards) {
+		mover->relief.stores = 0;
 		begin_move(mover, shard, stores);
 	} else {
-		end_chore(mover);
+		seek_relief(mover, stores);
 	}
 	free(tree.layers);
 }
@@ -411,6 +445,7 @@ static void next_chore(struct mover *mover)
 	}
 	mover->placement->users++;
 	mover->failed = false;
+	mover->relief = (struct relief){ 0 };
 	mover->start_bytes = array->moved_bytes;
 	rest(mover, 0, consider);
 }
@@ -434,6 +469,24 @@ void mover_review(struct array *array)
 			add_chore(array->mover, placement);
 	}
 	next_chore(array->mover);
+}
+
+bool mover_relieve(struct array *array, struct placement *placement)
+{
+	struct mover *mover = array->mover;
+
+	if (powerof2(array->roll.listed) || array->stopping ||
+	    array_degraded(array))
+		return false;
+	placement->cramped = true;
+	if (mover->placement == placement)
+		return true;
+	/* Ahead of the others, since writes may be waiting. */
+	if (list_linked(&placement->chore))
+		list_del(&placement->chore);
+	list_add_tail(mover->chores.next, &placement->chore);
+	next_chore(array->mover);
+	return true;
 }
 
 void array_relocate(struct array *array, u64 id)

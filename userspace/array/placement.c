@@ -34,6 +34,7 @@ struct placement *placement_add(struct array *array, u64 id,
 	placement->spread = *spread;
 	list_init(&placement->volumes);
 	list_init(&placement->promises);
+	list_init(&placement->starved);
 	list_add_tail(&array->placements, &placement->link);
 	if (!tsearch(placement, &array->by_id, by_id))
 		abort();

@@ -155,14 +155,14 @@ void array_ask_pledge(struct array *array, u64 id,
 	array_answer(array, 0, answered, asking);
 }
 
-u64 pledges_of_spare(const struct placement *placement)
+u64 pledges_of_shard(const struct placement *placement, u32 shard)
 {
 	const struct spread *spread = &placement->spread;
 	const struct promise *promise;
 	u64 blocks = 0;
 
 	list_for_each_entry(promise, &placement->promises, link)
-		blocks += blocks_in(promise, spread, spread->spare_shard);
+		blocks += blocks_in(promise, spread, shard);
 	return blocks * BLOCK_BYTES;
 }
 

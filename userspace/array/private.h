@@ -23,6 +23,8 @@
 #include "array/stores.h"
 
 #define RECLAIM_POLL MSEC
+/* Striping can take a layer's blocks beyond the image's size. */
+#define LAYER_BLOCKS (2 * URBD_MAX_IMAGE_SIZE / BLOCK_BYTES)
 
 /* One trip to each of some stores. */
 struct round {
@@ -51,6 +53,12 @@ struct placement {
 	struct list chore; /* while it waits for the mover */
 	bool restless; /* see array_relocate() */
 	int move_err;
+
+	/* See array/relief.h. */
+	u32 writes;
+	bool cramped; /* the mover is to look for relief */
+	struct list starved; /* writes that lacked room, and wait for that */
+	u64 too_little, too_little_until; /* room elsewhere, as last weighed */
 };
 
 /* A growing set of layers. */
@@ -208,12 +216,14 @@ u64 placement_stores(const struct placement *placement);
 void volumes_follow(struct placement *placement, u32 shard);
 /* Lets the parked requests try again. */
 void volumes_unpark(struct array *array);
+/* Likewise for those that have waited for room. */
+void volumes_feed(struct array *array, struct placement *placement);
 void legs_free(struct array *array);
 
 /* pledge.c */
 
-/* The bytes that are pledged to the shard that has a spare. */
-u64 pledges_of_spare(const struct placement *placement);
+/* In bytes. */
+u64 pledges_of_shard(const struct placement *placement, u32 shard);
 /* While a shard moves, both its stores keep that room. */
 void pledges_tell_spare(struct array *array, const struct placement *placement,
 			bool keep);
@@ -234,6 +244,11 @@ void mover_free(struct array *array);
 bool mover_busy(const struct array *array);
 /* Looks at every tree for shards to move and spares to drop. */
 void mover_review(struct array *array);
+/*
+ * Has it look for relief, which ends with volumes_feed(). Gives false if there
+ * can be none.
+ */
+bool mover_relieve(struct array *array, struct placement *placement);
 bool mover_holds(const struct array *array, u64 layer);
 /* These two are for the requests of array->tracked. */
 bool mover_admits(const struct array *array, const struct io *io);

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A volume is one of the store's for each shard. A request has a leg to some.
- */
+/* A volume has one of a store's for each shard, and a request legs to some. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "array/private.h"
+#include "array/relief.h"
 
 /* A store's figures are asked for after so many writes, and after a failure. */
 #define REFRESH_WRITES 256
@@ -139,6 +138,9 @@ struct leg {
 	u64 shards;
 	u32 pending;
 	int result;
+	/* It has waited for room, when its placement had made so many moves. */
+	bool starved;
+	u32 moves;
 };
 
 static struct leg *leg_take(struct array *array)
@@ -161,18 +163,46 @@ void legs_free(struct array *array)
 		free(leg);
 }
 
+static void admit(struct task *task);
+
+/* After a wait in which nothing moved, the write has had its last chance. */
+static bool waits_for_room(struct leg *first)
+{
+	struct placement *placement = first->volume->placement;
+
+	if ((first->starved && first->moves == placement->moves) ||
+	    !mover_relieve(first->volume->array, placement))
+		return false;
+	first->starved = true;
+	first->moves = placement->moves;
+	first->task.run = admit;
+	io_enter(first->request, STAGE_ROOM);
+	list_add_tail(&placement->starved, &first->task.link);
+	return true;
+}
+
 static void complete(struct task *task)
 {
 	struct leg *first = container_of(task, struct leg, task);
 	const struct array_volume *volume = first->volume;
+	struct placement *placement = volume->placement;
 	struct array *array = volume->array;
 	struct io *io = first->request;
-	const int err = first->result;
+	int err = first->result;
 
-	volume->placement->in_flight--;
-	if (array->tracked == volume->placement)
+	placement->in_flight--;
+	if (array->tracked == placement)
 		mover_note(array, io, first->shards, volume->layers,
 			   volume->count, err);
+	if (err == -ENOSPC && waits_for_room(first))
+		return;
+	/* The next daemon may find it room. */
+	if (err == -ENOSPC && array->joined && array->stopping)
+		err = -ESHUTDOWN;
+	if (array->joined && io->op == IO_WRITE &&
+	    !(++placement->writes % REFRESH_WRITES) &&
+	    relief_may_help(array, placement))
+		mover_relieve(array, placement);
 	leg_give(array, first);
 	io->done(io, err);
 }
@@ -378,13 +408,22 @@ void array_submit(struct array_volume *volume, struct io *io)
 
 	first->request = io;
 	first->volume = volume;
+	first->starved = false;
 	admit(&first->task);
+}
+
+static void sched_defer_all(struct sched *sched, struct list *tasks)
+{
+	while (!list_empty(tasks))
+		list_add_tail(&sched->tasks, list_shift(tasks));
 }
 
 void volumes_unpark(struct array *array)
 {
-	struct task *task;
+	sched_defer_all(array->sched, &array->parked);
+}
 
-	while ((task = list_pop(&array->parked, struct task, link)))
-		sched_defer(array->sched, task);
+void volumes_feed(struct array *array, struct placement *placement)
+{
+	sched_defer_all(array->sched, &placement->starved);
 }
