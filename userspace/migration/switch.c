@@ -164,6 +164,8 @@ static void replace_layers(struct head_change *hc, struct layer *layer)
 	struct layer *below = oldest_layer(image)->parent, *old, *next;
 	struct image_info *info = &image->head.info;
 
+	/* A client that came during the commit has opened the old one again. */
+	face_close_volume(&image->head);
 	list_for_each_entry_safe(old, next, &image->layers, member)
 		layer_free(old);
 	image->head.layer = layer;

@@ -4,6 +4,7 @@
 
 #include "array/private.h"
 #include "image/features.h"
+#include "remote/remote.h"
 #include "tests/support/image-rig.h"
 
 static void insist(const struct rig *rig, bool condition)
@@ -51,6 +52,8 @@ void rig_close(struct rig *rig)
 	while (!catalog_idle(rig->catalog))
 		insist(rig, sim_step(&rig->sim));
 	catalog_close(rig->catalog);
+	while (remotes_alive())
+		insist(rig, sim_step(&rig->sim));
 	array_close(rig->array, &error);
 }
 
