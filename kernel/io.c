@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/bottom_half.h>
 #include <linux/highmem.h>
 #include <linux/nospec.h>
 #include <linux/sizes.h>
@@ -102,6 +103,18 @@ static void kick(struct urbd_device *dev)
 	rcu_read_unlock();
 }
 
+/*
+ * Ending a request may drop the last reference to a file, as libaio does. In a
+ * task, fput() leaves the closing to that task, and the daemon would then wait
+ * for I/O that only it can serve. With bottom halves off it uses a work item.
+ */
+static void end_command(struct urbd_command *command, blk_status_t status)
+{
+	local_bh_disable();
+	blk_mq_end_request(blk_mq_rq_from_pdu(command), status);
+	local_bh_enable();
+}
+
 static blk_status_t prepare(struct urbd_command *command, struct request *rq)
 {
 	command->offset = blk_rq_pos(rq) << SECTOR_SHIFT;
@@ -161,7 +174,7 @@ static blk_status_t queue_rq(struct blk_mq_hw_ctx *hctx,
 	/* With no data there would be no piece to end the command. */
 	if (!command->length && command->op != URBD_OP_FLUSH) {
 		blk_mq_start_request(data->rq);
-		blk_mq_end_request(data->rq, BLK_STS_OK);
+		end_command(command, BLK_STS_OK);
 		kick(dev);
 		return BLK_STS_OK;
 	}
@@ -287,8 +300,7 @@ bool urbd_io_complete(struct urbd_channel *channel,
 	spin_unlock(&dev->lock);
 
 	if (command && command != &dev->close)
-		blk_mq_end_request(blk_mq_rq_from_pdu(command),
-				   command->status);
+		end_command(command, command->status);
 	if (left)
 		urbd_device_put(dev);
 	return true;
@@ -318,7 +330,7 @@ void urbd_io_abort(struct urbd_device *dev)
 	urbd_tracker_abort(&dev->tracker, &commands);
 	spin_unlock(&dev->lock);
 	list_for_each_entry_safe(command, next, &commands, link)
-		blk_mq_end_request(blk_mq_rq_from_pdu(command), BLK_STS_IOERR);
+		end_command(command, BLK_STS_IOERR);
 }
 
 void urbd_io_close(struct urbd_device *dev)

@@ -57,6 +57,24 @@ test_the_daemon_never_waits_for_reclaim_through_its_own_devices() {
 	assert_match "$(grep VmLck "/proc/$pid/status")" '[1-9][0-9]{3} kB'
 }
 
+# The last close of a device writes its cache back, and waits for that.
+test_the_daemon_never_closes_a_file_for_a_reader_that_has_let_go() {
+	local writer
+	serve disk
+	urbd map disk
+	head -c 8K /dev/urandom >data
+	kill -STOP "$daemon_pid"
+	exec {writer}>/dev/urbd0
+	dd if=data bs=8K seek=1 status=none >&"$writer"
+	abandon-read /dev/urbd0 >progress {writer}>&- &
+	wait_until grep -q closed progress
+	exec {writer}>&-
+
+	kill -CONT "$daemon_pid"
+	wait "$!"
+	dd if=/dev/urbd0 bs=8K skip=1 count=1 iflag=direct status=none | cmp data
+}
+
 test_a_timeout_counts_only_time_without_a_daemon() {
 	serve disk
 	urbd map disk -o timeout=1
