@@ -16,6 +16,7 @@ struct export
 	struct error *error;
 	struct progress progress;
 	struct origin origin;
+	u64 from_id; /* of a diff's start */
 	struct outfile out;
 	struct writer writer;
 	struct taker taker;
@@ -83,10 +84,9 @@ static const char *start_of(const struct args *args)
 /* A start that is not among the points is the daemon's to refuse. */
 static int send_diff(struct export *export)
 {
-	const char *from = start_of(export->args);
 	const struct diff_query query = {
-		.from_snap = from,
-		.from_id = from ? origin_keep_last(&export->origin, from) : 0,
+		.from_snap = start_of(export->args),
+		.from_id = export->from_id,
 		.whole_object = args_value(export->args, "whole-object"),
 	};
 
@@ -176,9 +176,11 @@ static int export_with(int (*send)(struct export *), const struct args *args,
 	err = err ?: take_no_more(&operands);
 	if (!err && send == send_history)
 		err = open_history(&export.origin, spec, error);
+	else if (!err && send == send_diff && start_of(args))
+		err = origin_open_since(&export.origin, spec, start_of(args),
+					&export.from_id, error);
 	else if (!err)
-		err = origin_open(&export.origin, spec,
-				  send == send_diff && start_of(args), error);
+		err = origin_open(&export.origin, spec, false, error);
 	err = err ?: outfile_open(&export.out, path, error);
 	if (!err)
 		err = outfile_close(&export.out, send(&export), error);

@@ -336,6 +336,8 @@ static int check_target(struct import *import)
 	int err;
 
 	json_set_string(params, "spec", import->spec);
+	json_set_string(params, "from_snap", import->parser.diff.from);
+	json_set_string(params, "to_snap", import->parser.diff.to);
 	err = client_call("urbd.snap.List", params, &list, import->error);
 	err = err ?: check_ends(import, list);
 	json_object_put(list);

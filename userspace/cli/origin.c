@@ -5,12 +5,16 @@
 
 #include "cli/origin.h"
 
+/* With @from, the reply lists only that snapshot and the origin's own. */
 static int ask(struct origin *origin, const char *method, const char *spec,
-	       json_object **result)
+	       const char *from, json_object **result)
 {
 	json_object *params = json_object_new_object();
 
 	json_set_string(params, "spec", spec);
+	json_set_string(params, "from_snap", from);
+	if (from && *origin->spec.snap)
+		json_set_string(params, "to_snap", origin->spec.snap);
 	return client_ask(origin->client, method, params, result,
 			  origin->error);
 }
@@ -65,12 +69,13 @@ static int add_history(struct origin *origin)
 		    last.name);
 }
 
-static int look_up(struct origin *origin, bool history)
+/* The history is all snapshots, or only @from, or with "" none. */
+static int look_up(struct origin *origin, const char *from)
 {
 	const char *name = *origin->spec.snap ? origin->spec.snap : NULL;
 	char *text = spec_text(&origin->spec);
 	int err = ask(origin, name ? "urbd.image.Get" : "urbd.view.Open", text,
-		      &origin->info);
+		      name ? NULL : from, &origin->info);
 
 	free(text);
 	if (err)
@@ -82,39 +87,35 @@ static int look_up(struct origin *origin, bool history)
 	origin->points[origin->nr_points++] = make_point(
 		origin, name, json_get_u64(origin->info, "snapshot_id"),
 		origin->info);
-	if (!history)
+	if (from && !*from)
 		return 0;
 	if (name)
 		err = ask(origin, "urbd.snap.List", origin->points[0].spec,
-			  &origin->history);
+			  from, &origin->history);
 	else
 		origin->history = json_object_get(origin->info);
 	return err ?: add_history(origin);
 }
 
-int origin_open(struct origin *origin, const char *spec, bool history,
-		struct error *error)
+static int open_from(struct origin *origin, const char *spec, const char *from,
+		     struct error *error)
 {
 	int err;
 
 	*origin = (struct origin){ .error = error };
 	err = spec_parse(spec, NULL, &origin->spec, error);
 	err = err ?: client_open(&origin->client, error);
-	return err ?: look_up(origin, history);
+	return err ?: look_up(origin, from);
 }
 
-void origin_close(struct origin *origin)
+int origin_open(struct origin *origin, const char *spec, bool history,
+		struct error *error)
 {
-	for (size_t i = 0; i < origin->nr_points; i++)
-		free(origin->points[i].spec);
-	free(origin->points);
-	json_object_put(origin->history);
-	json_object_put(origin->info);
-	if (origin->client)
-		client_close(origin->client);
+	return open_from(origin, spec, history ? NULL : "", error);
 }
 
-u64 origin_keep_last(struct origin *origin, const char *name)
+/* Forgets all points but the last. Gives the id of the one called @name. */
+static u64 keep_last(struct origin *origin, const char *name)
 {
 	const size_t last = origin->nr_points - 1;
 	u64 id = 0;
@@ -128,6 +129,26 @@ u64 origin_keep_last(struct origin *origin, const char *name)
 	origin->points[0] = origin->points[last];
 	origin->nr_points = 1;
 	return id;
+}
+
+int origin_open_since(struct origin *origin, const char *spec, const char *from,
+		      u64 *from_id, struct error *error)
+{
+	const int err = open_from(origin, spec, from, error);
+
+	*from_id = err ? 0 : keep_last(origin, from);
+	return err;
+}
+
+void origin_close(struct origin *origin)
+{
+	for (size_t i = 0; i < origin->nr_points; i++)
+		free(origin->points[i].spec);
+	free(origin->points);
+	json_object_put(origin->history);
+	json_object_put(origin->info);
+	if (origin->client)
+		client_close(origin->client);
 }
 
 void origin_since_previous(const struct origin *origin, size_t i,

@@ -41,11 +41,10 @@ struct origin {
  */
 int origin_open(struct origin *origin, const char *spec, bool history,
 		struct error *error);
+/* With one point. Sets @from_id to that of the snapshot @from, or to 0. */
+int origin_open_since(struct origin *origin, const char *spec, const char *from,
+		      u64 *from_id, struct error *error);
 void origin_close(struct origin *origin);
-
-/* Forgets all points but the last. Gives the id of the one called @name, or 0.
- */
-u64 origin_keep_last(struct origin *origin, const char *name);
 
 /* Makes @query start from the point before @i, if there is one. */
 void origin_since_previous(const struct origin *origin, size_t i,

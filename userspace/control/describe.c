@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "control/describe.h"
@@ -133,13 +134,22 @@ void describe_image(json_object *object, const struct image_info *info)
 }
 
 void describe_snapshots(json_object *list, const struct image_info *info,
-			bool removed)
+			json_object *params)
 {
-	for (info = image_head(info);
-	     (info = image_next_snapshot(info, removed));) {
-		json_object *entry = json_append(list);
-		char *group = snapshot_group(info);
+	const char *from = json_get_string(params, "from_snap");
+	const char *to = json_get_string(params, "to_snap") ?: "";
+	const bool all = json_get_bool(params, "all");
 
+	for (info = image_head(info);
+	     (info = image_next_snapshot(info, all));) {
+		json_object *entry;
+		char *group;
+
+		if (from && strcmp(info->snap, from) != 0 &&
+		    strcmp(info->snap, to) != 0)
+			continue;
+		entry = json_append(list);
+		group = snapshot_group(info);
 		json_set_string(entry, "group", group);
 		free(group);
 		json_set_u64(entry, "id", info->snap_id);

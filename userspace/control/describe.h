@@ -18,8 +18,12 @@ void describe_locks(json_object *object, const struct image_info *info);
 void describe_briefly(void *list, const struct image_info *info);
 /* The same with its dates and parent. Gives the entry. */
 json_object *describe_trashed(json_object *list, const struct image_info *info);
+/*
+ * @params may have "all". With "from_snap" it lists only the ends of a diff:
+ * the snapshot of that name, and that of "to_snap".
+ */
 void describe_snapshots(json_object *list, const struct image_info *info,
-			bool removed);
+			json_object *params);
 /* As in a long listing: the image, then its snapshots. */
 void describe_rows(json_object *list, const struct image_info *info);
 /* Of a snapshot, or of all those of an image. */

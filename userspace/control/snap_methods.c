@@ -65,7 +65,7 @@ static void list(struct call *call, void *context)
 	if (!err) {
 		json_set_image_id(call->result, info);
 		describe_snapshots(json_get(call->result, "snapshots"), info,
-				   json_get_bool(call->params, "all"));
+				   call->params);
 	}
 	call_finish(call, err);
 }
@@ -168,7 +168,9 @@ const struct method snap_methods[] = {
 	{ "urbd.snap.Limit", limit,
 	  PARAMS(SPEC_PARAM, { "limit", PARAM_U64, false }) },
 	{ "urbd.snap.List", list,
-	  PARAMS(SPEC_PARAM, { "all", PARAM_BOOL, false }) },
+	  PARAMS(SPEC_PARAM, { "all", PARAM_BOOL, false },
+		 { "from_snap", PARAM_STRING, false },
+		 { "to_snap", PARAM_STRING, false }) },
 	{ "urbd.snap.Protect", protect,
 	  PARAMS(SPEC_PARAM, { "protect", PARAM_BOOL, true }) },
 	{ "urbd.snap.Remove", remove_snap,

@@ -62,13 +62,15 @@ static struct loan *new_loan(struct call *call, const struct served *served,
 	return loan;
 }
 
-static void describe_loan(json_object *result, const struct image_info *info,
+static void describe_loan(struct call *call, const struct image_info *info,
 			  const char *spec)
 {
+	json_object *result = call->result;
+
 	describe_image(result, info);
 	json_set_string(result, "spec", spec);
 	json_set(result, "snapshots", json_object_new_array());
-	describe_snapshots(json_get(result, "snapshots"), info, false);
+	describe_snapshots(json_get(result, "snapshots"), info, call->params);
 }
 
 static void note_writer(void *written, const struct opener *opener,
@@ -95,7 +97,7 @@ static int lend_head(struct call *call, struct catalog *catalog)
 			"'%s' is open for writing, and cannot be read at one instant while a store is missing or has failed: unmap it, or name a snapshot",
 			call_spec(call));
 	spec = info_id_spec(info);
-	describe_loan(call->result, info, spec);
+	describe_loan(call, info, spec);
 	json_set_bool(call->result, "live", true);
 	free(spec);
 	return 0;
@@ -119,7 +121,7 @@ static void lent(void *arg, int err)
 			free(loan->spec);
 			loan->spec = info_id_spec(info);
 		}
-		describe_loan(call->result, info, loan->spec);
+		describe_loan(call, info, loan->spec);
 		call_at_hangup(call, &loan->hangup);
 	}
 	call_finish(call, err);
@@ -184,6 +186,7 @@ const struct method stage_methods[] = {
 	{ "urbd.stage.Create", create, CREATE_PARAMS },
 	{ "urbd.stage.Open", open_stage,
 	  PARAMS(SPEC_PARAM, { "mirror_base", PARAM_STRING, false }) },
-	{ "urbd.view.Open", open_view, PARAMS(SPEC_PARAM) },
+	{ "urbd.view.Open", open_view,
+	  PARAMS(SPEC_PARAM, { "from_snap", PARAM_STRING, false }) },
 	{ 0 },
 };
