@@ -2,10 +2,8 @@
 """Each command's time beside rbd's, in a pool of few images and of many."""
 import argparse
 import ctypes
-import json
 import os
 import re
-import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
@@ -13,6 +11,7 @@ from pathlib import Path
 from statistics import median
 from typing import Callable
 
+from clients import Control
 from peers import Ceph, Site, Urbd
 from report import against_target, markdown, number
 from scenarios import fresh_store
@@ -100,15 +99,9 @@ def in_parallel(create: Callable[[str], None], numbers: range) -> None:
 
 def fill_urbd(urbd: Urbd, numbers: range) -> None:
     def create(name: str) -> None:
-        with socket.socket(socket.AF_UNIX) as control:
-            control.connect(str(urbd.run_dir / "control.sock"))
-            control.sendall(json.dumps({
-                "method": "urbd.image.Create",
-                "parameters": {"spec": name, "size": GIB, "order": 22,
-                               "stripe_unit": 4 * MIB, "stripe_count": 1,
-                               "features": 61}}).encode() + b"\0")
-            if b"urbd.Refused" in (reply := control.recv(4096)):
-                raise Failure(f"cannot create {name}: {reply!r}")
+        with Control(urbd.run_dir) as control:
+            control.call("urbd.image.Create", spec=name, size=GIB, order=22,
+                         stripe_unit=4 * MIB, stripe_count=1, features=61)
 
     in_parallel(create, numbers)
 

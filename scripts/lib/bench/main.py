@@ -20,6 +20,7 @@ from memory import RATE_TARGETS, SHAPES, memory
 from migration import MOVED, migration
 from mirror import PIECES, mirror
 from peers import DISK_SIZE
+from scale import SIZES, scale
 from scenarios import many_images, restart
 from snapshots import MEASUREMENTS, snapshots
 from system import TOP, Failure, describe_machine, prewrite, progress, run
@@ -31,6 +32,7 @@ ROUNDS = 3
 # The tables that are not comparisons by fio: their function, rows and peers.
 SCENARIOS = {"images": (many_images, ["rr32", "rw32"], ["urbd"]),
              "restart": (restart, ["small", "large"], ["urbd"]),
+             "scale": (scale, list(SIZES), ["urbd"]),
              "memory": (memory, list(RATE_TARGETS), list(SHAPES)),
              "commands": (commands, list(POOL_SIZES), ["urbd", "ceph"]),
              "migration": (migration, list(MOVED), ["urbd", "ceph"]),

@@ -99,14 +99,16 @@ class Ceph:
 
 
 class Urbd:
-    def __init__(self, site: Site, store: Path, size: int) -> None:
+    def __init__(self, site: Site, store: Path, size: int,
+                 sparse: bool = False) -> None:
         self.site, self.store, self.pid = site, store, 0
         self.run_dir = site.directory / "run"
         self.select()
         self.socket = self.run_dir / "nbd.sock"
-        if not (store.is_block_device() or store.is_char_device()):
+        if not (sparse or store.is_block_device() or store.is_char_device()):
             prewrite(store, size)
-        self.command("store", "create", store, "--size", f"{size // MIB}M")
+        self.command("store", "create", store, "--size", f"{size // MIB}M",
+                     *["--sparse"] * sparse)
         self.start()
         site.stack.callback(lambda: end_process(self.pid))
 

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """Running programs, and reading what they cost."""
+import ctypes
 import os
 import re
 import shlex
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[3]
@@ -49,8 +51,10 @@ def proc_field(pid: int, file: str, name: str) -> int:
 
 
 def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise Failure(f"process {pid} has gone")
+    return time.clock_gettime(clock.value)
 
 
 def bytes_written(pid: int) -> int:
