@@ -117,6 +117,11 @@ bool array_merge_held(struct array *array);
 
 void array_scan(struct array *array, u64 placement, struct layer_scan *scan,
 		store_done_fn *done, void *arg);
+/* How many shards a placement has; 0 if it is gone. */
+u32 array_shards(struct array *array, u64 id);
+/* For one of those. Gives -ENODEV if its store is missing. */
+void array_defrag(struct array *array, u64 id, u32 shard,
+		  struct layer_defrag *step, store_done_fn *done, void *arg);
 void array_check_map(struct array *array, u64 placement,
 		     struct map_check *check, store_done_fn *done, void *arg);
 

@@ -58,7 +58,8 @@ void *xzalloc(size_t bytes);
 void *xreallocarray(void *old, size_t count, size_t size);
 char *xstrdup(const char *text);
 char *copy_or_null(const char *text);
-/* Aligned for direct I/O, and not zeroed. */
+/* Aligned, the second for direct I/O, and not zeroed. */
+void *xalloc_aligned(size_t alignment, size_t bytes);
 void *xalloc_blocks(size_t count);
 #endif
 

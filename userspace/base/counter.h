@@ -21,6 +21,7 @@
 	X(store, read_retries, "Reads repeated after a wrong checksum or an error") \
 	X(store, bad_reads, "Blocks that stayed bad after their retries") \
 	X(store, copied_bytes, "Bytes copied for requests that are not in whole blocks") \
+	X(store, defrag_bytes, "Bytes that defragmentation has moved") \
 	X(store, xxh3_blocks, "Blocks of data hashed with XXH3") \
 	X(store, crc32c_blocks, "Blocks of data hashed with crc32c") \
 	X(store, xxhash32_blocks, "Blocks of data hashed with xxHash32") \

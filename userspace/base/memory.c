@@ -29,9 +29,14 @@ char *xstrdup(const char *text)
 	return checked(strdup(text));
 }
 
+void *xalloc_aligned(size_t alignment, size_t bytes)
+{
+	return checked(aligned_alloc(alignment, bytes));
+}
+
 void *xalloc_blocks(size_t count)
 {
-	return checked(aligned_alloc(BLOCK_BYTES, count * BLOCK_BYTES));
+	return xalloc_aligned(BLOCK_BYTES, count * BLOCK_BYTES);
 }
 
 char *copy_or_null(const char *text)

@@ -107,25 +107,60 @@ static void print_scrub(json_object *result)
 	       size_text(json_get_u64(result, "bad_bytes")).text);
 }
 
-static int scrub(const struct args *args, struct error *error)
+/* Calls @method for the image that is named, or else for all. */
+static int call_for_any(const struct args *args, const char *method,
+			const char *activity, json_object **result,
+			struct error *error)
 {
-	struct progress progress = new_progress(args, "Scrubbing");
-	json_object *params = NULL, *result = NULL, *fault;
+	struct progress progress = new_progress(args, activity);
+	json_object *params = NULL;
 	int err = 0;
 
 	if (args->nr_operands || args_value(args, "image") ||
 	    args_value(args, "pool") || args_value(args, "namespace"))
 		err = spec_params(args, &params, error);
 	err = err   ?:
-		      client_stream("urbd.image.Scrub", params, progress_update,
-				    &progress, &result, error);
-	if (progress_end(&progress, err))
+		      client_stream(method, params, progress_update, &progress,
+				    result, error);
+	return progress_end(&progress, err);
+}
+
+static int scrub(const struct args *args, struct error *error)
+{
+	json_object *result = NULL, *fault;
+	int err = call_for_any(args, "urbd.image.Scrub", "Scrubbing", &result,
+			       error);
+
+	if (err)
 		return err;
 	if (!print_json(args, result))
 		print_scrub(result);
 	fault = json_item(json_get(result, "errors"), 0);
 	if (fault)
 		err = fail(error, -EIO, "%s", scrub_advice(fault));
+	json_object_put(result);
+	return err;
+}
+
+static int defrag(const struct args *args, struct error *error)
+{
+	json_object *result = NULL;
+	int err = call_for_any(args, "urbd.image.Defrag", "Defragmenting",
+			       &result, error);
+
+	if (err)
+		return err;
+	if (!print_json(args, result))
+		printf("moved %s; %s in %llu pieces, from %llu\n",
+		       size_text(json_get_u64(result, "moved_bytes")).text,
+		       size_text(json_get_u64(result, "data_bytes")).text,
+		       json_get_u64(result, "pieces_after"),
+		       json_get_u64(result, "pieces_before"));
+	if (json_get_u64(result, "bad_bytes"))
+		err = fail(
+			error, -EIO,
+			"%s is damaged, and stays where it is; 'urbd scrub' names the images",
+			size_text(json_get_u64(result, "bad_bytes")).text);
 	json_object_put(result);
 	return err;
 }
@@ -162,6 +197,17 @@ const struct command image_commands[] = {
 		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG, FORMAT_FLAGS,
 			       PROGRESS_FLAG),
 		.run = scrub,
+	},
+	{
+		.name = "defrag",
+		.operands = "[SPEC]",
+		.max_operands = 1,
+		.summary =
+			"Put the blocks of one image, or of all, in order on the disk",
+		.example = "urbd defrag disk",
+		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG, FORMAT_FLAGS,
+			       PROGRESS_FLAG),
+		.run = defrag,
 	},
 	{ 0 },
 };

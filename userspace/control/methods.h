@@ -31,6 +31,7 @@ extern const struct method ceph_methods[];
 extern const struct method ceph_stage_methods[];
 extern const struct method config_methods[];
 extern const struct method compact_methods[];
+extern const struct method defrag_methods[];
 extern const struct method diff_methods[];
 extern const struct method group_methods[];
 extern const struct method image_methods[];

@@ -174,6 +174,13 @@ static const struct setting table[] = {
 		.help = "the most memory for the caches; 0 for what is left",
 	},
 	{
+		FIELD(defrag_idle_ms),
+		.parse = set_number,
+		.initial = "10000",
+		.most = 86400000,
+		.help = "defragment once clients have been quiet this long; 0 for never",
+	},
+	{
 		FIELD(memory_target),
 		.parse = set_size,
 		.initial = "512M",

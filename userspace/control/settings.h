@@ -34,6 +34,7 @@ struct settings {
 	u64 cache_size; /* or 0 */
 	u64 memory_target;
 	char *rocksdb_options_annex;
+	u64 defrag_idle_ms;
 	u64 slow_request_ms;
 	u64 spin_us;
 	u64 scrub_rate; /* bytes a second */

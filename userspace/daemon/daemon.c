@@ -20,6 +20,7 @@
 #include "front/front.h"
 #include "image/proxy.h"
 #include "image/traffic.h"
+#include "image/upkeep.h"
 #include "image/watch.h"
 #include "migration/migration.h"
 #include "migration/task.h"
@@ -32,11 +33,12 @@
 static const struct front *const fronts[] = { &netlink_front, &nbd_front };
 
 static const struct method *const own_methods[] = {
-	array_methods, ceph_methods,  ceph_stage_methods, place_methods,
-	name_methods,  group_methods, compact_methods,	  config_methods,
-	diff_methods,  image_methods, map_methods,	  perf_methods,
-	scrub_methods, snap_methods,  stage_methods,	  migration_methods,
-	store_methods, cache_methods, mirror_methods,	  mirror_pool_methods,
+	array_methods,	ceph_methods,  ceph_stage_methods, place_methods,
+	name_methods,	group_methods, compact_methods,	   config_methods,
+	diff_methods,	image_methods, map_methods,	   perf_methods,
+	scrub_methods,	snap_methods,  stage_methods,	   migration_methods,
+	store_methods,	cache_methods, mirror_methods,	   mirror_pool_methods,
+	defrag_methods,
 };
 
 struct daemon {
@@ -162,11 +164,14 @@ static int serve_catalog(struct daemon *daemon, struct error *error)
 	catalog_keep_times(served->catalog, wall_clock);
 	catalog_set_slow_limit(served->catalog,
 			       served->settings->slow_request_ms * MSEC);
+	upkeep_start(served->catalog, served->settings->defrag_idle_ms * MSEC);
 	migrations_start(served->catalog);
 	served->tasks = tasks_start(served->catalog);
 	served->mirrors = mirrors_start(served->catalog, daemon->env.loop,
 					daemon->env.run_dir);
 	err = serve_fronts(daemon, error);
+	while (!upkeep_stop(served->catalog))
+		loop_turn(daemon->env.loop);
 	while (!mirrors_stop(served->mirrors))
 		loop_turn(daemon->env.loop);
 	while (!caches_stop(served->catalog))

@@ -234,6 +234,8 @@ static void free_image(struct image *image)
 	free(image->future_name);
 	if (list_linked(&image->times.link))
 		list_del(&image->times.link);
+	if (list_linked(&image->trail.link))
+		list_del(&image->trail.link);
 	free(image->spec);
 	free(image->namespace);
 	free(image->name);

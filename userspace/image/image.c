@@ -295,6 +295,8 @@ void image_submit(struct opener *opener, struct image_io *io)
 
 	io->opener = opener;
 	watch_begin(io);
+	if (io->io.op == IO_READ && opener->kind != OPENER_DAEMON)
+		upkeep_note_read(io);
 	if (!image->traffic.throttle || !traffic_hold(image, io, resubmit))
 		start(io);
 }

@@ -24,6 +24,7 @@
 #include "image/thick.h"
 #include "image/times.h"
 #include "image/traffic.h"
+#include "image/upkeep.h"
 #include "image/watch.h"
 
 /* An image's snapshots share so many bytes of its UUID. */
@@ -60,6 +61,7 @@ struct catalog {
 	struct list unowned; /* layers that have been read but not linked */
 	struct notebook notes;
 	struct watch watch;
+	struct upkeep upkeep;
 	struct list changes;
 	struct list proxies;
 	struct list caches;
@@ -136,6 +138,7 @@ struct image {
 	bool configured; /* it has been opened, and so follows its options */
 	u8 csum_type; /* once configured */
 	struct traffic traffic;
+	struct read_trail trail;
 
 	struct list parked; /* requests that wait for the pause to end */
 	struct list waiters; /* tasks to run when an opener or a clone goes */

@@ -100,6 +100,7 @@ void watch_begin(struct image_io *io)
 	io->submitted = sched_now(catalog->sched);
 	io->io.stage = &io->stage;
 	io->slow = false;
+	watch->requests++;
 	io_enter(&io->io, STAGE_QOS);
 	list_add_tail(&watch->young, &io->watched);
 	if (watch->limit && (!timer_is_set(&watch->timer) ||

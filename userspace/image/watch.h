@@ -14,6 +14,7 @@ struct watch {
 	struct timer timer;
 	u64 quiet_until;
 	u64 unlogged;
+	u64 requests; /* that have begun */
 };
 
 void watch_init(struct watch *watch);

@@ -13,8 +13,6 @@ enum {
 };
 
 #define SPARSE_BLOCKS (SEGMENT_BLOCKS / 16)
-/* Writes of this many blocks are worth a fresh segment over a sparse one. */
-#define LARGE_WRITE 32
 
 static u32 class_of(u32 used)
 {
@@ -179,17 +177,71 @@ struct run alloc_take(struct alloc *alloc, u64 most)
 	return run;
 }
 
+bool alloc_is_roomy(const struct alloc *alloc)
+{
+	return alloc->classes[CLASS_EMPTY].count ||
+	       alloc->classes[CLASS_SPARSE].count ||
+	       alloc->fresh < alloc->blocks / SEGMENT_BLOCKS;
+}
+
+/* The block after the last free one in [@start, @end); else @start. */
+static u64 find_free_end(const struct alloc *alloc, u64 start, u64 end)
+{
+	while (end > start) {
+		const u64 found = ~alloc->bits[(end - 1) / 64] << -end % 64;
+
+		if (found)
+			return MAX(end - __builtin_clzll(found), start);
+		end = ROUND_DOWN(end - 1, 64);
+	}
+	return start;
+}
+
+static bool is_free(const struct alloc *alloc, u64 addr)
+{
+	return !(alloc->bits[addr / 64] >> addr % 64 & 1);
+}
+
+struct run alloc_take_near(struct alloc *alloc, u64 addr, u64 reach, u64 most)
+{
+	const u64 low = addr - MIN(addr, reach);
+	const u64 below = find_free_end(alloc, low, addr);
+	struct run run =
+		alloc_find_next(alloc, addr, MIN(addr + reach, alloc->blocks));
+
+	if (below > low && (!run.count || addr - below < run.addr - addr)) {
+		run = (struct run){ below - 1, 1 };
+		while (run.count < most && run.addr &&
+		       is_free(alloc, run.addr - 1))
+			run = (struct run){ run.addr - 1, run.count + 1 };
+	}
+	run.count = MIN(run.count, most);
+	flip_run(alloc, run, true);
+	return run;
+}
+
+u64 alloc_take_segment(struct alloc *alloc, struct runs *runs)
+{
+	const u64 start = pick_segment(alloc, LARGE_WRITE) * SEGMENT_BLOCKS;
+	const u64 before = alloc->free;
+
+	for (;;) {
+		const struct run run =
+			alloc_find_next(alloc, start, start + SEGMENT_BLOCKS);
+
+		if (!run.count)
+			return before - alloc->free;
+		flip_run(alloc, run, true);
+		runs_add(runs, run.addr, run.count);
+	}
+}
+
 struct run alloc_find_next(const struct alloc *alloc, u64 addr, u64 end)
 {
 	const u64 start = find_block(alloc, addr, end, false);
 
 	return (struct run){ start,
 			     find_block(alloc, start, end, true) - start };
-}
-
-static bool is_free(const struct alloc *alloc, u64 addr)
-{
-	return !(alloc->bits[addr / 64] >> addr % 64 & 1);
 }
 
 struct run alloc_find_last(const struct alloc *alloc, u64 end, u64 least,

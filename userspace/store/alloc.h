@@ -14,6 +14,8 @@
 
 #define SEGMENT_BLOCKS 256ULL
 #define ALLOC_CLASSES 10
+/* Writes of this many blocks are worth the emptiest segment that there is. */
+#define LARGE_WRITE 32
 
 /* The segments before alloc->fresh that are about equally full. */
 struct alloc_class {
@@ -39,6 +41,15 @@ void alloc_destroy(struct alloc *alloc);
 
 /* Takes from 1 to @most adjacent blocks. At least one must be free. */
 struct run alloc_take(struct alloc *alloc, u64 most);
+
+/* Whether a segment is left that is empty, or nearly so. */
+bool alloc_is_roomy(const struct alloc *alloc);
+
+/* As alloc_take(), within @reach of @addr. The count is 0 if none is free. */
+struct run alloc_take_near(struct alloc *alloc, u64 addr, u64 reach, u64 most);
+
+/* Adds to @runs all that is free in the emptiest segment. Gives how many. */
+u64 alloc_take_segment(struct alloc *alloc, struct runs *runs);
 
 /* The first free run in [@addr, @end). The count is 0 if there is none. */
 struct run alloc_find_next(const struct alloc *alloc, u64 addr, u64 end);

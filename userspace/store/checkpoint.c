@@ -41,9 +41,10 @@ static void work(struct job *job)
 		save(store) ?:
 			      reclaim_work(&store->reclaim, store->kv,
 					   &checkpoint->freed, &store->pledges.step);
-	checkpoint->err =
-		checkpoint->err ?:
-				  pledges_count(&store->pledges.step, store->kv);
+	if (!checkpoint->err)
+		checkpoint->err =
+			defrag_work(store, &checkpoint->freed) ?:
+				pledges_count(&store->pledges.step, store->kv);
 	count_time(TIME_store_checkpoint, clock_now() - started);
 }
 
@@ -78,30 +79,36 @@ static void freeze(struct store *store, struct log_position position)
 	timer_cancel(&checkpoint->due);
 }
 
-static int release_runs(struct store *store, const struct runs *runs)
+/* Lookups from now on find the index as it was saved, with any moves. */
+static void publish(struct store *store)
 {
-	int err = 0;
+	struct checkpoint *checkpoint = &store->checkpoint;
+	const struct runs *orphans = &store->index.frozen->orphans;
+	const struct lifetime more = fold_lifetime(store->index.frozen);
 
-	for (size_t i = 0; i < runs->count && !err; i++)
-		err = alloc_release(&store->alloc, runs->items[i]);
-	if (!err)
-		discard_queue(store, runs);
-	return err;
+	if (checkpoint->err)
+		return;
+	for (size_t i = 0; i < orphans->count; i++)
+		runs_add(&checkpoint->freed, orphans->items[i].addr,
+			 orphans->items[i].count);
+	for (u32 i = 0; i < LIFETIME_FIGURES; i++)
+		checkpoint->lifetime.figures[i] += more.figures[i];
+	index_thaw(&store->index);
+	checkpoint->moved = defrag_publish(store);
 }
 
 static void thaw(struct store *store)
 {
 	struct checkpoint *checkpoint = &store->checkpoint;
-	const struct lifetime more = fold_lifetime(store->index.frozen);
-	const int err =
-		release_runs(store, &checkpoint->freed) ?:
-			release_runs(store, &store->index.frozen->orphans);
+	const struct runs *freed = &checkpoint->freed;
+	int err = 0;
 
+	for (size_t i = 0; i < freed->count && !err; i++)
+		err = alloc_release(&store->alloc, freed->items[i]);
 	if (err)
 		store_fail(store, err, "freeing blocks");
-	for (u32 i = 0; i < LIFETIME_FIGURES; i++)
-		checkpoint->lifetime.figures[i] += more.figures[i];
-	index_thaw(&store->index);
+	else
+		discard_queue(store, freed);
 	pledges_thaw(&store->pledges);
 	space_thaw(store);
 	checkpoint->seq = checkpoint->position.seq;
@@ -123,6 +130,7 @@ static void finish(struct store *store)
 	checkpoint->freed.count = 0;
 	runs_destroy(&checkpoint->chunks);
 	rest = reclaim_finish(store);
+	defrag_finish(store);
 	checkpoint->state = CHECKPOINT_IDLE;
 
 	wake_all(&checkpoint->covered, store->failed ? -EIO : 0);
@@ -131,20 +139,34 @@ static void finish(struct store *store)
 		return;
 	if (reclaim_pending(store))
 		sched_timer(store->sched, &checkpoint->due, rest);
-	else if (kv_space(store->kv).wants_chunk)
+	else if (kv_space(store->kv).wants_chunk ||
+		 defrag_pending(&store->defrag))
 		checkpoint->wanted = true;
 	checkpoint_consider(store);
+}
+
+/* Rule 5. Reads that began after the freeze may have found a block that moved.
+ */
+static void await_reads(struct store *store)
+{
+	struct checkpoint *checkpoint = &store->checkpoint;
+
+	if (checkpoint->moved && !checkpoint->readers[!checkpoint->era]) {
+		checkpoint->moved = false;
+		checkpoint->era ^= 1;
+	}
+	if (checkpoint->readers[!checkpoint->era])
+		checkpoint->state = CHECKPOINT_AWAITING_READS;
+	else
+		finish(store);
 }
 
 static void done(struct job *job)
 {
 	struct store *store = container_of(job, struct store, checkpoint.job);
-	struct checkpoint *checkpoint = &store->checkpoint;
 
-	if (checkpoint->readers[!checkpoint->era])
-		checkpoint->state = CHECKPOINT_AWAITING_READS;
-	else
-		finish(store);
+	publish(store);
+	await_reads(store);
 }
 
 static void start(struct task *task)
@@ -160,11 +182,12 @@ static void start(struct task *task)
 		return;
 	if (store->failed) {
 		reclaim_finish(store);
+		defrag_finish(store);
 		return;
 	}
 	has_chunks = space_offer_chunks(store);
 	if (checkpoint->seq == store->log.applied && !reclaim_pending(store) &&
-	    !has_chunks) {
+	    !defrag_pending(&store->defrag) && !has_chunks) {
 		checkpoint->wanted = false;
 		wake_all(&checkpoint->waiting, 0);
 		/* What they waited for has lapsed, and nothing else is coming.
@@ -176,6 +199,7 @@ static void start(struct task *task)
 	freeze(store,
 	       (struct log_position){ store->log.epoch, store->log.applied });
 	reclaim_plan(&store->reclaim);
+	defrag_plan(store);
 	sched_job(store->sched, LANE_CHECKPOINT, &checkpoint->job);
 }
 
@@ -185,6 +209,7 @@ void checkpoint_now(struct store *store, struct log_position position)
 	freeze(store, position);
 	work(&store->checkpoint.job);
 	store->log.epoch = position.epoch;
+	publish(store);
 	finish(store);
 }
 
@@ -262,7 +287,7 @@ void checkpoint_release(struct store *store, u32 era)
 
 	if (!--checkpoint->readers[era] && era != checkpoint->era &&
 	    checkpoint->state == CHECKPOINT_AWAITING_READS)
-		finish(store);
+		await_reads(store);
 }
 
 bool checkpoint_held(const struct store *store)

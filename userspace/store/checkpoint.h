@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Checkpoints: when to save the index's changes, and what that sets free. Each
- * also takes one step in reclaiming layers. One runs at a time.
+ * also takes one step in reclaiming layers, and one in defragmenting them. One
+ * runs at a time.
  */
 #ifndef STORE_CHECKPOINT_H
 #define STORE_CHECKPOINT_H
@@ -41,6 +42,8 @@ struct checkpoint {
 	u64 fold_limit;
 	struct runs chunks; /* for RocksDB */
 	struct runs freed;
+	bool moved; /* some of those, and reads since the freeze may hold them
+		     */
 	int err;
 };
 

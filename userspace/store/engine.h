@@ -19,8 +19,10 @@
 #ifndef STORE_ENGINE_H
 #define STORE_ENGINE_H
 
+#include "device/span.h"
 #include "store/alloc.h"
 #include "store/checkpoint.h"
+#include "store/defrag.h"
 #include "store/discard.h"
 #include "store/flush.h"
 #include "store/index.h"
@@ -44,11 +46,14 @@ struct store {
 	struct reclaim reclaim;
 	struct space space;
 	struct pledges pledges;
+	struct defrag defrag;
 	struct discard discard;
+	struct spans spans;
 
 	/* Writes that wait for a batch, a checkpoint or space. */
 	struct list stalled;
 	struct list spare_requests;
+	struct list volumes;
 	u64 last_layer;
 	u64 last_view;
 	u32 jobs; /* commits, scans and growth in flight */

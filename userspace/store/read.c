@@ -7,8 +7,7 @@
 
 /* Blocks that are adjacent both in the request and on the device. */
 struct read_piece {
-	struct dev_io io;
-	struct iovec iov;
+	struct span_part part;
 	struct request *request;
 	u64 addr;
 	u32 first; /* within the request */
@@ -16,17 +15,17 @@ struct read_piece {
 	u32 tries;
 };
 
-static void submit_piece(struct read_piece *piece)
+static struct span_part *aim(struct read_piece *piece)
 {
-	const struct request *request = piece->request;
+	struct span_part *part = &piece->part;
 
-	piece->iov.iov_base = request->data + piece->first * BLOCK_BYTES;
-	piece->iov.iov_len = piece->count * BLOCK_BYTES;
-	piece->io.op = DEV_READ;
-	piece->io.iov = &piece->iov;
-	piece->io.nr_iov = 1;
-	piece->io.offset = piece->addr * BLOCK_BYTES;
-	dev_submit(request->volume->store->dev, &piece->io);
+	part->iov.iov_base = piece->request->data + piece->first * BLOCK_BYTES;
+	part->iov.iov_len = piece->count * BLOCK_BYTES;
+	part->io.op = DEV_READ;
+	part->io.iov = &part->iov;
+	part->io.nr_iov = 1;
+	part->io.offset = piece->addr * BLOCK_BYTES;
+	return part;
 }
 
 static bool block_is_good(const struct request *request, u32 i)
@@ -77,7 +76,7 @@ static void finish(struct request *request)
 
 static void piece_done(struct dev_io *io, int err)
 {
-	struct read_piece *piece = container_of(io, struct read_piece, io);
+	struct read_piece *piece = container_of(io, struct read_piece, part.io);
 	struct request *request = piece->request;
 	struct store *store = request->volume->store;
 
@@ -87,7 +86,7 @@ static void piece_done(struct dev_io *io, int err)
 		if (++piece->tries < READ_TRIES) {
 			store->read_retries++;
 			count_up(COUNT_store_read_retries, 1);
-			submit_piece(piece);
+			dev_submit(store->dev, &aim(piece)->io);
 			return;
 		}
 		give_up(piece, err);
@@ -130,10 +129,11 @@ static u32 plan(struct request *request, struct page *const *pages)
 		}
 		if (!piece || piece->addr + piece->count != entry->addr) {
 			piece = &request->pieces[count++];
-			*piece = (struct read_piece){ .io.done = piece_done,
-						      .request = request,
-						      .addr = entry->addr,
-						      .first = i };
+			*piece =
+				(struct read_piece){ .part.io.done = piece_done,
+						     .request = request,
+						     .addr = entry->addr,
+						     .first = i };
 		}
 		piece->count++;
 		request->checksums[i] = entry_sum(entry);
@@ -143,6 +143,7 @@ static u32 plan(struct request *request, struct page *const *pages)
 
 void read_advance(struct request *request)
 {
+	struct span_part *parts[REQUEST_BLOCKS];
 	struct page *pages[LOOKUP_PAGES];
 	u32 count;
 
@@ -163,5 +164,6 @@ void read_advance(struct request *request)
 	request->read.in_flight = count;
 	request->read.era = checkpoint_hold(request->volume->store);
 	for (u32 i = 0; i < count; i++)
-		submit_piece(&request->pieces[i]);
+		parts[i] = aim(&request->pieces[i]);
+	spans_submit(&request->volume->store->spans, parts, count);
 }

@@ -11,6 +11,7 @@
 
 struct volume {
 	struct store *store;
+	struct list link;
 	struct view view;
 	struct list locks; /* held and wanted, in order of arrival */
 	u32 nr_exclusive;

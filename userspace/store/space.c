@@ -14,9 +14,15 @@ void space_init(struct store *store)
 	store->space.searched = false;
 }
 
+/* Free blocks that background work has for a moment. */
+static u64 on_loan(const struct store *store)
+{
+	return store->discard.held + store->defrag.held;
+}
+
 u64 space_unused(const struct store *store)
 {
-	return store->alloc.free + store->space.borrowed + store->discard.held;
+	return store->alloc.free + store->space.borrowed + on_loan(store);
 }
 
 /* What a checkpoint will leave free beyond the reserve and @kept. */
@@ -131,7 +137,7 @@ int space_decide(struct store *store, struct claim *claim, bool adds,
 		claim->settled = space->unsettled;
 		space->starving++;
 	}
-	if (store->discard.held) {
+	if (on_loan(store)) {
 		list_add_tail(&store->stalled, &waiter->link);
 		return -EAGAIN;
 	}

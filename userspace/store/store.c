@@ -93,6 +93,7 @@ static int open_database(struct store *store, const struct store_config *config,
 static void destroy(struct store *store)
 {
 	requests_destroy(store);
+	spans_destroy(&store->spans);
 	checkpoint_destroy(store);
 	discard_destroy(store);
 	pledges_destroy(&store->pledges);
@@ -113,10 +114,13 @@ static void init_parts(struct store *store, u64 memory)
 	const struct share share = share_plan(memory);
 
 	list_init(&store->stalled);
+	list_init(&store->volumes);
+	defrag_init(&store->defrag);
 	list_init(&store->spare_requests);
 	index_init(&store->index, store->sched, store->kv, share.changed_pages,
 		   share.cached_pages);
 	share_set(&store->index, share);
+	spans_init(&store->spans, store->dev);
 	log_init(store);
 	flush_init(store);
 	checkpoint_init(store, share.changed_pages);

@@ -171,6 +171,39 @@ void store_merge(struct store *store, const struct layer_pair *pair,
 /* Gives up the merge, if there is one, and does not call its callback. */
 void store_cancel_merge(struct store *store);
 
+#define DEFRAG_ALL_BLOCKS (1ULL << 50)
+#define DEFRAG_LEAST_SPACE (4 * MiB)
+
+/* A piece is blocks of one MiB of a stack that follow each other on the device.
+ */
+struct defrag_tally {
+	u64 blocks, moved, damaged;
+	u64 pieces_before, pieces_after;
+	u64 scattered; /* MiBs that still are */
+};
+
+/* Putting what a stack shows in its order on the device. */
+struct layer_defrag {
+	const u64 *layers; /* need not reach down to a root */
+	size_t count;
+	bool thorough; /* else only what is badly scattered, and gains much */
+	u64 next, end; /* in blocks; a step moves @next on, if it had room */
+	struct defrag_tally tally; /* a step adds to it */
+
+	/* Private. */
+	struct list link;
+	store_done_fn *done;
+	void *arg;
+};
+
+/*
+ * Takes one step, with the next checkpoint. Every volume reads the same before
+ * and after. Gives -ENOSPC with less than DEFRAG_LEAST_SPACE available. @step
+ * must last until @done.
+ */
+void store_defrag(struct store *store, struct layer_defrag *step,
+		  store_done_fn *done, void *arg);
+
 #define SCAN_WORDS 2048
 
 /* The 64 blocks or objects from @first on, a bit for each. */

@@ -11,6 +11,7 @@ struct volume *volume_open(struct store *store, u32 order, const u64 *layers,
 	volume->store = store;
 	volume->view.order = order;
 	list_init(&volume->locks);
+	list_add_tail(&store->volumes, &volume->link);
 	volume_restack(volume, layers, count);
 	return volume;
 }
@@ -57,6 +58,7 @@ void volume_restack(struct volume *volume, const u64 *layers, size_t count)
 void volume_close(struct volume *volume)
 {
 	assert(list_empty(&volume->locks));
+	list_del(&volume->link);
 	free(volume->view.layers);
 	free(volume);
 }

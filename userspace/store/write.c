@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/counter.h"
-#include "store/request.h"
+#include "store/home.h"
 
 enum write_state {
 	WRITE_LOCK,
@@ -136,7 +136,7 @@ static void add_records(struct request *request, struct batch *batch)
 		while (end < blocks && is_zero(request, end) == zero)
 			end++;
 		run = zero ? (struct run){ blank_addr(volume), end - i } :
-			     alloc_take(&volume->store->alloc, end - i);
+			     home_take(request, request->block + i, end - i);
 		add_record(request, batch, i, run);
 		i += run.count;
 	}
@@ -152,6 +152,8 @@ static int admit(struct request *request)
 	bool ample;
 	int err;
 
+	if (claim->blocks && !home_prepare(request))
+		return 0;
 	claim->pledged =
 		is_pledged(&store->pledges, request->volume->view.layers[0]);
 	claim->replaces = claim->pledged ? claim->blocks : 0;

@@ -343,6 +343,7 @@ static struct world *world_new(u64 seed)
 	sim_init(&world->sim, rng_next(rng));
 	world->sim.interleave = !rng_one_in(rng, 4);
 	world->sim.discards = seed % 5 == 1 || seed % 5 == 3;
+	world->defragments = seed % 7 % 3 != 1;
 	world->checksums = seed % 3 == 1;
 	world->tiny_checksums = seed % 6 == 4;
 	world->store_size = STORE_MIN_SIZE;

@@ -27,6 +27,7 @@
 	X(end_snapshots, "end snapshots of stages")         \
 	X(stage_commits, "commits of stages")               \
 	X(diffs, "diffs")                                   \
+	X(defragmented, "blocks defragmented")              \
 	X(moves, "moves of the metadata")                   \
 	X(csum_changes, "changes of csum_type")             \
 	X(bytes_discarded, "bytes discarded on the device") \

@@ -115,6 +115,8 @@ static void act(struct world *world)
 
 	if (world->checksums && rng_one_in(rng, 128))
 		change_csum_type(world);
+	else if (world->defragments && rng_one_in(rng, 48))
+		defragment(world);
 	else if (world->several && rng_one_in(rng, 96))
 		change_stores(world);
 	else if (rng_one_in(rng, world->habits.change_one_in))

@@ -3,6 +3,7 @@
 #ifndef TESTS_SIM_WORLD_H
 #define TESTS_SIM_WORLD_H
 
+#include "image/defrag.h"
 #include "image/sparsify.h"
 #include "tests/sim/host.h"
 #include "tests/sim/model.h"
@@ -92,6 +93,7 @@ struct world {
 	bool checksums; /* csum_type changes */
 	/* Also to the types that miss some flipped bits, so none is flipped. */
 	bool tiny_checksums;
+	bool defragments;
 	bool families; /* snapshots and all that builds on them */
 	u32 slots; /* how many subjects it uses */
 	u32 numbers;
@@ -117,6 +119,8 @@ struct world {
 	bool missing; /* one of them, in this life */
 	bool unsettled; /* the next start must find them all */
 	struct error csum_error;
+	struct defragment defrag; /* under way if it has done() */
+	struct error defrag_error;
 
 	struct timeline timeline;
 	u64 verified; /* on the timeline's clock */
@@ -197,6 +201,9 @@ bool move_metadata(struct world *world);
 
 /* checksums.c */
 void change_csum_type(struct world *world);
+
+/* defrag.c */
+void defragment(struct world *world);
 
 /* stores.c */
 void make_stores(struct world *world);
