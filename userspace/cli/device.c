@@ -333,7 +333,7 @@ const struct command device_commands[] = {
 			FLAG("io-timeout", 0, "SECONDS", NULL),
 			FLAG("try-netlink", 0, NULL, "the same as -t nbd"),
 			OPTIONS_FLAG(
-				"ro, rw, exclusive, notrim, queue_depth=N, timeout=SECONDS"),
+				"ro, rw, exclusive, notrim, noudev, queue_depth=N, timeout=SECONDS"),
 			UNSUPPORTED("cookie", "TEXT"),
 			UNSUPPORTED("show-cookie", NULL),
 			UNSUPPORTED("quiesce", NULL),

@@ -38,7 +38,8 @@ static int ask_daemon(const char *spec, const struct map_options *options,
 		return err;
 	*path = xstrdup(json_get_string(result, "device") ?: "");
 	json_object_put(result);
-	await_udev();
+	if (!options->no_udev)
+		await_udev();
 	return 0;
 }
 

@@ -52,14 +52,6 @@ static int take_depth(struct wishes *wishes, const char *text,
 	return 0;
 }
 
-/* These ask for what is so anyway: no wait for udev, and nbd's netlink. */
-static bool is_granted(const struct wishes *wishes, const char *name)
-{
-	return setting_is("noudev", name) ||
-	       (wishes->type && is_for(wishes, "nbd") &&
-		setting_is("try_netlink", name));
-}
-
 static bool take_switch(struct map_options *map, const char *name)
 {
 	if (setting_is("ro", name) || setting_is("read_only", name))
@@ -70,6 +62,8 @@ static bool take_switch(struct map_options *map, const char *name)
 		map->no_trim = setting_is("notrim", name);
 	else if (setting_is("exclusive", name))
 		map->exclusive = true;
+	else if (setting_is("noudev", name))
+		map->no_udev = true;
 	else
 		return false;
 	return true;
@@ -83,21 +77,24 @@ static int take_for_map(struct wishes *wishes, const char *name,
 		return take_timeout(wishes, value ?: "", error);
 	if (setting_is("queue_depth", name))
 		return take_depth(wishes, value ?: "", error);
-	if (!value &&
-	    (is_granted(wishes, name) || take_switch(&wishes->map, name)))
+	if (!value && take_switch(&wishes->map, name))
+		return 0;
+	/* It asks for what is so anyway. */
+	if (!value && is_for(wishes, "nbd") && setting_is("try_netlink", name))
 		return 0;
 	return fail(
 		error, -EINVAL,
-		"unknown map option '%s%s%s': there are ro, rw, exclusive, notrim, queue_depth=N and timeout=SECONDS",
+		"unknown map option '%s%s%s': there are ro, rw, exclusive, notrim, noudev, queue_depth=N and timeout=SECONDS",
 		name, value ? "=" : "", value ?: "");
 }
 
+/* Unmapping never waits for udev. */
 static int take_for_unmap(struct wishes *wishes, const char *name,
 			  const char *value, struct error *error)
 {
 	if (!value && setting_is("force", name))
 		wishes->force = true;
-	else if (value || !is_granted(wishes, name))
+	else if (value || !setting_is("noudev", name))
 		return fail(error, -EINVAL,
 			    "unknown unmap option '%s': there is only force",
 			    name);

@@ -10,6 +10,7 @@ struct map_options {
 	bool read_only;
 	bool exclusive;
 	bool no_trim;
+	bool no_udev; /* do not wait for its links */
 	u32 timeout; /* seconds that I/O waits for a daemon; 0 for no limit */
 	u32 queue_depth; /* 0 for the driver's own */
 };
