@@ -133,6 +133,7 @@ modes() {
 test_only_the_nbd_socket_is_ever_open_to_a_group() {
 	make_store
 	chmod 755 "$URBD_RUN_DIR"
+	touch "$URBD_RUN_DIR/freeze.lock"
 	start_daemon --set "nbd_group=$(id -g)"
 	assert_eq "$(modes)" '710 600 660 600'
 	kill_daemon

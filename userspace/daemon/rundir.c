@@ -83,8 +83,9 @@ static int write_pid_file(struct run_dir *dir, struct error *error)
 
 static bool holds_other_files(const char *path)
 {
-	static const char *const ours[] = { ".", "..", CONTROL_SOCKET,
-					    NBD_SOCKET, PID_FILE };
+	static const char *const ours[] = {
+		".", "..", CONTROL_SOCKET, FREEZE_LOCKS, NBD_SOCKET, PID_FILE
+	};
 	DIR *folder = opendir(path);
 	const struct dirent *entry;
 	bool known = true;
