@@ -76,7 +76,7 @@ verify_files() {
 # differs on every call, so that older data fails too; then reads them back.
 verifying_fio() {
 	fio --minimal --thread --ioengine=libaio --direct=1 --iodepth=16 \
-		--rw=randwrite --randseed="$SRANDOM" --verify=pattern \
+		--rw=randwrite --randseed="$RANDOM" --verify=pattern \
 		--verify_pattern="%o$(printf '0x%08x' "$SRANDOM")" \
 		--verify_fatal=1 --verify_state_save=0 "$@" >/dev/null
 }

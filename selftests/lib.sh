@@ -126,6 +126,20 @@ nbd_uri() {
 	echo "nbd+unix:///$1?socket=$URBD_RUN_DIR/nbd.sock"
 }
 
+# qio TARGET COMMAND...: fails if a command or a check of its pattern does.
+qio() {
+	local command options=()
+	for command in "${@:2}"; do
+		options+=(-c "$command")
+	done
+	qemu-io -f raw -t "${qio_cache:-writeback}" -d unmap "${options[@]}" "$1"
+}
+
+# health_has EXTENDED_REGEX
+health_has() {
+	[[ $(urbd health) =~ $1 ]]
+}
+
 # Guests of a host test's own
 
 # in_guest [GUEST_OPTION...] -- FUNCTION [ARGUMENT...]: runs a function of this
@@ -166,6 +180,7 @@ enter_test() {
 	export URBD_RUN_DIR=$test_dir/run
 	scratch=$test_dir/scratch store=$test_dir/scratch/store
 	daemon_log=$test_dir/daemon.log daemon_pid='' deferred=()
+	[ -n "${URBD_SOAK:-}" ] || RANDOM=1
 
 	set +m -Eeuo pipefail
 	shopt -s inherit_errexit

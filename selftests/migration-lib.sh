@@ -18,11 +18,6 @@ state_is() {
 	[ "$(field .migration.state status "$1")" = "$2" ]
 }
 
-# is_open SPEC
-is_open() {
-	[ "$(field '.watchers | length' status "$1")" != 0 ]
-}
-
 # no_tasks
 no_tasks() {
 	[ "$(urbd task list)" = '[]' ]
@@ -42,18 +37,16 @@ holds() {
 
 # both_io SPEC FILE QEMU_IO_COMMAND...: does the same to an image and its model.
 both_io() {
-	local command options=()
-	for command in "${@:3}"; do
-		options+=(-c "$command")
-	done
-	qemu-io -f raw "${options[@]}" "$2" >/dev/null
+	qio "${@:2}" >/dev/null
 	image_io "$1" "${@:3}" >/dev/null
 }
 
 # serve_file FILE [NBDKIT_ARGUMENT...]: sets $uri and $server.
 serve_file() {
 	rm -f source.sock source.pid
-	nbdkit --foreground --readonly --unix source.sock --pidfile source.pid file "$@" &
+	# With more threads, nbdkit 1.32 may abort when a client dies.
+	nbdkit --foreground --readonly --threads=1 --unix source.sock --pidfile source.pid \
+		file "$@" &
 	server=$!
 	defer kill -KILL "$server"
 	wait_until test -s source.pid

@@ -44,9 +44,3 @@ status_of() {
 moved() {
 	status_of "$1" '.peer_sites[0].bytes'
 }
-
-health_has() {
-	local report
-	report=$(urbd health) || true
-	[[ $report =~ $1 ]]
-}

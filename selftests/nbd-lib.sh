@@ -15,16 +15,6 @@ serve_disk() {
 	disk=$(nbd_uri disk)
 }
 
-# qio TARGET COMMAND...: fails if a command or a check of its pattern does.
-qio() {
-	local target=$1 command options=()
-	shift
-	for command; do
-		options+=(-c "$command")
-	done
-	qemu-io -f raw -t writeback -d unmap "${options[@]}" "$target"
-}
-
 # replies STEP...: what one nbd-raw connection prints, on one line.
 replies() {
 	nbd-raw 1 "$@" | paste -sd ' '

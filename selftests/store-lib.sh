@@ -22,14 +22,9 @@ field() {
 	urbd "${@:2}" --format json | jq -cr "$1"
 }
 
-# image_io SPEC QEMU_IO_COMMAND...
+# image_io SPEC QEMU_IO_COMMAND...: each write is durable before the next.
 image_io() {
-	local spec=$1 command options=()
-	shift
-	for command; do
-		options+=(-c "$command")
-	done
-	qemu-io -f raw --discard=unmap "${options[@]}" "$(nbd_uri "$spec")"
+	qio_cache=writethrough qio "$(nbd_uri "$1")" "${@:2}"
 }
 
 # has_byte SPEC BYTE OFFSET LENGTH
@@ -38,7 +33,7 @@ has_byte() {
 }
 
 has_watcher() {
-	[ "$(urbd status "$1")" != 'Watchers: none' ]
+	[ "$(field '.watchers != []' status "$1")" = true ]
 }
 
 crash_and_restart() {

@@ -110,6 +110,11 @@ test_a_diff_spans_a_rollback() {
 	assert_eq "$(extents disk --from-snap one)" ""
 }
 
+# has_changes DIFF_ARGUMENT...
+has_changes() {
+	[ -n "$(urbd diff "$@")" ]
+}
+
 test_snapshots_under_load_cut_their_diffs_exactly() {
 	local writer n
 	serve_disk 16M
@@ -118,11 +123,11 @@ test_snapshots_under_load_cut_their_diffs_exactly() {
 		--thread >fio.out &
 	writer=$!
 	defer kill "$writer"
-	until [ -n "$(urbd diff disk)" ]; do sleep 0.05; done
+	wait_until has_changes disk
 	for n in 1 2 3; do
 		snap "disk@$n"
 		urbd object-map check disk --no-progress
-		sleep 0.05
+		wait_until has_changes disk --from-snap "$n"
 	done
 	kill "$writer"
 	for n in 1 2 3; do

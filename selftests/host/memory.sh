@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# The caches' share of memory_target.
+# What holds the daemon's memory, and the caches' share of memory_target.
 # shellcheck source=selftests/nbd-lib.sh
 . "${0%/*}/../nbd-lib.sh"
 
@@ -27,6 +27,30 @@ weighs() {
 		map_values(. / 1048576) | ., ($1)"
 }
 
+# To within a tenth. Stacks, rings and malloc's own are some MiB that vary from
+# run to run, and the daemons here are too small to drown them.
+is_accounted_for() {
+	weighs '(.resident - .total | fabs) < .resident / 10 + 3'
+}
+
+scatter() {
+	fio --name=load --ioengine=nbd --uri="$(nbd_uri disk)" --rw="$1" --bs=4k \
+		--iodepth=32 --size=1T --number_ios=60000 --norandommap >/dev/null
+}
+
+test_mempools_account_for_the_resident_memory() {
+	make_store 1G
+	start_daemon --set memory_target=128M
+	urbd create disk --size 1T
+	is_accounted_for
+	scatter randwrite
+	is_accounted_for
+	scatter randread
+	is_accounted_for
+	urbd mempools --format json | jq -e '.total_bytes == ([.pools[].bytes] | add) and
+		(.pools[] | select(.name == "index") | .items > 1000)'
+}
+
 test_the_caches_give_way_to_buffers_and_their_memory_goes_back() {
 	local before
 	serve
@@ -36,7 +60,7 @@ test_the_caches_give_way_to_buffers_and_their_memory_goes_back() {
 	wait_until weighs ".nbd_buffers >= 32 and .resident < $before + 16"
 	fill_the_cache
 	weighs '.index > 10 and .index < 20'
-	weighs '.total / .resident > 0.9 and .total / .resident < 1.1'
+	is_accounted_for
 	qio "$disk" 'read -P 7 0 32M'
 }
 

@@ -182,7 +182,6 @@ despite_kills() {
 }
 
 test_both_ways_resume_after_a_kill_at_any_point() {
-	RANDOM=8
 	serve_model killed "$(by_length 12 256)"
 	cp model old
 	urbd snap create killed@old
@@ -325,7 +324,7 @@ test_what_would_be_lost_or_overwritten_is_refused() {
 	rbd rename family taken
 	qemu-io -r -f raw -c 'sleep 600000' "$(nbd_uri family@base)" &
 	defer kill $!
-	wait_until is_open family@base
+	wait_until has_watcher family@base
 	exits 16 'in use' migration commit family
 	assert_match "$(in_ceph family)" '^family\.urbd-migration\.[0-9a-f]{8}$'
 	holds family model

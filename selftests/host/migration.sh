@@ -308,7 +308,7 @@ test_a_refused_abort_lets_the_execute_go_on() {
 	image_io disk 'write -P 1 0 512'
 	qemu-io -r -f raw -c 'sleep 600000' "$(nbd_uri disk)" &
 	defer kill $!
-	wait_until is_open disk
+	wait_until has_watcher disk
 	kill -STOP "$server"
 	migration execute disk &
 	execute=$!
@@ -328,7 +328,6 @@ test_a_kill_at_any_point_of_an_import_loses_no_write() {
 	cp source model
 	serve_file source --filter=delay rdelay=3ms
 	import_only "$uri" disk
-	RANDOM=6
 	for ((round = 1; round <= $(by_length 6 60); round++)); do
 		migration execute disk &
 		both_io disk model "write -P $round $((RANDOM * 1400)) 70000"

@@ -43,10 +43,6 @@ test_metrics_pass_promtool_whatever_an_image_is_called() {
 	refused '^urbd: [^#]*$' urbd metrics
 }
 
-health_has() {
-	[[ $(urbd health) == *"$1"* ]]
-}
-
 test_a_slow_request_is_logged_with_its_stage_while_it_waits() {
 	local client
 	make_store
@@ -74,32 +70,6 @@ test_config_show_gives_each_value_and_its_source() {
 	grep -Fx 'spin_us|2|--set' shown
 	grep -Fx 'scrub_rate|200M|default' shown
 	assert_match "$(urbd config show)" $'\n''spin_us +2 +--set'
-}
-
-accounts_for_nine_tenths() {
-	urbd mempools
-	urbd mempools --format json | jq -e '.total_bytes == ([.pools[].bytes] | add) and
-		.total_bytes / .resident_bytes >= 0.9 and .total_bytes / .resident_bytes <= 1.1'
-}
-
-scatter() {
-	fio --name=load --ioengine=nbd --uri="$(nbd_uri disk)" --rw="$1" --bs=4k \
-		--iodepth=32 --size=1T --number_ios=60000 --norandommap >/dev/null
-}
-
-# A sanitizer's own memory is most of its process's.
-test_mempools_account_for_the_resident_memory() {
-	PATH=$top/build:$PATH
-	make_store 1G
-	start_daemon --set memory_target=128M
-	urbd create disk --size 1T
-	# What no pool has is up to 2 MiB even now, which is about a tenth.
-	urbd mempools --format json | jq -e '.resident_bytes - .total_bytes | fabs < 4 * 1048576'
-	scatter randwrite
-	accounts_for_nine_tenths
-	scatter randread
-	accounts_for_nine_tenths
-	urbd mempools --format json | jq -e '.pools[] | select(.name == "index") | .items > 1000'
 }
 
 run_tests "$@"

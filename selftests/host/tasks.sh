@@ -47,7 +47,7 @@ test_a_removal_is_retried_and_follows_its_image_not_its_name() {
 	serve
 	urbd create disk --size 8
 	hold_open disk 'read 0 512'
-	wait_until is_open disk
+	wait_until has_watcher disk
 	id=$(urbd task add remove disk | jq -r .id)
 	assert_eq "$(urbd task add remove disk | jq -r .id)" "$id"
 	wait_until task_has '.retry_message | test("in use")?'
@@ -64,7 +64,7 @@ test_a_cancelled_removal_never_happens() {
 	serve
 	urbd create disk --size 8
 	hold_open disk 'read 0 512'
-	wait_until is_open disk
+	wait_until has_watcher disk
 	urbd task cancel "$(urbd task add remove disk | jq -r .id)"
 	kill_daemon
 	start_daemon
