@@ -4,11 +4,10 @@
 #include <string.h>
 
 #include "control/errand.h"
-#include "control/server.h"
 #include "image/spec.h"
 
-/* The other places are for calls about local images. */
-#define MAX_WAITING (CONTROL_MAX_CLIENTS / 2)
+/* Each is a client of the cluster, with a dozen threads. */
+#define MAX_WAITING 64
 #define WATCH_PERIOD (200 * MSEC)
 #define FIRST_PAUSE MSEC
 #define LONGEST_PAUSE (100 * MSEC)

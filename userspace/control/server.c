@@ -8,11 +8,20 @@
 #include "control/listener.h"
 #include "control/server.h"
 
+/* An export takes two connections, and a copy three. */
+#define MAX_CLIENTS 2048
+#define PATIENCE (10 * SEC)
+#define FIRST_ROOM KiB
+
 struct server {
 	struct listener listener;
 	const struct service *services;
 	struct list peers;
 	u32 nr_peers;
+	u32 max_peers;
+	u64 patience;
+	struct timer standstill;
+	bool jammed; /* it lets in one more at a time, to refuse it */
 	bool stopping;
 };
 
@@ -29,6 +38,8 @@ struct peer {
 	bool in_ring; /* @op is a receive, or a send of @sending */
 	bool calling;
 	bool broken;
+	bool excess; /* its first call is refused, and is its last */
+	bool dismissed;
 
 	struct list hangup_tasks;
 	struct call call;
@@ -37,8 +48,8 @@ struct peer {
 	json_object *sending;
 	struct slice unsent;
 
-	size_t received;
-	char input[CALL_MAX_BYTES];
+	size_t received, room;
+	char *input;
 };
 
 static void wake(struct peer *peer)
@@ -124,6 +135,28 @@ static void send_more(struct peer *peer)
 			   peer->unsent.len, flags | MSG_NOSIGNAL);
 }
 
+static void review_crowd(struct server *server)
+{
+	const u32 limit = server->max_peers;
+
+	server->jammed &= server->nr_peers >= limit;
+	if (server->nr_peers < limit)
+		timer_cancel(&server->standstill);
+	else if (!server->jammed && !timer_is_set(&server->standstill))
+		sched_timer(loop_sched(server->listener.loop),
+			    &server->standstill, server->patience);
+	listener_pause(&server->listener,
+		       server->nr_peers >= limit + server->jammed);
+}
+
+static void stood_still(struct timer *timer)
+{
+	struct server *server = container_of(timer, struct server, standstill);
+
+	server->jammed = true;
+	review_crowd(server);
+}
+
 static void drop(struct peer *peer)
 {
 	struct server *server = peer->server;
@@ -135,23 +168,46 @@ static void drop(struct peer *peer)
 	json_object_put(peer->sending);
 	close(peer->fd);
 	list_del(&peer->link);
+	free(peer->input);
 	free(peer);
 	server->nr_peers--;
-	listener_pause(&server->listener, false);
+	review_crowd(server);
+}
+
+static void receive_more(struct peer *peer)
+{
+	if (peer->received == peer->room) {
+		peer->room = MIN(2 * peer->room, CALL_MAX_BYTES);
+		peer->input = xreallocarray(peer->input, peer->room, 1);
+	}
+	io_uring_prep_recv(start_transfer(peer), peer->fd,
+			   peer->input + peer->received,
+			   peer->room - peer->received, 0);
+}
+
+static void dismiss(struct peer *peer)
+{
+	peer->dismissed = true;
+	peer->call = (struct call){ .ops = &peer_ops };
+	call_finish(
+		&peer->call,
+		fail(&peer->call.error, -EAGAIN,
+		     "the daemon has its limit of %u connections for commands: run fewer at once",
+		     peer->server->max_peers));
 }
 
 static void take_call(struct peer *peer)
 {
 	const size_t len = strnlen(peer->input, peer->received);
 
-	if (len == sizeof(peer->input)) {
+	if (len == CALL_MAX_BYTES) {
 		report(REPORT_WARNING,
 		       "dropped a client whose call exceeds %zu bytes", len);
 		drop(peer);
 	} else if (len == peer->received) {
-		io_uring_prep_recv(start_transfer(peer), peer->fd,
-				   peer->input + len, sizeof(peer->input) - len,
-				   0);
+		receive_more(peer);
+	} else if (peer->excess) {
+		dismiss(peer);
 	} else {
 		peer->calling = true;
 		call_start(&peer->call, &peer_ops, peer->server->services,
@@ -179,7 +235,7 @@ static void advance(struct task *task)
 		send_more(peer);
 	else if (peer->calling)
 		resume_call(peer);
-	else if (peer->broken || peer->server->stopping)
+	else if (peer->broken || peer->dismissed || peer->server->stopping)
 		drop(peer);
 	else
 		take_call(peer);
@@ -192,13 +248,21 @@ static void accepted(struct listener *listener, int fd)
 
 	peer->server = server;
 	peer->fd = fd;
+	peer->room = FIRST_ROOM;
+	peer->input = xzalloc(peer->room);
 	list_init(&peer->hangup_tasks);
 	peer->task.run = advance;
 	peer->op.done = transferred;
 	list_add_tail(&server->peers, &peer->link);
-	if (++server->nr_peers == CONTROL_MAX_CLIENTS)
-		listener_pause(listener, true);
+	peer->excess = server->nr_peers++ >= server->max_peers;
+	review_crowd(server);
 	wake(peer);
+}
+
+void server_set_limits(struct server *server, u32 clients, u64 patience)
+{
+	server->max_peers = clients;
+	server->patience = patience;
 }
 
 int server_start(struct loop *loop, const char *run_dir,
@@ -211,6 +275,8 @@ int server_start(struct loop *loop, const char *run_dir,
 	server->listener.loop = loop;
 	server->listener.accepted = accepted;
 	server->services = services;
+	server_set_limits(server, MAX_CLIENTS, PATIENCE);
+	server->standstill.fire = stood_still;
 	list_init(&server->peers);
 	err = listener_start(&server->listener, run_dir, CONTROL_SOCKET,
 			     NO_GROUP, error);

@@ -18,6 +18,8 @@
 #define ECHO(n) "{\"method\":\"Echo\",\"parameters\":{\"n\":" #n "}}"
 #define ECHOED(n) "{\"parameters\":{\"n\":" #n "}}"
 
+#define MAX_CLIENTS 8
+
 static struct loop *loop;
 static struct server *server;
 static struct call *held;
@@ -55,7 +57,7 @@ static void run_a_moment(void)
 		loop_turn(loop);
 }
 
-static void start(void)
+static void start_with(u64 patience)
 {
 	static const struct service services[] = { { methods, NULL }, { 0 } };
 
@@ -66,6 +68,12 @@ static void start(void)
 	assert_int_equal(loop_create(0, &loop, &error), 0);
 	assert_int_equal(server_start(loop, run_dir, services, &server, &error),
 			 0);
+	server_set_limits(server, MAX_CLIENTS, patience);
+}
+
+static void start(void)
+{
+	start_with(3600 * SEC);
 }
 
 static void stop(void)
@@ -176,17 +184,22 @@ static void a_call_past_the_size_limit_ends_its_connection(void **state)
 	stop();
 }
 
-static void clients_past_the_limit_wait_their_turn(void **state)
+static void crowd_in(int fds[MAX_CLIENTS])
 {
-	int fds[CONTROL_MAX_CLIENTS], late;
-	char byte;
-
-	start();
-	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
+	for (size_t i = 0; i < MAX_CLIENTS; i++) {
 		fds[i] = dial();
 		say(fds[i], ECHO(1));
 		assert_string_equal(hear(fds[i]), ECHOED(1));
 	}
+}
+
+static void clients_past_the_limit_wait_their_turn(void **state)
+{
+	int fds[MAX_CLIENTS], late;
+	char byte;
+
+	start();
+	crowd_in(fds);
 	late = dial();
 	say(late, ECHO(2));
 	run_a_moment();
@@ -197,6 +210,31 @@ static void clients_past_the_limit_wait_their_turn(void **state)
 	for (size_t i = 1; i < ARRAY_SIZE(fds); i++)
 		close(fds[i]);
 	close(late);
+}
+
+static void nobody_waits_for_ever_behind_clients_that_stay(void **state)
+{
+	int fds[MAX_CLIENTS];
+
+	start_with(MSEC);
+	crowd_in(fds);
+	for (u32 i = 0; i < 3; i++) {
+		const int late = dial();
+
+		say(late, ECHO(2));
+		assert_non_null(strstr(hear(late), "limit of 8 connections"));
+		assert_string_equal(hear(late), "");
+		close(late);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
+		shutdown(fds[i], SHUT_WR);
+		assert_string_equal(hear(fds[i]), "");
+		close(fds[i]);
+	}
+	crowd_in(fds);
+	stop();
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		close(fds[i]);
 }
 
 static void long_work_streams_progress_and_sees_its_client_go(void **state)
@@ -247,6 +285,8 @@ int main(int argc, char **argv)
 		cmocka_unit_test(
 			a_call_past_the_size_limit_ends_its_connection),
 		cmocka_unit_test(clients_past_the_limit_wait_their_turn),
+		cmocka_unit_test(
+			nobody_waits_for_ever_behind_clients_that_stay),
 		cmocka_unit_test(
 			long_work_streams_progress_and_sees_its_client_go),
 		cmocka_unit_test(
