@@ -195,7 +195,7 @@ test_the_command_line_starts_without_the_large_libraries() {
 	local libraries
 	libraries=$(ldd "$URBD_BUILD/urbd")
 	assert_match "$libraries" libjson-c
-	[[ ! $libraries =~ libnbd|libkmod|librocksdb|libsystemd ]] || fail "$libraries"
+	[[ ! $libraries =~ libnbd|libkmod|libmount|librocksdb|libsystemd ]] || fail "$libraries"
 }
 
 run_tests "$@"

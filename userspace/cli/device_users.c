@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
 #include <glob.h>
-#include <libmount.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 
 #include "base/text.h"
 #include "cli/device_users.h"
+#include "cli/lazy_libmount.h"
 
 typedef char *probe_fn(const char *path, const char *name);
 

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
 #include <glob.h>
-#include <linux/fs.h> /* first, as libmount.h fills in what is missing */
-#include <libmount.h>
+#include <linux/fs.h> /* before libmount.h, which fills in what is missing */
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -18,6 +17,7 @@
 #include "cli/device.h"
 #include "cli/device_users.h"
 #include "cli/freeze.h"
+#include "cli/lazy_libmount.h"
 #include "control/client.h"
 #include "control/paths.h"
 #include "image/spec.h"
