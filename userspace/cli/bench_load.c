@@ -13,16 +13,16 @@
 
 /* One of the requests in flight. */
 struct slot {
+	struct nbd_call call;
 	struct run *run;
 	struct slot *next_free;
 	u64 started;
-	bool read;
 };
 
 struct run {
 	const struct load *load;
 	struct load_result *result;
-	struct nbd_handle *nbd;
+	struct nbd_client *nbd;
 	u64 places; /* how many requests fit in the image */
 	u64 issued;
 	u64 in_flight;
@@ -68,44 +68,36 @@ static void free_slot(struct run *run, struct slot *slot)
 	run->free = slot;
 }
 
-/* Gives 1 to have libnbd forget the request. */
-/* NOLINTNEXTLINE(readability-non-const-parameter): the type is libnbd's. */
-static int completed(void *arg, int *err)
+static void completed(struct nbd_call *call, int err)
 {
-	struct slot *slot = arg;
+	struct slot *slot = container_of(call, struct slot, call);
 	struct run *run = slot->run;
 
-	if (*err && !run->err)
-		run->err = -*err;
-	run->result->reads += slot->read;
-	run->result->writes += !slot->read;
+	run->err = run->err ?: err;
+	run->result->reads += call->type == NBD_CMD_READ;
+	run->result->writes += call->type == NBD_CMD_WRITE;
 	latencies_add(&run->result->latencies, clock_now() - slot->started);
 	run->in_flight--;
 	free_slot(run, slot);
-	return 1;
 }
 
-static int issue(struct run *run, struct error *error)
+static void issue(struct run *run)
 {
+	const bool read = random_below(100) < run->load->read_percent;
 	struct slot *slot = run->free;
-	const nbd_completion_callback done = { .callback = completed,
-					       .user_data = slot };
-	const u64 size = run->load->io_size;
-	const u64 offset = next_place(run) * size;
-	s64 cookie;
 
+	slot->call = (struct nbd_call){
+		.type = read ? NBD_CMD_READ : NBD_CMD_WRITE,
+		.length = run->load->io_size,
+		.offset = next_place(run) * run->load->io_size,
+		.data = read ? run->read : run->written,
+		.done = completed,
+	};
+	slot->started = clock_now();
 	run->free = slot->next_free;
 	run->issued++;
 	run->in_flight++;
-	slot->read = random_below(100) < run->load->read_percent;
-	slot->started = clock_now();
-	if (slot->read)
-		cookie = nbd_aio_pread(run->nbd, run->read, size, offset, done,
-				       0);
-	else
-		cookie = nbd_aio_pwrite(run->nbd, run->written, size, offset,
-					done, 0);
-	return cookie < 0 ? nbd_client_failure(error) : 0;
+	nbd_client_queue(run->nbd, &slot->call);
 }
 
 static bool wants_more(const struct run *run)
@@ -119,26 +111,26 @@ static int drive(struct run *run,
 				  const struct load_result *),
 		 struct error *error)
 {
+	const struct nbd_call flush = { .type = NBD_CMD_FLUSH };
 	const u64 start = clock_now();
 	u64 next_report = SEC;
 	int err = 0;
 
-	while (!err && (wants_more(run) || run->in_flight)) {
+	while (wants_more(run) || run->in_flight) {
 		run->result->elapsed = clock_now() - start;
 		if (progress && run->result->elapsed >= next_report) {
 			progress(run->load, run->result);
 			next_report = ROUND_UP(run->result->elapsed + 1, SEC);
 		}
 		if (run->free && wants_more(run))
-			err = issue(run, error);
-		else if (nbd_poll(run->nbd, POLL_MS) < 0 &&
-			 nbd_get_errno() != EINTR)
-			err = nbd_client_failure(error);
+			issue(run);
+		else
+			nbd_client_tend(run->nbd, -1, POLL_MS);
 	}
 	if (run->err)
 		return nbd_client_explain(run->err, error);
-	if (!err && run->result->writes && nbd_flush(run->nbd, 0))
-		err = nbd_client_failure(error);
+	if (run->result->writes)
+		err = nbd_client_ask(run->nbd, flush, error);
 	run->result->elapsed = clock_now() - start;
 	return err;
 }
@@ -146,7 +138,7 @@ static int drive(struct run *run,
 static int open_image(struct run *run, const char *spec, struct error *error)
 {
 	const int err = nbd_client_open(spec, &run->nbd, error);
-	const u64 size = err ? 0 : nbd_get_size(run->nbd);
+	const u64 size = err ? 0 : nbd_client_size(run->nbd);
 
 	run->places = size / run->load->io_size;
 	if (run->places)
@@ -183,9 +175,8 @@ int load_run(const char *spec, const struct load *load,
 	if (!err) {
 		sigaction(SIGINT, &action, NULL);
 		err = drive(&run, progress, error);
-		nbd_shutdown(run.nbd, 0);
 	}
-	nbd_close(run.nbd);
+	nbd_client_close(run.nbd);
 	free(run.written);
 	free(run.read);
 	free(slots);

@@ -12,7 +12,7 @@
 
 /* The head or the start, which is all zeros beyond its size. */
 struct side {
-	struct nbd_handle *nbd;
+	struct nbd_client *nbd;
 	u64 size;
 	u8 bytes[COMPARE_BYTES];
 };
@@ -71,8 +71,8 @@ static struct search *search_new(struct drift *drift,
 
 static void search_free(struct search *search)
 {
-	nbd_close(search->head.nbd);
-	nbd_close(search->start.nbd);
+	nbd_client_close(search->head.nbd);
+	nbd_client_close(search->start.nbd);
 	free(search);
 }
 
@@ -127,11 +127,13 @@ static int load(struct side *side, u64 offset, u64 length, struct error *error)
 {
 	const u64 held =
 		offset < side->size ? MIN(length, side->size - offset) : 0;
+	const struct nbd_call read = { .type = NBD_CMD_READ,
+				       .offset = offset,
+				       .length = held,
+				       .data = side->bytes };
 
 	memset(side->bytes + held, 0, length - held);
-	if (held && nbd_pread(side->nbd, side->bytes, held, offset, 0))
-		return nbd_client_failure(error);
-	return 0;
+	return held ? nbd_client_ask(side->nbd, read, error) : 0;
 }
 
 static int refuse(const struct drift *drift, u64 offset)

@@ -1,33 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "remote/lazy_libnbd.h"
 #include "cli/nbd_client.h"
 #include "cli/pump.h"
 
 #define ARENA_BYTES (16 * PUMP_CHUNK)
-#define MAX_REQUESTS 128
+#define MAX_REQUESTS 256
+/* Short requests gather before the thread is woken for them. */
+#define WAKE_REQUESTS 32
+#define WAKE_BYTES (128 * KiB)
 /* NBD's lengths have 32 bits. */
 #define MAX_ZEROS (2 * GiB)
 
 struct request {
-	struct pump *pump;
+	struct nbd_call call; /* the thread's */
 	u64 offset;
 	u64 length;
 	u8 *data;
 	u64 reserved; /* the pump's, when this was queued */
-	bool done;
-	int err;
+	int err; /* -EINPROGRESS until it is done */
 };
 
-/* Requests are queued, issued and retired in order, and counted at each. */
+/*
+ * Requests are queued, released to the thread, issued, completed and retired in
+ * order, and counted at each.
+ */
 struct pump {
-	struct nbd_handle *nbd;
+	struct nbd_client *nbd;
 	struct taker *taker;
 	struct error *error;
 	pthread_t thread;
@@ -36,18 +39,21 @@ struct pump {
 	/* The caller's. The arena is a ring; places in it count up forever. */
 	u8 *arena;
 	u64 reserved, reserved_end;
-	u64 retired;
+	u64 queued, retired;
+	u64 unreleased_bytes;
 	u64 written_end;
 
 	/* The thread's. */
 	u64 issued;
 
-	/* Guards the rest. Never call libnbd with it. */
+	/* Guards the rest. */
 	pthread_mutex_t lock;
 	pthread_cond_t progress;
-	u64 queued;
+	u64 released, completed;
 	bool sleeping;
 	bool stopping;
+
+	/* Each is the thread's from its release to its completion. */
 	struct request requests[MAX_REQUESTS];
 };
 
@@ -56,65 +62,39 @@ static struct request *request_at(struct pump *pump, u64 count)
 	return &pump->requests[count % MAX_REQUESTS];
 }
 
-static void finish(struct request *request, int err)
+static void answered(struct nbd_call *call, int err)
 {
-	struct pump *pump = request->pump;
-
-	pthread_mutex_lock(&pump->lock);
-	request->err = err;
-	request->done = true;
-	pthread_mutex_unlock(&pump->lock);
-	pthread_cond_signal(&pump->progress);
-}
-
-/* Gives 1 to have libnbd forget the request. */
-/* NOLINTNEXTLINE(readability-non-const-parameter): libnbd sets the type. */
-static int completed(void *request, int *err)
-{
-	finish(request, -*err);
-	return 1;
+	container_of(call, struct request, call)->err = err;
 }
 
 static void issue(struct pump *pump, struct request *request)
 {
-	const nbd_completion_callback done = { .callback = completed,
-					       .user_data = request };
-	const u64 offset = request->offset, length = request->length;
-	u8 *data = request->data;
-	s64 cookie = 0;
+	const u16 writing =
+		request->data ? NBD_CMD_WRITE : NBD_CMD_WRITE_ZEROES;
 
-	if (pump->taker && data)
-		cookie =
-			nbd_aio_pread(pump->nbd, data, length, offset, done, 0);
-	else if (data)
-		cookie = nbd_aio_pwrite(pump->nbd, data, length, offset, done,
-					0);
-	else if (!pump->taker)
-		cookie = nbd_aio_zero(pump->nbd, length, offset, done, 0);
-	if (cookie <= 0)
-		finish(request, cookie ? -ENOTCONN : 0);
+	if (pump->taker && !request->data) {
+		request->err = 0;
+		return;
+	}
+	request->call = (struct nbd_call){
+		.type = pump->taker ? NBD_CMD_READ : writing,
+		.length = request->length,
+		.offset = request->offset,
+		.data = request->data,
+		.done = answered,
+	};
+	nbd_client_queue(pump->nbd, &request->call);
 }
 
-/* A failure here ends the connection, and libnbd then fails each request. */
-static void tend_socket(struct pump *pump, bool may_sleep)
+/* Under the lock. Gives whether there were any. */
+static bool count_completed(struct pump *pump)
 {
-	const unsigned int wants = nbd_aio_get_direction(pump->nbd);
-	struct pollfd fds[] = {
-		{ .fd = wants ? nbd_aio_get_fd(pump->nbd) : -1,
-		  .events = POLLIN },
-		{ .fd = pump->doorbell, .events = POLLIN },
-	};
-	eventfd_t rings;
+	const u64 before = pump->completed;
 
-	if (wants & LIBNBD_AIO_DIRECTION_WRITE)
-		fds[0].events |= POLLOUT;
-	poll(fds, ARRAY_SIZE(fds), may_sleep ? -1 : 0);
-	if (fds[1].revents)
-		eventfd_read(pump->doorbell, &rings);
-	if (fds[0].revents & ~POLLOUT && wants & LIBNBD_AIO_DIRECTION_READ)
-		nbd_aio_notify_read(pump->nbd);
-	else if (fds[0].revents)
-		nbd_aio_notify_write(pump->nbd);
+	while (pump->completed < pump->issued &&
+	       request_at(pump, pump->completed)->err != -EINPROGRESS)
+		pump->completed++;
+	return pump->completed > before;
 }
 
 static void *run(void *arg)
@@ -122,19 +102,24 @@ static void *run(void *arg)
 	struct pump *pump = arg;
 
 	for (;;) {
-		bool stopping, idle;
-		u64 queued;
+		bool stopping, idle, news;
+		eventfd_t rings;
+		u64 released;
 
 		pthread_mutex_lock(&pump->lock);
+		news = count_completed(pump);
 		stopping = pump->stopping;
-		queued = pump->queued;
-		idle = pump->sleeping = pump->issued == queued;
+		released = pump->released;
+		idle = pump->sleeping = pump->issued == released;
 		pthread_mutex_unlock(&pump->lock);
+		if (news)
+			pthread_cond_signal(&pump->progress);
 		if (stopping)
 			return NULL;
-		while (pump->issued < queued)
+		while (pump->issued < released)
 			issue(pump, request_at(pump, pump->issued++));
-		tend_socket(pump, idle);
+		if (nbd_client_tend(pump->nbd, pump->doorbell, idle ? -1 : 0))
+			eventfd_read(pump->doorbell, &rings);
 	}
 }
 
@@ -146,6 +131,14 @@ static void unlock_and_wake(struct pump *pump)
 	pthread_mutex_unlock(&pump->lock);
 	if (ring)
 		eventfd_write(pump->doorbell, 1);
+}
+
+static void release(struct pump *pump)
+{
+	pump->unreleased_bytes = 0;
+	pthread_mutex_lock(&pump->lock);
+	pump->released = pump->queued;
+	unlock_and_wake(pump);
 }
 
 static int explain(struct pump *pump, const struct request *request)
@@ -163,8 +156,10 @@ static int retire(struct pump *pump)
 {
 	const struct request *request = request_at(pump, pump->retired++);
 
+	if (pump->released < pump->retired)
+		release(pump);
 	pthread_mutex_lock(&pump->lock);
-	while (!request->done)
+	while (pump->completed < pump->retired)
 		pthread_cond_wait(&pump->progress, &pump->lock);
 	pthread_mutex_unlock(&pump->lock);
 	if (request->err)
@@ -182,15 +177,17 @@ static int queue(struct pump *pump, u64 offset, u64 length, void *data)
 
 	if (err)
 		return err;
-	pthread_mutex_lock(&pump->lock);
 	*request_at(pump, pump->queued++) = (struct request){
-		.pump = pump,
 		.offset = offset,
 		.length = length,
 		.data = data,
 		.reserved = pump->reserved,
+		.err = -EINPROGRESS,
 	};
-	unlock_and_wake(pump);
+	pump->unreleased_bytes += length;
+	if (pump->queued - pump->released >= WAKE_REQUESTS ||
+	    pump->unreleased_bytes >= WAKE_BYTES)
+		release(pump);
 	return 0;
 }
 
@@ -281,9 +278,6 @@ int pump_open(const char *export, struct taker *taker, struct error *error,
 
 	if (err)
 		goto free_pump;
-	/* A stage is resized while it is open. */
-	nbd_set_strict_mode(pump->nbd, nbd_get_strict_mode(pump->nbd) &
-					       ~LIBNBD_STRICT_BOUNDS);
 	pump->taker = taker;
 	pump->error = error;
 	pthread_mutex_init(&pump->lock, NULL);
@@ -296,7 +290,7 @@ int pump_open(const char *export, struct taker *taker, struct error *error,
 	return 0;
 
 close_nbd:
-	nbd_close(pump->nbd);
+	nbd_client_close(pump->nbd);
 free_pump:
 	free(pump);
 	return err;
@@ -308,9 +302,7 @@ void pump_close(struct pump *pump)
 	pump->stopping = true;
 	unlock_and_wake(pump);
 	pthread_join(pump->thread, NULL);
-	if (pump->retired == pump->queued)
-		nbd_shutdown(pump->nbd, 0);
-	nbd_close(pump->nbd);
+	nbd_client_close(pump->nbd);
 	close(pump->doorbell);
 	free(pump->arena);
 	free(pump);

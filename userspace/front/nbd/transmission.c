@@ -4,6 +4,7 @@
 
 #include "base/counter.h"
 #include "base/mempool.h"
+#include "front/nbd/parts.h"
 #include "front/nbd/transmission.h"
 
 #define THROTTLED_SHARE (512 * KiB)
@@ -96,20 +97,6 @@ static void command_done(struct nbd_command *command, int err)
 			put_buffer(exchange);
 	}
 	queue_reply(exchange);
-}
-
-/* Adds what is left of @bytes after *@skip. Gives the next free part. */
-static struct iovec *add_part(struct iovec *part, struct slice bytes,
-			      size_t *skip)
-{
-	const size_t skipped = MIN(*skip, bytes.len);
-
-	*skip -= skipped;
-	if (skipped == bytes.len)
-		return part;
-	*part = (struct iovec){ (u8 *)bytes.data + skipped,
-				bytes.len - skipped };
-	return part + 1;
 }
 
 static void retire_sent(struct transmission *transmission)

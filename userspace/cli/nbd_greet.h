@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Opening an image on nbd.sock: the client's side of the handshake. */
+#ifndef CLI_NBD_GREET_H
+#define CLI_NBD_GREET_H
+
+#include "base/report.h"
+
+/* Gives a socket that is ready for requests, or a negative errno. */
+int nbd_greet(const char *spec, u64 *size, struct error *error);
+
+#endif
