@@ -148,8 +148,7 @@ static void unpack(struct fs_read *rest, const struct file_block *blocks,
 	}
 }
 
-static int read_rest(struct fs *fs, const struct fs_file *file,
-		     struct file_end end, struct fs_read rest)
+static int read_rest(struct fs *fs, struct file_end end, struct fs_read rest)
 {
 	struct file_block *blocks;
 	int got = 0;
@@ -159,7 +158,7 @@ static int read_rest(struct fs *fs, const struct fs_file *file,
 	blocks = xalloc_blocks(blocks_to_transfer(rest.offset, rest.len));
 	while (rest.len && got >= 0) {
 		got = read_blocks(
-			fs, file, end, rest.offset / FILE_BLOCK_PAYLOAD,
+			fs, rest.file, end, rest.offset / FILE_BLOCK_PAYLOAD,
 			blocks_to_transfer(rest.offset, rest.len), blocks);
 		unpack(&rest, blocks, MAX(got, 0));
 	}
@@ -178,62 +177,70 @@ int fs_file_read(struct fs *fs, struct fs_file *file, u64 offset, void *buf,
 	const struct file_end end = end_of(fs, file);
 
 	*len = within(end, offset, *len);
-	return read_rest(
-		fs, file, end,
-		(struct fs_read){ .offset = offset, .buf = buf, .len = *len });
+	return read_rest(fs, end,
+			 (struct fs_read){ file, offset, buf, *len, 0 });
 }
 
-/* One try at the start of each read, as long as they are on one device. */
-static size_t gather(struct fs *fs, const struct fs_file *file,
-		     const struct fs_read *reads, size_t count,
+/*
+ * One try at the start of each read, as long as they are on one device. The
+ * caller frees the first buffer, of which the others are parts.
+ */
+static size_t gather(struct fs *fs, const struct fs_read *reads, size_t count,
 		     struct dev_read *tries)
 {
 	enum place place = PLACE_MAIN;
+	u64 total = 0;
 	size_t i;
 
 	for (i = 0; i < MIN(count, DEV_READS_MAX) && reads[i].len; i++) {
 		u64 blocks = blocks_to_transfer(reads[i].offset, reads[i].len);
 		const u64 at =
-			locate(fs, file, reads[i].offset / FILE_BLOCK_PAYLOAD,
-			       &blocks);
+			locate(fs, reads[i].file,
+			       reads[i].offset / FILE_BLOCK_PAYLOAD, &blocks);
 
 		if (i && place_at(at) != place)
 			break;
 		place = place_at(at);
-		tries[i] = (struct dev_read){ .buf = xalloc_blocks(blocks),
-					      .len = blocks * BLOCK_BYTES,
+		tries[i] = (struct dev_read){ .len = blocks * BLOCK_BYTES,
 					      .offset = at % STORE_MAX_SIZE };
-		fs->bytes_read += tries[i].len;
+		total += blocks;
 	}
+	tries[0].buf = xalloc_blocks(MAX(total, 1));
+	for (size_t n = 1; n < i; n++)
+		tries[n].buf = (u8 *)tries[n - 1].buf + tries[n - 1].len;
+	fs->bytes_read += total * BLOCK_BYTES;
 	dev_read_many(fs_dev(fs, place), tries, i);
 	return i;
 }
 
-void fs_file_read_many(struct fs *fs, struct fs_file *file,
-		       struct fs_read *reads, size_t count)
+/* Takes what is sound of @try, and reads the rest. */
+static int complete(struct fs *fs, struct fs_read rest,
+		    const struct dev_read *try)
 {
-	const struct file_end end = end_of(fs, file);
+	const struct file_end end = end_of(fs, rest.file);
+	const u64 got = try->result ? 0 : try->len / BLOCK_BYTES;
+
+	unpack(&rest, try->buf,
+	       count_sound(rest.file, end, rest.offset / FILE_BLOCK_PAYLOAD,
+			   try->buf, got));
+	return read_rest(fs, end, rest);
+}
+
+void fs_read_many(struct fs *fs, struct fs_read *reads, size_t count)
+{
 	struct dev_read tries[DEV_READS_MAX];
 
-	for (size_t i = 0; i < count; i++) {
-		reads[i].len = within(end, reads[i].offset, reads[i].len);
-		reads[i].err = 0;
+	for (struct fs_read *read = reads; read < reads + count; read++) {
+		read->len =
+			within(end_of(fs, read->file), read->offset, read->len);
+		read->err = 0;
 	}
 	for (size_t done = 0, tried; done < count; done += MAX(tried, 1)) {
-		tried = gather(fs, file, reads + done, count - done, tries);
-		for (size_t i = 0; i < tried; i++) {
-			struct fs_read rest = reads[done + i];
-			const u64 got = tries[i].result ?
-						0 :
-						tries[i].len / BLOCK_BYTES;
-
-			unpack(&rest, tries[i].buf,
-			       count_sound(file, end,
-					   rest.offset / FILE_BLOCK_PAYLOAD,
-					   tries[i].buf, got));
-			free(tries[i].buf);
-			reads[done + i].err = read_rest(fs, file, end, rest);
-		}
+		tried = gather(fs, reads + done, count - done, tries);
+		for (size_t i = 0; i < tried; i++)
+			reads[done + i].err =
+				complete(fs, reads[done + i], &tries[i]);
+		free(tries[0].buf);
 	}
 }
 

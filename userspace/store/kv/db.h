@@ -28,6 +28,10 @@ struct kv {
 	u64 batch_limit;
 	u64 wal_limit; /* past this, the write buffers are flushed */
 
+	pthread_mutex_t cache_lock; /* for these two, and the cache's size */
+	u64 memory; /* config.memory, as it is now */
+	u64 buffers; /* the part of it that the cache leaves to writes */
+
 	/* Held for a whole commit. Background work never takes it. */
 	pthread_mutex_t commit_lock;
 	u64 unflushed; /* bytes in the WAL since the last flush began */
@@ -71,6 +75,9 @@ enum db_mode {
 
 /* Opens @kv->db and its families. */
 void db_open(struct kv *kv, enum db_mode mode, char **problem);
+
+/* Resizes the cache, so that the write buffers can take @bytes. */
+void db_set_buffers(struct kv *kv, u64 bytes);
 
 /* Sets @kv's limits, before the database is opened. */
 void room_plan(struct kv *kv);

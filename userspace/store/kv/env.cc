@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "store/kv/env.h"
+#include "store/kv/postpone.h"
 }
 
 using namespace rocksdb;
@@ -63,14 +64,15 @@ struct Reader : SequentialFile, RandomAccessFile {
 		*result = Slice(buf, err ? 0 : len);
 		return status(err, path);
 	}
+	/* Only for data blocks, so an error leaves no trace in RocksDB. */
 	Status MultiRead(ReadRequest *requests, size_t count) override
 	{
 		std::vector<fs_read> reads(count);
 
 		for (size_t i = 0; i < count; i++)
-			reads[i] = { requests[i].offset, requests[i].scratch,
-				     requests[i].len, 0 };
-		fs_file_read_many(fs, file, reads.data(), count);
+			reads[i] = { file, requests[i].offset,
+				     requests[i].scratch, requests[i].len, 0 };
+		read_or_postpone(fs, reads.data(), count);
 		for (size_t i = 0; i < count; i++) {
 			requests[i].result =
 				Slice(requests[i].scratch,

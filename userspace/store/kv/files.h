@@ -26,12 +26,15 @@ int fs_sync(struct fs *fs);
 
 /* A file that is open can be read even after it is removed. */
 int fs_file_open(struct fs *fs, const char *name, struct fs_file **out);
+/* Opens it once more. */
+void fs_file_hold(struct fs *fs, struct fs_file *file);
 void fs_file_close(struct fs *fs, struct fs_file *file);
 /* Lowers @len if the file ends sooner. */
 int fs_file_read(struct fs *fs, struct fs_file *file, u64 offset, void *buf,
 		 size_t *len);
 
 struct fs_read {
+	struct fs_file *file;
 	u64 offset;
 	void *buf;
 	size_t len;
@@ -39,8 +42,7 @@ struct fs_read {
 };
 
 /* The same for each of @reads, which wait for the device together. */
-void fs_file_read_many(struct fs *fs, struct fs_file *file,
-		       struct fs_read *reads, size_t count);
+void fs_read_many(struct fs *fs, struct fs_read *reads, size_t count);
 
 /* A WAL or the MANIFEST cannot be read: stops all writing. */
 void fs_lose_history(struct fs *fs);

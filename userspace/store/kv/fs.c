@@ -377,6 +377,13 @@ int fs_file_open(struct fs *fs, const char *name, struct fs_file **out)
 	return *out ? 0 : -ENOENT;
 }
 
+void fs_file_hold(struct fs *fs, struct fs_file *file)
+{
+	pthread_mutex_lock(&fs->lock);
+	file->refs++;
+	pthread_mutex_unlock(&fs->lock);
+}
+
 void fs_file_close(struct fs *fs, struct fs_file *file)
 {
 	pthread_mutex_lock(&fs->lock);

@@ -91,7 +91,9 @@ static int start(struct fs *fs, const struct kv_config *config, bool create,
 	int err;
 
 	kv->config = *config;
+	kv->memory = config->memory;
 	kv->fs = fs;
+	pthread_mutex_init(&kv->cache_lock, NULL);
 	pthread_mutex_init(&kv->commit_lock, NULL);
 	pthread_mutex_init(&kv->estimate_lock, NULL);
 	kv->reading = rocksdb_readoptions_create();
@@ -156,6 +158,7 @@ void kv_close(struct kv *kv)
 	rocksdb_readoptions_destroy(kv->reading);
 	pthread_mutex_destroy(&kv->estimate_lock);
 	pthread_mutex_destroy(&kv->commit_lock);
+	pthread_mutex_destroy(&kv->cache_lock);
 	fs_close(kv->fs);
 	free(kv->annex);
 	free(kv);

@@ -117,17 +117,30 @@ static rocksdb_options_t *shared_options(const struct kv *kv, enum db_mode mode,
 	return options;
 }
 
-/* The write buffers take up to twice the bytes of their WAL. */
-static u64 cache_bytes(const struct kv *kv, u64 memory)
+static u64 cache_bytes(const struct kv *kv)
 {
-	const u64 buffers = 2 * (kv->wal_limit + kv->batch_limit);
+	const u64 memory = kv->memory;
 
-	return MAX(memory - MIN(memory, buffers), MAX(memory / 4, MIN_CACHE));
+	return MAX(memory - MIN(memory, kv->buffers),
+		   MAX(memory / 4, MIN_CACHE));
+}
+
+static void set_and_fit_cache(struct kv *kv, u64 *figure, u64 bytes)
+{
+	pthread_mutex_lock(&kv->cache_lock);
+	*figure = bytes;
+	rocksdb_cache_set_capacity(kv->cache, cache_bytes(kv));
+	pthread_mutex_unlock(&kv->cache_lock);
 }
 
 void kv_set_memory(struct kv *kv, u64 memory)
 {
-	rocksdb_cache_set_capacity(kv->cache, cache_bytes(kv, memory));
+	set_and_fit_cache(kv, &kv->memory, memory);
+}
+
+void db_set_buffers(struct kv *kv, u64 bytes)
+{
+	set_and_fit_cache(kv, &kv->buffers, bytes);
 }
 
 static rocksdb_cache_t *create_cache(const struct kv *kv)
@@ -136,8 +149,7 @@ static rocksdb_cache_t *create_cache(const struct kv *kv)
 		rocksdb_lru_cache_options_create();
 	rocksdb_cache_t *cache;
 
-	rocksdb_lru_cache_options_set_capacity(
-		options, cache_bytes(kv, kv->config.memory));
+	rocksdb_lru_cache_options_set_capacity(options, cache_bytes(kv));
 	/* Keys are spread over shards at random. */
 	rocksdb_lru_cache_options_set_num_shard_bits(
 		options, kv->config.single_threaded ? 0 : 2);

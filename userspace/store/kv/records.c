@@ -3,45 +3,120 @@
 #include <stdlib.h>
 
 #include "store/kv/db.h"
+#include "store/kv/postpone.h"
+
+/* With fewer keys left, or after so many rounds, reads are not postponed. */
+#define POSTPONE_KEYS 3
+#define POSTPONE_ROUNDS 4
+
+struct answer {
+	rocksdb_pinnableslice_t *value; /* NULL if the key does not exist */
+	int err; /* -EAGAIN until it is asked for */
+};
+
+struct query {
+	struct kv *kv;
+	enum kv_table table;
+	const struct slice *keys;
+	struct answer *answers;
+	size_t count;
+	size_t open; /* how many answers are errors */
+};
+
+static void reset_answers(struct query *query)
+{
+	for (size_t i = 0; i < query->count; i++) {
+		if (query->answers[i].value)
+			rocksdb_pinnableslice_destroy(query->answers[i].value);
+		query->answers[i] = (struct answer){ .err = -EAGAIN };
+	}
+	query->open = query->count;
+}
+
+/* Asks for the keys that have no good answer. */
+static void ask(struct query *query)
+{
+	const size_t count = query->open;
+	const char **starts = xreallocarray(NULL, count, sizeof(*starts));
+	size_t *lens = xreallocarray(NULL, count, sizeof(*lens));
+	char **problems = xreallocarray(NULL, count, sizeof(*problems));
+	rocksdb_pinnableslice_t **values =
+		xreallocarray(NULL, count, sizeof(void *));
+	struct kv *kv = query->kv;
+
+	for (size_t i = 0, n = 0; n < count; i++) {
+		if (!query->answers[i].err)
+			continue;
+		starts[n] = query->keys[i].data;
+		lens[n++] = query->keys[i].len;
+	}
+	rocksdb_batched_multi_get_cf(kv->db, kv->reading,
+				     kv->families[query->table], count, starts,
+				     lens, values, problems, false);
+	for (size_t i = 0, n = 0; n < count; i++) {
+		struct answer *answer = &query->answers[i];
+
+		if (!answer->err)
+			continue;
+		*answer = (struct answer){ values[n], db_errno(problems[n]) };
+		query->open -= !answer->err;
+		n++;
+	}
+	free(values);
+	free(problems);
+	free(lens);
+	free(starts);
+}
+
+static void answer_all(struct query *query)
+{
+	rocksdb_t *const db = query->kv->db;
+	const u64 instant = rocksdb_get_latest_sequence_number(db);
+	struct postponed postponed;
+	u32 rounds = 0;
+
+	postponed_begin(&postponed, query->kv->fs);
+	do {
+		postponed.refusing = rounds++ < POSTPONE_ROUNDS &&
+				     query->open >= POSTPONE_KEYS;
+		ask(query);
+	} while (postponed_fetch(&postponed));
+	/* The rounds must not be on both sides of a commit. */
+	if (rounds > 1 && rocksdb_get_latest_sequence_number(db) != instant) {
+		postponed.refusing = false;
+		reset_answers(query);
+		ask(query);
+	}
+	postponed_end(&postponed);
+}
 
 int kv_get(struct kv *kv, enum kv_table table, const struct slice *keys,
 	   size_t count, kv_found_fn *found, void *arg)
 {
-	rocksdb_pinnableslice_t **values;
-	const char **starts;
-	char **problems;
-	size_t *lens;
+	struct query query = { kv, table, keys, NULL, count, 0 };
 	int err = 0;
 
 	if (!count)
 		return 0;
 	kv->lookups += count;
-	starts = xreallocarray(NULL, count, sizeof(*starts));
-	lens = xreallocarray(NULL, count, sizeof(*lens));
-	values = xreallocarray(NULL, count, sizeof(void *));
-	problems = xreallocarray(NULL, count, sizeof(*problems));
-	for (size_t i = 0; i < count; i++) {
-		starts[i] = keys[i].data;
-		lens[i] = keys[i].len;
-	}
-	rocksdb_batched_multi_get_cf(kv->db, kv->reading, kv->families[table],
-				     count, starts, lens, values, problems,
-				     false);
-	for (size_t i = 0; i < count; i++) {
-		const int key_err = db_errno(problems[i]);
+	/* It counts each comparison of keys, for each thread that lets it. */
+	rocksdb_set_perf_level(rocksdb_disable);
+	query.answers = xzalloc(count * sizeof(*query.answers));
+	reset_answers(&query);
+	answer_all(&query);
+	for (size_t i = 0; i < count && !err; i++) {
+		const struct answer *answer = &query.answers[i];
 		struct slice value;
 
-		err = err ? err : key_err;
-		if (!values[i])
+		err = answer->err;
+		if (!answer->value)
 			continue;
-		value.data = rocksdb_pinnableslice_value(values[i], &value.len);
-		err = err ? err : found(arg, i, value);
-		rocksdb_pinnableslice_destroy(values[i]);
+		value.data =
+			rocksdb_pinnableslice_value(answer->value, &value.len);
+		err = found(arg, i, value);
 	}
-	free(problems);
-	free(values);
-	free(lens);
-	free(starts);
+	reset_answers(&query);
+	free(query.answers);
 	return err;
 }
 

@@ -26,6 +26,8 @@
 #define MAX_STEP (256 * MiB) /* of a squeeze */
 /* More than a table file spends on a record, besides its key and value. */
 #define RECORD_OVERHEAD 24
+/* The most memory that a write buffer takes for a byte of its WAL. */
+#define BUFFER_PER_WAL 2
 
 static u64 largest_batch(u64 total)
 {
@@ -152,6 +154,7 @@ static void estimate_when_flushed(void *arg)
 
 	work_wait(kv->flushes);
 	estimate(kv);
+	db_set_buffers(kv, kv->memtable_bytes);
 }
 
 static void start_flush(struct kv *kv)
@@ -364,17 +367,21 @@ static bool batch_fits(struct kv *kv, u64 bytes)
 static void count_wal(void *arg, const char *name, u64 size)
 {
 	if (strstr(name, ".log"))
-		((struct kv *)arg)->unflushed += size;
+		*(u64 *)arg += size;
 }
 
 /* What was replayed is flushed in the background, so as not to delay I/O. */
 void room_start(struct kv *kv)
 {
+	u64 wal = 0;
+
 	kv->churn = KV_CHURN_UNKNOWN;
 	estimate(kv);
+	fs_list(kv->fs, count_wal, &wal);
+	db_set_buffers(kv, BUFFER_PER_WAL * wal);
 	if (kv->config.read_only)
 		return;
-	fs_list(kv->fs, count_wal, kv);
+	kv->unflushed = wal;
 	set_cramped(kv, !below_ceiling(kv, 0));
 	start_flush(kv);
 	squeeze_if_due(kv);
@@ -387,6 +394,8 @@ int room_before_write(struct kv *kv, const struct kv_batch *batch, u64 bytes)
 		finish_flush(kv);
 	squeeze_until(kv, below_ceiling, bytes);
 	set_cramped(kv, !below_ceiling(kv, bytes));
+	db_set_buffers(kv,
+		       BUFFER_PER_WAL * (kv->flushing + kv->unflushed + bytes));
 	return batch->adds && kv->cramped && !batch_fits(kv, bytes) ? -ENOSPC :
 								      0;
 }

@@ -5,24 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/endian.h"
-
 #define LOOKUP_KEYS 200
-
-struct key {
-	__be64 zero;
-	__be64 number;
-};
 
 struct comparison {
 	const struct model_value *values;
 	u32 next; /* no key before it is still expected */
-	const struct key *keys;
+	const struct model_key *keys;
 };
 
-static struct key key_of(u32 number)
+struct model_key model_key(u32 number)
 {
-	return (struct key){ .number = cpu_to_be64(number) };
+	return (struct model_key){ .number = cpu_to_be64(number) };
 }
 
 /* The first operand, with the sum of all their first words. */
@@ -103,7 +96,7 @@ static struct slice render(const struct model_value *value, u8 *buf)
 void model_put(struct kv_model *model, u32 key, u32 len)
 {
 	struct model_value *const value = &model->pending[key];
-	const struct key bytes = key_of(key);
+	const struct model_key bytes = model_key(key);
 	u8 buf[KV_MERGE_MAX];
 
 	value->sum = rng_next(&model->rng);
@@ -117,7 +110,7 @@ void model_merge(struct kv_model *model, u32 key)
 {
 	struct model_value *const value = &model->pending[key];
 	const u64 more = rng_next(&model->rng);
-	const struct key bytes = key_of(key);
+	const struct model_key bytes = model_key(key);
 
 	value->sum += more;
 	value->len = MAX(value->len, sizeof(more));
@@ -128,7 +121,7 @@ void model_merge(struct kv_model *model, u32 key)
 
 void model_delete(struct kv_model *model, u32 key)
 {
-	const struct key bytes = key_of(key);
+	const struct model_key bytes = model_key(key);
 
 	model->pending[key] = (struct model_value){ 0 };
 	kv_delete(batch_of(model), key % KV_TABLES,
@@ -175,7 +168,7 @@ static int compare_scanned(void *arg, struct slice key, struct slice value)
 	struct comparison *const c = arg;
 	u8 buf[KV_MERGE_MAX];
 	struct slice expected;
-	struct key bytes;
+	struct model_key bytes;
 	u64 number;
 
 	if (key.len != sizeof(bytes))
@@ -194,7 +187,8 @@ static int compare_scanned(void *arg, struct slice key, struct slice value)
 
 static int compare_found(void *arg, size_t i, struct slice value)
 {
-	const struct key *const key = &((struct comparison *)arg)->keys[i];
+	const struct model_key *const key =
+		&((struct comparison *)arg)->keys[i];
 
 	return compare_scanned(arg, (struct slice){ key, sizeof(*key) }, value);
 }
@@ -202,7 +196,7 @@ static int compare_found(void *arg, size_t i, struct slice value)
 static int compare_table(struct kv_model *model, enum kv_table table,
 			 const struct model_value *values)
 {
-	struct key keys[LOOKUP_KEYS];
+	struct model_key keys[LOOKUP_KEYS];
 	struct slice slices[LOOKUP_KEYS];
 	struct comparison c = { values, table, keys };
 	const struct slice all = { 0 };
@@ -211,7 +205,7 @@ static int compare_table(struct kv_model *model, enum kv_table table,
 	if (err || skipped_any(&c, MODEL_KEYS))
 		return err ? err : MODEL_DIFFERS;
 	for (u32 i = 0; i < LOOKUP_KEYS; i++) {
-		keys[i] = key_of(table + i * KV_TABLES);
+		keys[i] = model_key(table + i * KV_TABLES);
 		slices[i] = (struct slice){ &keys[i], sizeof(keys[i]) };
 	}
 	c.next = table;

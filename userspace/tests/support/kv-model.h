@@ -3,10 +3,18 @@
 #ifndef TESTS_SUPPORT_KV_MODEL_H
 #define TESTS_SUPPORT_KV_MODEL_H
 
+#include "base/endian.h"
 #include "store/kv/kv.h"
 #include "tests/sim/sim.h"
 
 #define MODEL_KEYS 32768
+
+struct model_key {
+	__be64 zero;
+	__be64 number;
+};
+
+struct model_key model_key(u32 number);
 
 /* A value is a sum, then bytes that do not compress. Merging adds to the sum.
  */
