@@ -97,7 +97,7 @@ static void check_log(struct pass *pass)
 	struct error why;
 	const int err = log_replay(&replay, &why);
 
-	if (err && !pass->log.active->table.count) {
+	if (err && !pass->log.active->count) {
 		replay.position = pass->position;
 		replay.salvage = true;
 		log_replay(&replay, &why);
@@ -232,9 +232,8 @@ static int cut_log(struct pass *pass)
 	int err;
 
 	pass->position.epoch++;
-	err = fold_changes(pass->kv, pass->log.active,
-			   fold_cost_limit(pass->kv, pass->taken.blocks),
-			   pass->position, &freed, &(struct pledge_list){ 0 });
+	err = fold_changes(pass->kv, pass->log.active, pass->position, &freed,
+			   &(struct pledge_list){ 0 });
 	runs_destroy(&freed);
 	return err;
 }

@@ -79,15 +79,15 @@ static bool is_past_end(const struct walk *walk, u64 slot)
 {
 	const struct check_layer *layer = walk->layer;
 	const u64 start = (walk->page.number * PAGE_SLOTS + slot) * BLOCK_BYTES;
-	const struct page *logged;
+	const struct change *logged;
 
 	if (!layer || walk->pass->blind ||
 	    start % (1ULL << layer->order) <
 		    layer->object_bytes(layer, start >> layer->order))
 		return false;
-	logged = page_table_find(&walk->pass->log.active->table,
-				 walk->page.owner, walk->page.number);
-	return !logged || !(logged->mask >> slot & 1);
+	logged = changes_find(walk->pass->log.active, walk->page.owner,
+			      walk->page.number);
+	return !change_entry(logged, slot);
 }
 
 /*

@@ -13,7 +13,7 @@ static bool has_changes(const struct store *store)
 {
 	const struct changes *active = store->index.active;
 
-	return active->table.count || active->orphans.count;
+	return active->count || active->orphans.count;
 }
 
 static int save(struct store *store)
@@ -26,7 +26,6 @@ static int save(struct store *store)
 		return err;
 	return dev_barrier(store->dev) ?: /* rule 5 */
 		       fold_changes(store->kv, store->index.frozen,
-				    checkpoint->fold_limit,
 				    checkpoint->position, &checkpoint->freed,
 				    &store->pledges.step);
 }
@@ -53,10 +52,8 @@ static void set_limits(struct store *store)
 {
 	/* The last write to be let in may pass the limit by this much. */
 	const u64 excess = index_cost_for(RECORD_MAX_BLOCKS, BLOCK_SHIFT + 8);
-	const u64 limit = fold_cost_limit(store->kv, store->alloc.blocks);
 
-	store->checkpoint.fold_limit = limit;
-	store->checkpoint.cost_limit = limit / 2 - excess;
+	store->checkpoint.cost_limit = fold_cost_limit(store->kv) / 2 - excess;
 }
 
 static void freeze(struct store *store, struct log_position position)
@@ -231,7 +228,7 @@ static bool is_due(const struct store *store)
 	const struct checkpoint *checkpoint = &store->checkpoint;
 	const struct changes *active = store->index.active;
 
-	return active->table.count >= checkpoint->page_limit / 2 ||
+	return active->pages >= checkpoint->page_limit / 2 ||
 	       active->cost >= checkpoint->cost_limit / 2 ||
 	       active->written > store->alloc.free / 2 ||
 	       store->log.next - checkpoint->seq >=
@@ -259,7 +256,7 @@ bool checkpoint_has_room(const struct store *store, u64 pages, u64 cost)
 {
 	const struct changes *active = store->index.active;
 
-	return active->table.count + pages < store->checkpoint.page_limit &&
+	return active->pages + pages < store->checkpoint.page_limit &&
 	       active->cost + cost < store->checkpoint.cost_limit;
 }
 

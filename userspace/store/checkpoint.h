@@ -39,7 +39,6 @@ struct checkpoint {
 	struct job job;
 	struct list covered;
 	struct log_position position;
-	u64 fold_limit;
 	struct runs chunks; /* for RocksDB */
 	struct runs freed;
 	bool moved; /* some of those, and reads since the freeze may hold them

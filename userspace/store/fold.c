@@ -2,7 +2,6 @@
 #include "store/edit.h"
 #include "store/fold.h"
 #include "store/parts.h"
-#include "store/used.h"
 
 /* After this many operands a page is written whole, to keep its reads quick. */
 #define MAX_MERGES 16
@@ -46,106 +45,106 @@ static void fold_page(struct edit *edit, struct page *page,
 }
 
 /* Most writes go to objects that the saved map already names. */
-static void fold_map_page(struct edit *edit, struct page *page,
-			  const struct page *change, u64 *spare)
+static void keep_news(struct page *change, const struct page *map)
 {
-	struct page news;
+	for_each_bit(slot, change->mask & map->mask) {
+		const struct entry *saved = &map->entries[slot];
+		struct entry *state = &change->entries[slot];
 
-	news.owner = change->owner;
-	news.number = change->number;
-	news.merges = change->merges;
-	news.mask = change->mask;
-	for_each_bit(slot, change->mask) {
-		const struct entry *saved = &page->entries[slot];
-		struct entry *state = &news.entries[slot];
-
-		*state = change->entries[slot];
-		if (!(page->mask >> slot & 1))
-			continue;
 		parts_join(state, saved);
 		if (state->addr == saved->addr &&
 		    state->checksum == saved->checksum)
-			news.mask &= ~(1ULL << slot);
+			change->mask &= ~(1ULL << slot);
 	}
-	if (news.mask)
-		fold_page(edit, page, &news, spare);
 }
 
-static int fold_group(struct edit *edit, const struct page *const *changed,
+static void fold_change(struct edit *edit, struct page *page,
+			const struct change *packed, u64 *spare)
+{
+	struct page change;
+
+	change.owner = packed->owner;
+	change.number = packed->number;
+	change.mask = packed->mask;
+	change.merges = 1;
+	change_overlay(&change, packed);
+	if (page_plane(&change) == PLANE_MAP)
+		keep_news(&change, page);
+	if (change.mask)
+		fold_page(edit, page, &change, spare);
+}
+
+static int fold_group(struct edit *edit, const struct change *const *group,
 		      size_t count, u64 *spare)
 {
 	struct page_key keys[EDIT_GROUP] = { 0 };
 	int err;
 
 	for (size_t i = 0; i < count; i++)
-		keys[i] = page_key(changed[i]->owner, changed[i]->number);
+		keys[i] = page_key(group[i]->owner, group[i]->number);
 	err = edit_fetch(edit, keys, count);
 	for (size_t i = 0; i < count && !err; i++)
-		(page_plane(changed[i]) == PLANE_MAP ?
-			 fold_map_page :
-			 fold_page)(edit, &edit->fetched[i], changed[i], spare);
+		fold_change(edit, &edit->fetched[i], group[i], spare);
 	return err;
 }
 
 static int by_key(const void *a, const void *b)
 {
-	const struct page *x = *(const struct page *const *)a;
-	const struct page *y = *(const struct page *const *)b;
+	const struct change *x = *(const struct change *const *)a;
+	const struct change *y = *(const struct change *const *)b;
 
 	if (x->owner != y->owner)
 		return x->owner < y->owner ? -1 : 1;
 	return (x->number > y->number) - (x->number < y->number);
 }
 
-static const struct page **sorted_pages(const struct changes *changes)
+static const struct change **sort_changes(const struct changes *changes)
 {
-	const struct page **pages =
-		xreallocarray(NULL, changes->table.count, sizeof(void *));
-	const struct page *page;
+	const struct change **sorted =
+		xreallocarray(NULL, changes->count, sizeof(void *));
 	size_t count = 0;
 
-	for (u32 plane = 0; plane < ARRAY_SIZE(changes->pages); plane++)
-		list_for_each_entry(page, &changes->pages[plane], link)
-			pages[count++] = page;
-	qsort(pages, count, sizeof(void *), by_key);
-	return pages;
+	for (enum plane plane = 0; plane < PLANES; plane++)
+		for (const struct change *change = changes->first[plane];
+		     change; change = change->next)
+			sorted[count++] = change;
+	qsort(sorted, count, sizeof(void *), by_key);
+	return sorted;
 }
 
 /*
- * The free list's keys come on top of the cost: no more than one for each span,
- * and never as much as the cost itself.
+ * One block is for the position and the statistics. The free list's keys, of
+ * 512 bytes for each GiB at most, vanish in the slack that RocksDB's room has.
  */
-u64 fold_cost_limit(struct kv *kv, u64 blocks)
+u64 fold_cost_limit(struct kv *kv)
 {
-	const u64 limit = kv_space(kv).batch_limit - BLOCK_BYTES;
-	const u64 keys = DIV_ROUND_UP(blocks, USED_SPAN) * sizeof(__be64);
-
-	return limit - MIN(keys, limit / 2);
+	return kv_space(kv).batch_limit - BLOCK_BYTES;
 }
 
 struct lifetime fold_lifetime(const struct changes *changes)
 {
 	return (struct lifetime){ {
 		[LIFETIME_BYTES_WRITTEN] = changes->written * BLOCK_BYTES,
-		[LIFETIME_PAGES_CHANGED] = changes->table.count,
+		[LIFETIME_PAGES_CHANGED] = changes->count,
 	} };
 }
 
-int fold_changes(struct kv *kv, const struct changes *changes, u64 cost_limit,
+int fold_changes(struct kv *kv, const struct changes *changes,
 		 struct log_position position, struct runs *freed,
 		 struct pledge_list *pledges)
 {
-	const struct page **pages = sorted_pages(changes);
-	const size_t count = changes->table.count;
+	const struct change **sorted = sort_changes(changes);
+	const u64 cost_limit = fold_cost_limit(kv);
+	const size_t count = changes->count;
 	struct edit *edit = edit_begin(kv, freed);
 	u64 spare = cost_limit - MIN(changes->cost, cost_limit);
 	int err = 0;
 
 	edit->pledges = pledges;
 	for (size_t i = 0; i < count && !err; i += EDIT_GROUP)
-		err = fold_group(edit, pages + i, MIN(count - i, EDIT_GROUP),
+		err = fold_group(edit, sorted + i, MIN(count - i, EDIT_GROUP),
 				 &spare);
-	free(pages);
+	free(sorted);
 	state_put_position(edit->batch, position);
 	if (count)
 		state_add_lifetime(edit->batch, fold_lifetime(changes));

@@ -9,13 +9,8 @@ void index_init(struct index *index, struct sched *sched, struct kv *kv,
 {
 	index->sched = sched;
 	index->kv = kv;
-	for (u32 i = 0; i < ARRAY_SIZE(index->generations); i++) {
-		struct changes *changes = &index->generations[i];
-
-		page_table_init(&changes->table, changes_limit);
-		list_init(&changes->pages[PLANE_BLOCKS]);
-		list_init(&changes->pages[PLANE_MAP]);
-	}
+	for (u32 i = 0; i < ARRAY_SIZE(index->generations); i++)
+		changes_init(&index->generations[i], changes_limit);
 	index->active = &index->generations[0];
 	index->frozen = &index->generations[1];
 	page_table_init(&index->cache, cache_limit);
@@ -43,14 +38,8 @@ static void free_pages(struct list *pages)
 
 void index_destroy(struct index *index)
 {
-	for (u32 i = 0; i < ARRAY_SIZE(index->generations); i++) {
-		struct changes *changes = &index->generations[i];
-
-		free_pages(&changes->pages[PLANE_BLOCKS]);
-		free_pages(&changes->pages[PLANE_MAP]);
-		page_table_destroy(&changes->table);
-		runs_destroy(&changes->orphans);
-	}
+	for (u32 i = 0; i < ARRAY_SIZE(index->generations); i++)
+		changes_destroy(&index->generations[i]);
 	task_cancel(&index->depart);
 	sieve_destroy(&index->sieve);
 	free_pages(&index->lru);
@@ -58,7 +47,7 @@ void index_destroy(struct index *index)
 	page_table_destroy(&index->cache);
 }
 
-static struct page *new_page(struct index *index, u64 owner, u64 number)
+static struct page *new_page(struct index *index)
 {
 	struct page *page = list_pop(&index->spare, struct page, link);
 
@@ -68,31 +57,11 @@ static struct page *new_page(struct index *index, u64 owner, u64 number)
 		index->nr_pages++;
 		share_grown(index);
 	}
-	page->owner = owner;
-	page->number = number;
-	page->mask = 0;
-	page->merges = 1;
 	return page;
 }
 
-static struct page *changed_page(struct index *index, u64 owner, u64 number)
+static void fill_entries(struct entry *entries, const struct record *part)
 {
-	struct changes *changes = index->active;
-	struct page *page = page_table_find(&changes->table, owner, number);
-
-	if (!page) {
-		page = new_page(index, owner, number);
-		page_table_add(&changes->table, page);
-		list_add_tail(&changes->pages[page_plane(page)], &page->link);
-		changes->cost += PAGE_COST;
-	}
-	return page;
-}
-
-static void fill_page(struct page *page, const struct record *part)
-{
-	const u64 first = part->block % PAGE_SLOTS;
-
 	for (u32 i = 0; i < part->count; i++) {
 		struct entry entry = { .addr = part->addr };
 
@@ -101,9 +70,8 @@ static void fill_page(struct page *page, const struct record *part)
 			entry.csum_type = part->csum_type;
 			entry.checksum = record_sum(part, i).value;
 		}
-		page->entries[first + i] = entry;
+		entries[i] = entry;
 	}
-	page->mask |= bit_range(first, part->count);
 }
 
 /* A snapshot puts a new layer on top, which has none of the page's entries. */
@@ -126,21 +94,23 @@ static void set_in_page(struct index *index, const struct view *view,
 			enum plane plane, const struct record *part)
 {
 	const u64 number = part->block / PAGE_SLOTS;
-	const u64 slots = bit_range(part->block % PAGE_SLOTS, part->count);
+	const u32 slot = part->block % PAGE_SLOTS;
 	struct changes *changes = index->active;
+	struct entry *entries =
+		changes_open(changes, page_owner(part->layer, plane), number,
+			     slot, part->count);
 	struct page *page =
-		changed_page(index, page_owner(part->layer, plane), number);
+		view ? find_cached(index, view, plane, number) : NULL;
 
-	for_each_bit(slot, page->mask & slots)
-		if (addr_is_data(page->entries[slot].addr))
-			runs_add(&changes->orphans, page->entries[slot].addr,
-				 1);
-	fill_page(page, part);
+	for (u32 i = 0; i < part->count; i++)
+		if (addr_is_data(entries[i].addr))
+			runs_add(&changes->orphans, entries[i].addr, 1);
+	fill_entries(entries, part);
 	changes->cost += part->count * ENTRY_COST;
-
-	page = view ? find_cached(index, view, plane, number) : NULL;
-	if (page)
-		fill_page(page, part);
+	if (!page)
+		return;
+	memcpy(&page->entries[slot], entries, part->count * sizeof(*entries));
+	page->mask |= bit_range(slot, part->count);
 }
 
 static void set_entries(struct index *index, const struct view *view,
@@ -179,13 +149,10 @@ static void touch_object(struct index *index, const struct view *view,
 			 const struct record *record)
 {
 	const u64 object = record->block >> (record->order - BLOCK_SHIFT);
-	const u64 slot = object % PAGE_SLOTS;
-	struct page *page =
-		changed_page(index, page_owner(record->layer, PLANE_MAP),
-			     object / PAGE_SLOTS);
-	const struct entry before = page->mask >> slot & 1 ?
-					    page->entries[slot] :
-					    (struct entry){ 0 };
+	struct entry *changed = changes_open(
+		index->active, page_owner(record->layer, PLANE_MAP),
+		object / PAGE_SLOTS, object % PAGE_SLOTS, 1);
+	const struct entry before = *changed;
 	struct entry state = { .addr = ADDR_EXISTS };
 
 	if (view && view->nr_layers > 1)
@@ -195,7 +162,7 @@ static void touch_object(struct index *index, const struct view *view,
 		set_objects(index, view, record->layer, object, object + 1,
 			    ADDR_EXISTS);
 	parts_join(&state, &before);
-	page->entries[slot] = state;
+	*changed = state;
 }
 
 void index_apply(struct index *index, const struct view *view,
@@ -204,6 +171,7 @@ void index_apply(struct index *index, const struct view *view,
 	const u32 shift = record->order - BLOCK_SHIFT;
 	const u64 round = (1ULL << shift) - 1;
 	const u64 start = record->block, end = start + record->count;
+	const u64 pages = index->active->pages;
 
 	set_entries(index, view, PLANE_BLOCKS, record);
 	if (addr_is_data(record->addr))
@@ -221,6 +189,8 @@ void index_apply(struct index *index, const struct view *view,
 		set_objects(index, view, record->layer,
 			    (start + round) >> shift, end >> shift,
 			    record->addr);
+	index->nr_pages += index->active->pages - pages;
+	share_grown(index);
 }
 
 u64 index_pages_for(u64 count)
@@ -241,26 +211,15 @@ void index_freeze(struct index *index)
 {
 	struct changes *empty = index->frozen;
 
-	assert(!empty->table.count);
+	assert(!empty->count);
 	index->frozen = index->active;
 	index->active = empty;
 }
 
 void index_thaw(struct index *index)
 {
-	struct changes *changes = index->frozen;
-	struct page *page;
-
-	for (u32 plane = 0; plane < ARRAY_SIZE(changes->pages); plane++) {
-		while ((page = list_pop(&changes->pages[plane], struct page,
-					link))) {
-			page_table_remove(&changes->table, page);
-			list_add_tail(&index->spare, &page->link);
-		}
-	}
-	changes->cost = 0;
-	changes->written = 0;
-	changes->orphans.count = 0;
+	index->nr_pages -= index->frozen->pages;
+	changes_clear(index->frozen);
 	index->thaws++;
 }
 
@@ -276,22 +235,25 @@ struct page *index_cached(struct index *index, const struct view *view,
 	return page;
 }
 
-/* A layer is written only before its children, so time orders the layers too.
- */
-static void overlay_changes(struct page *page, const struct changes *changes,
-			    const struct view *view)
+/* Layers are written before their children, so time orders them too. */
+static void overlay_changes(const struct changes *changes,
+			    const struct view *view, enum plane plane,
+			    u64 first, struct page *pages, u32 count)
 {
-	for (size_t i = view->nr_layers; i--;) {
-		const struct page *changed = page_table_find(
-			&changes->table,
-			page_owner(view->layers[i], page_plane(page)),
-			page->number);
+	for (size_t i = changes->count ? view->nr_layers : 0; i--;) {
+		const u64 owner = page_owner(view->layers[i], plane);
 
-		if (!changed)
+		if (!changes_may_touch(changes, view->layers[i]))
 			continue;
-		page_overlay(page, changed);
-		if (!i)
-			page->mask |= changed->mask;
+		for (u32 n = 0; n < count; n++) {
+			const struct change *change =
+				changes_find(changes, owner, first + n);
+
+			if (change)
+				change_overlay(&pages[n], change);
+			if (change && !i)
+				pages[n].mask |= change->mask;
+		}
 	}
 }
 
@@ -316,23 +278,33 @@ void index_resize(struct index *index, u64 cache_limit)
 		free_page(page);
 }
 
-void index_admit(struct index *index, const struct view *view, enum plane plane,
-		 const struct page *saved)
+void index_forget(struct index *index)
 {
-	struct page *page;
-
-	if (index_cached(index, view, plane, saved->number))
-		return;
-	if (index->cache.count >= index->cache_limit)
+	while (index->cache.count)
 		evict(index);
-	page = new_page(index, page_owner(view->id, plane), saved->number);
-	page->mask = saved->mask;
-	page->top = view->layers[0];
-	memcpy(page->entries, saved->entries, sizeof(page->entries));
-	overlay_changes(page, index->frozen, view);
-	overlay_changes(page, index->active, view);
-	page_table_add(&index->cache, page);
-	list_add_tail(&index->lru, &page->link);
+	index->thaws++;
+}
+
+void index_admit(struct index *index, const struct view *view, enum plane plane,
+		 u64 first, struct page *saved, u32 count)
+{
+	overlay_changes(index->frozen, view, plane, first, saved, count);
+	overlay_changes(index->active, view, plane, first, saved, count);
+	for (u32 i = 0; i < count; i++) {
+		struct page *page;
+
+		if (index_cached(index, view, plane, first + i))
+			continue;
+		if (index->cache.count >= index->cache_limit)
+			evict(index);
+		page = new_page(index);
+		*page = saved[i];
+		page->owner = page_owner(view->id, plane);
+		page->number = first + i;
+		page->top = view->layers[0];
+		page_table_add(&index->cache, page);
+		list_add_tail(&index->lru, &page->link);
+	}
 }
 
 static bool view_has_map(const struct view *view, u64 owner)
@@ -346,13 +318,12 @@ static bool view_has_map(const struct view *view, u64 owner)
 u64 index_next_changed_map(const struct index *index, const struct view *view,
 			   u64 number, u64 limit)
 {
-	const struct page *page;
-
 	for (u32 i = 0; i < ARRAY_SIZE(index->generations); i++)
-		list_for_each_entry(
-			page, &index->generations[i].pages[PLANE_MAP], link)
-			if (page->number >= number && page->number < limit &&
-			    view_has_map(view, page->owner))
-				limit = page->number;
+		for (const struct change *map =
+			     index->generations[i].first[PLANE_MAP];
+		     map; map = map->next)
+			if (map->number >= number && map->number < limit &&
+			    view_has_map(view, map->owner))
+				limit = map->number;
 	return limit;
 }

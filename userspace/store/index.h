@@ -9,25 +9,11 @@
 #define STORE_INDEX_H
 
 #include "base/sched.h"
+#include "store/changes.h"
 #include "store/page_table.h"
 #include "store/record.h"
-#include "store/runs.h"
 #include "store/share.h"
 #include "store/sieve.h"
-
-/* The most that an entry, and a page without them, add to a RocksDB batch. */
-#define ENTRY_COST (PAGE_ENTRY_BYTES + 2 * sizeof(__le16))
-#define PAGE_COST 40
-
-/* One generation of changes: all that a stretch of the log did. */
-struct changes {
-	struct page_table table;
-	struct list pages[2]; /* by plane */
-	u64 cost;
-	u64 written; /* data blocks */
-	/* Blocks that no index will ever reference, but the log still does. */
-	struct runs orphans;
-};
 
 /* The layers that a volume reads, the written one first. */
 struct view {
@@ -50,7 +36,7 @@ struct index {
 	struct list lru; /* the least recently used first */
 	u64 cache_limit;
 	struct list spare; /* pages */
-	u64 nr_pages; /* in all of these */
+	u64 nr_pages; /* in both of these, and the changes' memory */
 
 	struct share share;
 
@@ -73,7 +59,7 @@ void index_resize(struct index *index, u64 cache_limit);
 void index_apply(struct index *index, const struct view *view,
 		 const struct record *record);
 
-/* The most pages and cost that applying @count blocks can add. */
+/* About the most pages of memory, and the most cost, that @count blocks add. */
 u64 index_pages_for(u64 count);
 u64 index_cost_for(u64 count, u32 order);
 
@@ -86,9 +72,14 @@ void index_thaw(struct index *index);
 struct page *index_cached(struct index *index, const struct view *view,
 			  enum plane plane, u64 number);
 
-/* Caches a copy of @saved with the unsaved changes on top, unless cached. */
+/*
+ * Lays the unsaved changes over the @count pages of @saved, which begin with
+ * page @first, and caches a copy of each that is not cached.
+ */
 void index_admit(struct index *index, const struct view *view, enum plane plane,
-		 const struct page *saved);
+		 u64 first, struct page *saved, u32 count);
+/* Empties the cache, after the saved index was changed behind its back. */
+void index_forget(struct index *index);
 
 /* The first map page from @number on with unsaved changes, or @limit. */
 u64 index_next_changed_map(const struct index *index, const struct view *view,

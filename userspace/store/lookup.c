@@ -7,15 +7,18 @@
 
 #include "base/clock.h"
 #include "base/counter.h"
+#include "store/engine.h"
 #include "store/lookup.h"
 #include "store/saved.h"
 
 /* Below this depth, asking every layer is cheaper than asking their maps. */
 #define SIFT_DEPTH 3
-#define TRIP_LOADS 16
-/* While one trip is under way, another leaves only with so many. */
-#define ENOUGH_LOADS 8
 #define MAX_TRIPS 4
+/* Several short trips overlap better than a long one. */
+#define USUAL_LOADS 8
+#define MAX_LOADS 16
+/* While one trip is under way, another leaves only with so many. */
+#define ENOUGH_LOADS 4
 
 struct lookup {
 	struct job job; /* of a seek */
@@ -24,6 +27,8 @@ struct lookup {
 	enum plane plane;
 	u64 first, end; /* page numbers */
 	struct stack stack;
+	bool holding; /* back the checkpoints of @era */
+	u32 era;
 	int err;
 	struct list waiters;
 	struct list link;
@@ -49,7 +54,7 @@ struct trip {
 	struct job job;
 	struct index *index;
 	u32 count;
-	struct lookup *loads[TRIP_LOADS];
+	struct lookup *loads[MAX_LOADS];
 };
 
 static void copy_stack(struct lookup *lookup)
@@ -69,11 +74,24 @@ static void copy_stack(struct lookup *lookup)
 		lookup->stack.layers[i] = view->layers[view->nr_layers - 1 - i];
 }
 
-/* Changes that were saved and forgotten meanwhile are in neither place. */
-static bool is_stale(const struct lookup *lookup)
+static struct store *store_of(const struct lookup *lookup)
 {
-	return !lookup->err && (lookup->stack.thaws != lookup->index->thaws ||
-				lookup->stack.version != lookup->view->version);
+	return container_of(lookup->index, struct store, index);
+}
+
+/*
+ * Changes that were saved and forgotten meanwhile are in neither place. Later
+ * checkpoints then wait for the lookup, which they might outrun for ever.
+ */
+static bool must_repeat(struct lookup *lookup)
+{
+	if (lookup->err || (lookup->stack.thaws == lookup->index->thaws &&
+			    lookup->stack.version == lookup->view->version))
+		return false;
+	if (!lookup->holding)
+		lookup->era = checkpoint_hold(store_of(lookup));
+	lookup->holding = true;
+	return true;
 }
 
 static void finish(struct lookup *lookup)
@@ -84,6 +102,8 @@ static void finish(struct lookup *lookup)
 	if (list_linked(&lookup->link))
 		list_del(&lookup->link);
 	wake_all(&lookup->waiters, lookup->err ? -EIO : 0);
+	if (lookup->holding)
+		checkpoint_release(store_of(lookup), lookup->era);
 	free(lookup->stack.layers);
 	free(lookup);
 }
@@ -108,7 +128,7 @@ static void ask_page(struct query *query, struct lookup *lookup, size_t layer,
 	const struct stack *stack = &lookup->stack;
 
 	if (query->count == query->room) {
-		query->room = 2 * query->room + TRIP_LOADS;
+		query->room = 2 * query->room + MAX_LOADS;
 		query->keys = xreallocarray(query->keys, query->room,
 					    sizeof(*query->keys));
 		query->targets = xreallocarray(query->targets, query->room,
@@ -205,11 +225,8 @@ static void admit(struct lookup *lookup)
 
 	for (u64 i = 0; i < count; i++)
 		share_note(lookup->index, &lookup->pages[i]);
-	for (u64 i = 0; i < count; i++) {
-		lookup->pages[i].number = lookup->first + i;
-		index_admit(lookup->index, lookup->view, lookup->plane,
-			    &lookup->pages[i]);
-	}
+	index_admit(lookup->index, lookup->view, lookup->plane, lookup->first,
+		    lookup->pages, count);
 }
 
 static void trip_done(struct job *job)
@@ -223,7 +240,7 @@ static void trip_done(struct job *job)
 	for (u32 i = 0; i < trip->count; i++) {
 		struct lookup *lookup = trip->loads[i];
 
-		if (is_stale(lookup)) {
+		if (must_repeat(lookup)) {
 			board(lookup);
 			continue;
 		}
@@ -236,12 +253,14 @@ static void trip_done(struct job *job)
 
 static void start_trip(struct index *index)
 {
+	const u32 seats = CLAMP(index->nr_boarding / (MAX_TRIPS - index->trips),
+				USUAL_LOADS, MAX_LOADS);
 	struct trip *trip = xzalloc(sizeof(*trip));
 
 	trip->index = index;
 	trip->job.work = trip_work;
 	trip->job.done = trip_done;
-	for (; index->nr_boarding && trip->count < TRIP_LOADS;
+	for (; index->nr_boarding && trip->count < seats;
 	     index->nr_boarding--) {
 		struct lookup *lookup = container_of(
 			list_shift(&index->boarding), struct lookup, boarding);
@@ -262,6 +281,15 @@ static void depart(struct task *task)
 		start_trip(index);
 }
 
+/* Each page of a map is a key in every layer, which no sieve can spare. */
+static bool wants_neighbours(const struct index *index, const struct view *view,
+			     enum plane plane)
+{
+	return index->cache.count < index->cache_limit &&
+	       index->cache_limit == index->share.cached_pages &&
+	       (plane == PLANE_BLOCKS || view->nr_layers < SIFT_DEPTH);
+}
+
 /*
  * Loads all the pages, cached or not, so that none can be evicted while the
  * others are read. While the cache has room, neighbours come along.
@@ -276,8 +304,7 @@ static struct lookup *load(struct index *index, const struct view *view,
 		    lookup->first <= first && end <= lookup->end)
 			return lookup;
 
-	if (index->cache.count < index->cache_limit &&
-	    index->cache_limit == index->share.cached_pages) {
+	if (wants_neighbours(index, view, plane)) {
 		first = ROUND_DOWN(first, LOOKUP_PAGES);
 		end = ROUND_UP(end, LOOKUP_PAGES);
 	}
@@ -335,7 +362,7 @@ static void seek_done(struct job *job)
 {
 	struct lookup *lookup = container_of(job, struct lookup, job);
 
-	if (is_stale(lookup)) {
+	if (must_repeat(lookup)) {
 		start_seek(lookup);
 		return;
 	}

@@ -108,19 +108,6 @@ static void work(struct job *job)
 	check->next = MIN(walk.next * PAGE_SLOTS, check->end);
 }
 
-/* Reads ask the maps which layers to look at, so what they cached is suspect.
- */
-static void forget_cache(struct index *index)
-{
-	struct page *page;
-
-	while ((page = list_pop(&index->lru, struct page, link))) {
-		page_table_remove(&index->cache, page);
-		list_add_tail(&index->spare, &page->link);
-	}
-	index->thaws++;
-}
-
 static void finish(struct job *job)
 {
 	struct checker *checker = container_of(job, struct checker, job);
@@ -129,8 +116,8 @@ static void finish(struct job *job)
 	store->jobs--;
 	if (checker->mended && checker->err)
 		store_fail(store, checker->err, "mending an object map");
-	else if (checker->mended)
-		forget_cache(&store->index);
+	else if (checker->mended) /* reads went by the map */
+		index_forget(&store->index);
 	checker->done(checker->arg, checker->err ? -EIO : 0);
 	free(checker);
 }

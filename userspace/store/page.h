@@ -22,6 +22,7 @@
 enum plane {
 	PLANE_BLOCKS,
 	PLANE_MAP,
+	PLANES,
 };
 
 /* An entry's address is a device block's number, or one of these. */
@@ -70,9 +71,27 @@ static inline u64 page_owner(u64 id, enum plane plane)
 	return id << 1 | plane;
 }
 
+static inline u64 owner_id(u64 owner)
+{
+	return owner >> 1;
+}
+
+static inline enum plane owner_plane(u64 owner)
+{
+	return owner & 1;
+}
+
 static inline enum plane page_plane(const struct page *page)
 {
-	return page->owner & 1;
+	return owner_plane(page->owner);
+}
+
+/* Its high bits are the best. */
+static inline u64 page_hash(u64 owner, u64 number)
+{
+	const u64 golden = 0x9e3779b97f4a7c15;
+
+	return (owner * golden + number) * golden;
 }
 
 #define for_each_bit(bit, mask)                             \

@@ -33,9 +33,8 @@ static inline void page_table_destroy(struct page_table *table)
 static inline struct page **page_table_slot(const struct page_table *table,
 					    u64 owner, u64 number)
 {
-	const u64 golden = 0x9e3779b97f4a7c15;
-	const u64 hash = (owner * golden + number) * golden;
-	struct page **slot = &table->buckets[hash >> table->shift];
+	struct page **slot =
+		&table->buckets[page_hash(owner, number) >> table->shift];
 
 	while (*slot && ((*slot)->number != number || (*slot)->owner != owner))
 		slot = &(*slot)->chain;

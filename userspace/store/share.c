@@ -4,8 +4,8 @@
 #include "store/kv/kv.h"
 
 #define PAGE_BYTES (sizeof(struct page) + 4 * sizeof(void *))
-/* Recovery saves up to two generations of changes, so this bounds its time. */
-#define MAX_CHANGED_PAGES 32768
+/* The most changes that one batch of RocksDB's can save take no more. */
+#define MAX_CHANGED_PAGES 8192
 #define STEPS 16 /* in which the cache's limit moves */
 #define LEAST_STEPS 2
 /* With fewer entries than this, a page is several times smaller in RocksDB. */
