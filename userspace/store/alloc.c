@@ -268,37 +268,28 @@ struct run alloc_find_last(const struct alloc *alloc, u64 end, u64 least,
 	return (struct run){ 0 };
 }
 
-/* Memory that is never written stays unbacked, which realloc would undo. */
-static void *enlarge(void *old, size_t old_bytes, size_t bytes)
+/* With 0 @blocks, it frees them. */
+static void size_tables(struct alloc *alloc, u64 blocks)
 {
-	void *memory = mempool_area(MEMPOOL_allocator, bytes);
+	const u64 segments = blocks / SEGMENT_BLOCKS;
 
-	if (old)
-		memcpy(memory, old, old_bytes);
-	mempool_free(old);
-	return memory;
+	alloc->bits = mempool_remap(MEMPOOL_allocator, alloc->bits, blocks / 8);
+	alloc->used = mempool_remap(MEMPOOL_allocator, alloc->used,
+				    segments * sizeof(u16));
+	for (u32 i = 0; i < ALLOC_CLASSES; i++)
+		alloc->classes[i].members = mempool_remap(
+			MEMPOOL_allocator, alloc->classes[i].members,
+			ROUND_UP(segments, 64) / 8);
 }
 
 void alloc_grow(struct alloc *alloc, u64 blocks)
 {
-	const u64 before = alloc->blocks / SEGMENT_BLOCKS;
-	const u64 after = blocks / SEGMENT_BLOCKS;
-
-	alloc->bits = enlarge(alloc->bits, alloc->blocks / 8, blocks / 8);
-	alloc->used =
-		enlarge(alloc->used, before * sizeof(u16), after * sizeof(u16));
-	for (u32 i = 0; i < ALLOC_CLASSES; i++)
-		alloc->classes[i].members = enlarge(alloc->classes[i].members,
-						    ROUND_UP(before, 64) / 8,
-						    ROUND_UP(after, 64) / 8);
+	size_tables(alloc, blocks);
 	alloc->free += blocks - alloc->blocks;
 	alloc->blocks = blocks;
 }
 
 void alloc_destroy(struct alloc *alloc)
 {
-	mempool_free(alloc->bits);
-	mempool_free(alloc->used);
-	for (u32 i = 0; i < ALLOC_CLASSES; i++)
-		mempool_free(alloc->classes[i].members);
+	size_tables(alloc, 0);
 }
