@@ -2,7 +2,8 @@
 #include "store/merge.h"
 #include "store/parts.h"
 
-#define WEIGH_PAGES 4096
+#define FIRST_STRIDE 16
+#define LAST_STRIDE 2048
 #define STEP_GROUPS 8
 
 struct group {
@@ -41,17 +42,24 @@ void merge_start(struct merge *merge, const struct layer_pair *pair)
 /* Walks both layers abreast, so that it costs as much as the smaller. */
 static int weigh(struct kv *kv, struct merge *merge)
 {
-	const int lower = saved_walk(kv, &merge->walk, WEIGH_PAGES, NULL, NULL);
-	const int upper =
-		saved_walk(kv, &merge->upper_walk, WEIGH_PAGES, NULL, NULL);
+	int pages = 0;
 
-	if (lower < 0 || upper < 0)
-		return MIN(lower, upper);
-	if (MIN(lower, upper) < WEIGH_PAGES) {
-		merge->downward = upper < lower;
-		next_pass(merge);
+	for (int stride = FIRST_STRIDE; stride <= LAST_STRIDE; stride *= 2) {
+		const int lower =
+			saved_walk(kv, &merge->walk, stride, NULL, NULL);
+		const int upper =
+			saved_walk(kv, &merge->upper_walk, stride, NULL, NULL);
+
+		if (lower < 0 || upper < 0)
+			return MIN(lower, upper);
+		pages += MIN(lower, upper);
+		if (MIN(lower, upper) < stride) {
+			merge->downward = upper < lower;
+			next_pass(merge);
+			break;
+		}
 	}
-	return MIN(lower, upper);
+	return pages;
 }
 
 /* Whichever of two map entries survives must stand for the blocks of both. */
@@ -152,7 +160,9 @@ int merge_step(struct kv *kv, struct merge *merge, struct runs *freed,
 	int pages = 0, err = 0;
 
 	if (merge->pass == MERGE_WEIGH)
-		return weigh(kv, merge);
+		pages = weigh(kv, merge);
+	if (pages < 0 || merge->pass == MERGE_WEIGH)
+		return pages;
 	group = xzalloc(sizeof(*group));
 	edit = edit_begin(kv, freed);
 	edit->pledges = pledges;

@@ -21,8 +21,7 @@ struct scanner {
 	u64 first, end; /* pages; @end falls as the findings fill up */
 	bool decides; /* the layer being walked is in the stack */
 	size_t count; /* in @findings, which are in order */
-	size_t nr_merged, cursor;
-	struct finding *findings, *merged;
+	struct finding *findings;
 	size_t *asked; /* which finding each key of a fetch is for */
 	int err;
 	store_done_fn *done;
@@ -48,32 +47,49 @@ static void decide(struct finding *finding, const struct page *page)
 	finding->open &= ~entries_that(page, false);
 }
 
-static void keep_before(struct scanner *scanner, u64 number)
+/* The first finding that is not before page @number. */
+static size_t place_of(const struct scanner *scanner, u64 number)
 {
-	while (scanner->cursor < scanner->count &&
-	       scanner->findings[scanner->cursor].word.first <
-		       number * PAGE_SLOTS)
-		scanner->merged[scanner->nr_merged++] =
-			scanner->findings[scanner->cursor++];
+	size_t low = 0, high = scanner->count;
+
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (scanner->findings[middle].word.first < number * PAGE_SLOTS)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
 }
 
+/* One finding too many ends the stretch before the last. */
+static void insert(struct scanner *scanner, size_t at, u64 number)
+{
+	struct finding *findings = scanner->findings;
+
+	memmove(findings + at + 1, findings + at,
+		(scanner->count - at) * sizeof(*findings));
+	findings[at] = (struct finding){ .word.first = number * PAGE_SLOTS,
+					 .open = ~0ULL };
+	if (scanner->count < SCAN_WORDS)
+		scanner->count++;
+	else
+		scanner->end = findings[SCAN_WORDS].word.first / PAGE_SLOTS;
+}
+
+/* Gives 1 once the walk has left the stretch. */
 static int add_page(void *arg, struct page *page)
 {
 	struct scanner *scanner = arg;
-	struct finding *finding;
-	size_t before;
+	const size_t at = place_of(scanner, page->number);
+	struct finding *finding = &scanner->findings[at];
 
-	keep_before(scanner, page->number);
-	before = scanner->nr_merged;
-	keep_before(scanner, page->number + 1);
-	finding = &scanner->merged[before];
-	if (scanner->nr_merged == before) {
-		scanner->nr_merged++;
-		*finding = (struct finding){
-			.word.first = page->number * PAGE_SLOTS,
-			.open = ~0ULL,
-		};
-	}
+	if (page->number >= scanner->end)
+		return 1;
+	if (at == scanner->count ||
+	    finding->word.first != page->number * PAGE_SLOTS)
+		insert(scanner, at, page->number);
 	finding->word.changed |= entries_that(page, false);
 	if (scanner->decides)
 		decide(finding, page);
@@ -84,24 +100,10 @@ static int add_layer(struct scanner *scanner, u64 layer)
 {
 	struct page_walk walk = { page_owner(layer, scanner->plane),
 				  scanner->first, scanner->end };
-	struct finding *const old = scanner->findings;
-	int result;
+	const int result = saved_walk(scanner->store->kv, &walk, UINT32_MAX,
+				      add_page, scanner);
 
-	scanner->cursor = 0;
-	scanner->nr_merged = 0;
-	result = saved_walk(scanner->store->kv, &walk, SCAN_WORDS, add_page,
-			    scanner);
-	if (result <= 0)
-		return result;
-	keep_before(scanner, walk.next);
-	scanner->findings = scanner->merged;
-	scanner->merged = old;
-	scanner->count = MIN(scanner->nr_merged, SCAN_WORDS);
-	scanner->end = walk.next;
-	if (scanner->nr_merged > SCAN_WORDS)
-		scanner->end =
-			scanner->findings[SCAN_WORDS].word.first / PAGE_SLOTS;
-	return 0;
+	return MIN(result, 0);
 }
 
 static int found_below(void *arg, size_t i, struct slice value)
@@ -187,14 +189,12 @@ static void finish(struct job *job)
 		publish(scanner);
 	scanner->done(scanner->arg, scanner->err ? -EIO : 0);
 	free(scanner->findings);
-	free(scanner->merged);
 	free(scanner);
 }
 
 void store_scan(struct store *store, struct layer_scan *scan,
 		store_done_fn *done, void *arg)
 {
-	const size_t room = 2 * SCAN_WORDS;
 	struct scanner *scanner = xzalloc(sizeof(*scanner));
 
 	assert(scan->next < scan->end && scan->depth <= scan->count);
@@ -205,8 +205,8 @@ void store_scan(struct store *store, struct layer_scan *scan,
 		.plane = scan->objects ? PLANE_MAP : PLANE_BLOCKS,
 		.first = scan->next / PAGE_SLOTS,
 		.end = DIV_ROUND_UP(scan->end, PAGE_SLOTS),
-		.findings = xreallocarray(NULL, room, sizeof(struct finding)),
-		.merged = xreallocarray(NULL, room, sizeof(struct finding)),
+		.findings = xreallocarray(NULL, SCAN_WORDS + 1,
+					  sizeof(struct finding)),
 		.done = done,
 		.arg = arg,
 	};
