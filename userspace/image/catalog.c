@@ -47,6 +47,7 @@ struct catalog *catalog_new(void)
 	list_init(&catalog->claim_waiters);
 	list_init(&catalog->unowned);
 	watch_init(&catalog->watch);
+	volumes_init(&catalog->volumes);
 	list_init(&catalog->changes);
 	list_init(&catalog->proxies);
 	list_init(&catalog->caches);
@@ -303,6 +304,7 @@ void catalog_close(struct catalog *catalog)
 		free_image(catalog->by_uuid.items[i]);
 	free_layers(&catalog->unowned);
 	task_cancel(&catalog->merge_task);
+	task_cancel(&catalog->volumes.trim);
 	timer_cancel(&catalog->watch.timer);
 	list_for_each_entry_safe(pool, next, &catalog->pools, link)
 		pool_free(pool);

@@ -10,7 +10,7 @@ void face_submit(struct face *face, struct io *io)
 				     (io->object << face->info.storage.order) +
 					     io->offset);
 	else
-		array_submit(face->volume, io);
+		array_submit(face_volume(face), io);
 }
 
 bool image_is_remote(const struct opener *opener)

@@ -101,8 +101,9 @@ bool image_stack_above(const struct image_info *info,
 	     layer = layer->parent) {
 		const bool own = layer->image == face_of(info)->image;
 
-		recent &= own && (layer == top || !layer->face ||
-				  !is_listed(layer->face, false));
+		recent = recent && own &&
+			 (layer == top || !layer->face ||
+			  !is_listed(layer->face, false));
 		if (layer->empty)
 			continue;
 		stack->layers[stack->count++] = layer->id;

@@ -108,6 +108,8 @@ int head_check_freeze(const struct change *change, const char *name,
 		      bool counted)
 {
 	const struct image *image = change->image;
+	const bool limited =
+		counted && image->head.info.snap_limit != NO_SNAPSHOT_LIMIT;
 	const struct face *face;
 	u64 count = 0;
 
@@ -118,11 +120,11 @@ int head_check_freeze(const struct change *change, const char *name,
 			return fail(change->error, -EEXIST,
 				    "snapshot '%s@%s' already exists",
 				    image->spec, name);
-		count += !face->info.removed && !face->view &&
+		count += limited && !face->info.removed && !face->view &&
 			 !face->info.group &&
 			 !is_mirror_name(&face->info, face->snap);
 	}
-	if (counted && count >= image->head.info.snap_limit &&
+	if (limited && count >= image->head.info.snap_limit &&
 	    !is_mirror_name(&image->head.info, name))
 		return fail(
 			change->error, -EDQUOT,

@@ -7,31 +7,10 @@
 #include "image/proxy.h"
 #include "image/replica.h"
 
-struct array_volume *face_volume(struct face *face)
-{
-	if (!face->volume) {
-		const struct image_stack stack = image_stack(&face->info);
-
-		face->volume = array_volume_open(
-			face->image->catalog->array, face->info.placement,
-			face->info.storage.order, stack.layers, stack.count);
-		free(stack.layers);
-	}
-	return face->volume;
-}
-
-void face_close_volume(struct face *face)
-{
-	if (face->volume)
-		array_volume_close(face->volume);
-	face->volume = NULL;
-}
-
 void image_open_info(const struct image_info *info, struct opener *opener)
 {
 	struct face *face = face_of(info);
 
-	face_volume(face);
 	image_configure(face->image);
 	opener->face = face;
 	opener->layout = info->layout;
@@ -95,6 +74,7 @@ void image_close(struct opener *opener)
 		face->closed.run = snapshot_closed;
 		sched_defer(face->image->catalog->sched, &face->closed);
 	}
+	volumes_review(face->image->catalog);
 }
 
 const struct image_info *image_info(const struct opener *opener)

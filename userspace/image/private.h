@@ -44,6 +44,15 @@ struct name_claim {
 	bool group;
 };
 
+/* Idle volumes are closed while all together have more layers: 4 MiB worth. */
+#define KEPT_LAYERS (1 << 18)
+
+struct volumes {
+	struct list faces; /* those that have one, oldest first */
+	u64 layers;
+	struct task trim;
+};
+
 struct catalog {
 	struct array *array;
 	struct array_tenant tenant;
@@ -60,6 +69,7 @@ struct catalog {
 	u64 generation; /* the latest that an image was given */
 	struct list unowned; /* layers that have been read but not linked */
 	struct notebook notes;
+	struct volumes volumes;
 	struct watch watch;
 	struct upkeep upkeep;
 	struct list changes;
@@ -109,6 +119,8 @@ struct face {
 	struct layer *layer;
 	/* A head's stays open after the last opener, to keep its cache. */
 	struct array_volume *volume;
+	struct list stacked; /* while it has that */
+	size_t depth;
 	/* The objects before this one are wholly within the image. */
 	u64 whole_objects;
 	struct detour *detour; /* only a head may have one */
@@ -266,8 +278,6 @@ struct layer_record layer_record(const struct layer *layer);
 struct layer *layer_next(const struct layer *layer, const struct layer *top);
 /* The layer of @image on which all its others lie. */
 struct layer *oldest_layer(const struct image *image);
-/* Brings up to date the volumes that have @top. */
-void layer_restack(struct layer *top);
 
 /* Makes @layer the snapshot that @record describes. */
 struct face *snapshot_new(struct layer *layer,
@@ -298,10 +308,18 @@ void layer_review(struct layer *layer);
 /* For a layer that is about to be freed. */
 void reap_forget(struct layer *layer);
 
-/* image.c */
+/* volumes.c */
 
+void volumes_init(struct volumes *volumes);
+/* For when one may have become idle. */
+void volumes_review(struct catalog *catalog);
 struct array_volume *face_volume(struct face *face);
 void face_close_volume(struct face *face);
+/* Brings up to date the volumes that have @top. */
+void layer_restack(struct layer *top);
+
+/* image.c */
+
 /* Runs @task once the requests now in flight have ended. One at a time. */
 void face_drain(struct face *face, struct task *task);
 /* Holds back new requests to the head, and drains. */

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A head is read whole, and a snapshot as far as it differs from the one
- * before, so the work is at most twice the data. What is being read is open
- * only while a step's request is in flight, and may shrink or vanish between
- * steps.
+ * before, so the work is at most twice the data. A head is open only while a
+ * step's request is in flight, and may shrink or vanish between steps. A
+ * snapshot stays open, for its cache and its place, until it is removed.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +11,7 @@
 #include "array/stores.h"
 #include "base/text.h"
 #include "image/geometry.h"
+#include "image/comparison.h"
 #include "image/private.h"
 #include "image/scrub.h"
 
@@ -24,6 +25,18 @@ static void rewind_to(struct scrub *scrub, u64 snap_id)
 	scrub->block = 0;
 	scrub->suspect_end = 0;
 	scrub->scan->next = 0;
+}
+
+static void set_bookmark(struct scrub *scrub, const struct face *face)
+{
+	if (face && (!face->snap || face->info.removed))
+		face = NULL;
+	if (scrub->bookmark.face == face)
+		return;
+	if (scrub->bookmark.face)
+		image_close(&scrub->bookmark);
+	if (face)
+		image_hold(&face->info, &scrub->bookmark);
 }
 
 static void turn_to(struct scrub *scrub, const struct image *image)
@@ -163,7 +176,9 @@ static void scan_stretch(struct scrub *scrub, const struct face *face)
 static const struct face *find_face(struct scrub *scrub,
 				    const struct image *image)
 {
-	const struct image_info *info = &image->head.info;
+	const struct image_info *info = scrub->bookmark.image == image ?
+						image_info(&scrub->bookmark) :
+						&image->head.info;
 
 	while (info && info->snap_id < scrub->snap_id)
 		info = image_next_snapshot(info, true);
@@ -197,6 +212,7 @@ static void advance(struct scrub *scrub)
 	const bool exists = image && !image->hidden && !image->is_stage;
 	const struct face *face = exists ? find_face(scrub, image) : NULL;
 
+	set_bookmark(scrub, face);
 	if (face && scrub->block < stored_blocks(face)) {
 		estimate(scrub, face);
 		(scrub->block < scrub->scan->next ? read_run :
@@ -221,6 +237,7 @@ static void step(struct timer *timer)
 		advance(scrub);
 		return;
 	}
+	set_bookmark(scrub, NULL);
 	free(scrub->spec);
 	free(scrub->scan);
 	free(scrub->buffer);

@@ -45,6 +45,7 @@ struct scrub {
 	u64 *layers; /* while it scans */
 	struct timer timer;
 	struct opener opener;
+	struct opener bookmark; /* on the snapshot at hand, between steps too */
 	struct image_io io;
 	void *buffer;
 };

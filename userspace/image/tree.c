@@ -92,20 +92,6 @@ struct layer *oldest_layer(const struct image *image)
 	return layer;
 }
 
-void layer_restack(struct layer *top)
-{
-	for (struct layer *layer = top; layer; layer = layer_next(layer, top)) {
-		struct image_stack stack;
-
-		if (!layer->face || !layer->face->volume)
-			continue;
-		stack = image_stack(&layer->face->info);
-		array_volume_restack(layer->face->volume, stack.layers,
-				     stack.count);
-		free(stack.layers);
-	}
-}
-
 void face_set_size(struct face *face, u64 size)
 {
 	face->info.size = size;

@@ -155,7 +155,7 @@ static void submit(struct detour *detour, struct io *io, u64 at)
 
 	if (io->op == IO_FLUSH || ((!writes || filler->written) &&
 				   is_filled(filler, at, io->length))) {
-		array_submit(filler->image->head.volume, io);
+		array_submit(face_volume(&filler->image->head), io);
 		return;
 	}
 	errand = xzalloc(sizeof(*errand));
@@ -442,7 +442,8 @@ static void release_writes(struct filler *filler)
 		    !is_filled(filler, errand->at, errand->io->length))
 			continue;
 		list_del(&errand->link);
-		array_submit(filler->image->head.volume, end_errand(errand));
+		array_submit(face_volume(&filler->image->head),
+			     end_errand(errand));
 	}
 }
 

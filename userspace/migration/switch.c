@@ -31,7 +31,6 @@ static void drained(struct task *task)
 	struct face *head = &holding->change.image->head;
 
 	holding->flush = (struct io){ .op = IO_FLUSH, .done = flushed };
-	face_volume(head);
 	face_submit(head, &holding->flush);
 }
 
@@ -235,7 +234,6 @@ static void apply_outward(struct head_change *hc, int err)
 		array_hold(image->catalog->array, hc->record.placement);
 		array_release(image->catalog->array, hc->record.placement);
 	}
-	face_volume(&image->head);
 }
 
 int check_may_switch(const struct migration *migration, struct error *error)
@@ -391,7 +389,6 @@ static void apply_inward(struct head_change *hc, int err)
 		replace_layers(hc, copy->head.layer);
 		take_history(image, copy);
 	}
-	face_volume(&image->head);
 }
 
 static void start_inward(struct change *change)

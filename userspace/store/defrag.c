@@ -70,9 +70,14 @@ static int by_layer(const void *layer, const void *move)
 	return (a > b) - (a < b);
 }
 
-static bool sees_a_move(const struct view *view,
+static bool sees_a_move(const struct volume *volume,
 			const struct arrangement *arrangement)
 {
+	const struct view *view = &volume->view;
+
+	/* A merge may have taken a cached block to a layer below the view. */
+	if (volume->stack)
+		return true;
 	for (size_t i = 0; i < view->nr_layers; i++)
 		if (bsearch(&view->layers[i], arrangement->moves,
 			    arrangement->nr_moves, sizeof(struct block_move),
@@ -106,7 +111,7 @@ bool defrag_publish(struct store *store)
 	if (!arrangement->nr_moves)
 		return false;
 	list_for_each_entry(volume, &store->volumes, link)
-		if (sees_a_move(&volume->view, arrangement))
+		if (sees_a_move(volume, arrangement))
 			follow(&store->index, &volume->view, arrangement);
 	return true;
 }

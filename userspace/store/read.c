@@ -141,6 +141,31 @@ static u32 plan(struct request *request, struct page *const *pages)
 	return count;
 }
 
+/* Whether a layer below the view could have any of the blocks. */
+static bool may_lie_deeper(const struct request *request,
+			   struct page *const *pages)
+{
+	if (!request->volume->stack)
+		return false;
+	for (u64 block = request->block; block < request->end; block++) {
+		if (entry_of(pages, request->block, block)->addr == ADDR_NONE)
+			return true;
+	}
+	return false;
+}
+
+/* As request_pages(), for the blocks to read. */
+static bool find_blocks(struct request *request, struct page **pages)
+{
+	while (request_pages(request, PLANE_BLOCKS, request->block,
+			     request->end, pages)) {
+		if (!may_lie_deeper(request, pages))
+			return true;
+		volume_deepen(request->volume, false);
+	}
+	return false;
+}
+
 void read_advance(struct request *request)
 {
 	struct span_part *parts[REQUEST_BLOCKS];
@@ -151,8 +176,7 @@ void read_advance(struct request *request)
 		request_finish(request, 0);
 		return;
 	}
-	if (!request_pages(request, PLANE_BLOCKS, request->block, request->end,
-			   pages))
+	if (!find_blocks(request, pages))
 		return;
 	request_map_data(request);
 	count = plan(request, pages);

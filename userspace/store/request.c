@@ -126,6 +126,8 @@ void volume_submit(struct volume *volume, struct io *io)
 		request = xzalloc(sizeof(*request));
 		request->waiter.wake = wake;
 	}
+	if (volume->stack && io->op != IO_READ && io->op != IO_FLUSH)
+		volume_deepen(volume, true);
 	request->io = io;
 	request->volume = volume;
 	request->advance = operations[io->op];

@@ -13,6 +13,12 @@ struct volume {
 	struct store *store;
 	struct list link;
 	struct view view;
+	/*
+	 * The whole stack while the view has only its top, else NULL. Those who
+	 * read what a snapshot changed need no more, however deep it lies.
+	 */
+	u64 *stack;
+	size_t depth;
 	struct list locks; /* held and wanted, in order of arrival */
 	u32 nr_exclusive;
 	u32 nr_blocked;
@@ -65,6 +71,9 @@ struct request {
 	struct block_sum *checksums;
 	size_t read_room;
 };
+
+/* For a view that has only the top of its stack: adds some layers, or all. */
+void volume_deepen(struct volume *volume, bool wholly);
 
 void read_advance(struct request *request);
 void write_advance(struct request *request);
