@@ -67,6 +67,7 @@ test_an_image_is_spread_over_the_stores_and_outlives_a_kill() {
 	daemon_pid=$(<"$URBD_RUN_DIR/urbdd.pid")
 	assert_match "$(urbd config show)" "store +$store, $scratch/b, $scratch/c +conf:3"
 	assert_eq "$(cat "/proc/$daemon_pid"/task/*/comm | grep -cx urbd-store)" 2
+	assert_eq "$(cat "/proc/$daemon_pid"/task/*/comm | grep -cx urbd-lookup)" 3
 	urbd config pool set rbd csum_type crc32c
 	import_random a 6
 	assert_eq "$(data_mib store) $(data_mib b) $(data_mib c)" '2 2 2'

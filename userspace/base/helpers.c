@@ -1,19 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/helpers.h"
+#include "base/thread.h"
 
 #define MAX_THREADS 4
-#define STACK_BYTES (1 * MiB)
 
 static const struct {
 	const char *name;
-	u32 threads;
+	u32 threads; /* at most */
 } lane_table[LANES] = {
 	[LANE_BARRIER] = { "urbd-barrier", 1 },
 	[LANE_LOOKUP] = { "urbd-lookup", MAX_THREADS },
@@ -29,10 +28,11 @@ struct crew {
 	struct list jobs;
 	pthread_t threads[MAX_THREADS];
 	u32 nr_threads;
+	u32 load; /* jobs that wait or run */
 };
 
 struct helpers {
-	pthread_mutex_t lock; /* guards the lists and @stopping */
+	pthread_mutex_t lock; /* guards the lists, the loads and @stopping */
 	struct crew crews[LANES];
 	struct list finished;
 	bool stopping;
@@ -55,6 +55,7 @@ static void *serve(void *arg)
 		pthread_mutex_unlock(&helpers->lock);
 		job->work(job);
 		pthread_mutex_lock(&helpers->lock);
+		crew->load--;
 		if (list_empty(&helpers->finished))
 			eventfd_write(helpers->fd, 1);
 		list_add_tail(&helpers->finished, &job->link);
@@ -66,25 +67,11 @@ static void *serve(void *arg)
 static int hire(struct helpers *helpers, enum lane lane)
 {
 	struct crew *crew = &helpers->crews[lane];
-	pthread_attr_t attr;
-	sigset_t all;
-	int err = 0;
+	const int err = thread_start(&crew->threads[crew->nr_threads],
+				     lane_table[lane].name, serve, crew);
 
-	sigfillset(&all);
-	pthread_attr_init(&attr);
-	pthread_attr_setstacksize(&attr, STACK_BYTES);
-	pthread_attr_setsigmask_np(&attr, &all);
-	while (!err && crew->nr_threads < lane_table[lane].threads) {
-		pthread_t *thread = &crew->threads[crew->nr_threads];
-
-		err = pthread_create(thread, &attr, serve, crew);
-		if (!err) {
-			pthread_setname_np(*thread, lane_table[lane].name);
-			crew->nr_threads++;
-		}
-	}
-	pthread_attr_destroy(&attr);
-	return -err;
+	crew->nr_threads += !err;
+	return err;
 }
 
 int helpers_create(struct helpers **out, struct error *error)
@@ -131,12 +118,20 @@ void helpers_destroy(struct helpers *helpers)
 	free(helpers);
 }
 
+/* A lane has one thread from the start, so it works even if no more can be had.
+ */
 void helpers_start(struct helpers *helpers, enum lane lane, struct job *job)
 {
+	struct crew *crew = &helpers->crews[lane];
+	u32 load;
+
 	pthread_mutex_lock(&helpers->lock);
-	list_add_tail(&helpers->crews[lane].jobs, &job->link);
+	list_add_tail(&crew->jobs, &job->link);
+	load = ++crew->load;
 	pthread_mutex_unlock(&helpers->lock);
-	pthread_cond_signal(&helpers->crews[lane].wake);
+	pthread_cond_signal(&crew->wake);
+	if (crew->nr_threads < MIN(load, lane_table[lane].threads))
+		hire(helpers, lane);
 }
 
 int helpers_fd(const struct helpers *helpers)

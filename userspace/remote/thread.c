@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/thread.h"
 #include "remote/thread.h"
-
-#define STACK_BYTES (1 * MiB)
 
 struct remote_thread {
 	struct remote *remote;
@@ -49,26 +47,18 @@ static void *serve(void *arg)
 int remote_thread_start(struct remote *remote, struct error *error)
 {
 	struct remote_thread *thread = xzalloc(sizeof(*thread));
-	pthread_attr_t attr;
-	sigset_t all;
 	int err;
 
 	thread->remote = remote;
 	pthread_mutex_init(&thread->lock, NULL);
 	pthread_cond_init(&thread->wake, NULL);
 	list_init(&thread->requests);
-	sigfillset(&all);
-	pthread_attr_init(&attr);
-	pthread_attr_setstacksize(&attr, STACK_BYTES);
-	pthread_attr_setsigmask_np(&attr, &all);
-	err = pthread_create(&thread->id, &attr, serve, thread);
-	pthread_attr_destroy(&attr);
+	err = thread_start(&thread->id, "urbd-remote", serve, thread);
 	if (err) {
 		free(thread);
-		return fail(error, -err, "cannot start a thread for '%s': %s",
-			    remote->address, strerror(err));
+		return fail(error, err, "cannot start a thread for '%s': %s",
+			    remote->address, strerror(-err));
 	}
-	pthread_setname_np(thread->id, "urbd-remote");
 	remote->thread = thread;
 	return 0;
 }
