@@ -11,6 +11,9 @@
 #include "base/list.h"
 #include "base/mempool.h"
 #include "base/report.h"
+#include "base/text.h"
+
+#define MAX_GUARD (64 * KiB)
 
 #define MEMPOOL_NAME(name) #name,
 
@@ -134,6 +137,32 @@ static u64 resident_bytes(const struct area *area)
 	return MIN(bytes, area->bytes);
 }
 
+struct mapping {
+	u64 end;
+	bool guard, heap;
+	int pool; /* or negative */
+};
+
+/* A thread's stack has no name, and follows its guard. */
+static struct mapping parse_mapping(const char *line, struct mapping before)
+{
+	char *rest;
+	const u64 start = strtoull(line, &rest, 16);
+	struct mapping now = { .end = strtoull(rest + 1, &rest, 16),
+			       .pool = -1 };
+	const bool nameless = !strpbrk(rest, "/[");
+	const bool follows = nameless && start == before.end;
+
+	now.guard = nameless && has_prefix(rest, " ---p") &&
+		    now.end - start <= MAX_GUARD;
+	now.heap = strstr(rest, " [heap]");
+	if (strstr(rest, " /") && rest[4] == 'p')
+		now.pool = MEMPOOL_program;
+	else if ((follows && before.guard) || strstr(rest, " [stack]"))
+		now.pool = MEMPOOL_stacks;
+	return now;
+}
+
 /*
  * A mapping's first line ends in its path, and later ones give its sizes.
  * Returns how much of the heap is not resident.
@@ -141,26 +170,26 @@ static u64 resident_bytes(const struct area *area)
 static u64 read_mappings(struct memory_use *use)
 {
 	FILE *file = fopen("/proc/self/smaps", "re");
-	bool program = false, heap = false;
+	struct mapping mapping = { 0 };
 	u64 absent = 0;
 	char *line = NULL;
 	size_t room = 0;
 
 	while (file && getline(&line, &room, file) > 0) {
-		const char *space = strchr(line, ' ');
+		const char *space = strchrnul(line, ' ');
+		const u64 bytes = strtoull(space, NULL, 10) * KiB;
 
-		if (!strncmp(line, "Size:", 5)) {
-			absent += heap * strtoull(line + 5, NULL, 10) * KiB;
-		} else if (!strncmp(line, "Rss:", 4)) {
-			const u64 bytes = strtoull(line + 4, NULL, 10) * KiB;
-
+		if (has_prefix(line, "Size:")) {
+			absent += mapping.heap * bytes;
+		} else if (has_prefix(line, "Rss:")) {
 			use->resident += bytes;
-			absent -= heap * bytes;
-			use->pools[MEMPOOL_program].bytes += program * bytes;
-			use->pools[MEMPOOL_program].items += program;
-		} else if (space && space[-1] != ':') {
-			program = strstr(line, " /") && space[4] == 'p';
-			heap = strstr(line, " [heap]");
+			absent -= mapping.heap * bytes;
+			if (mapping.pool >= 0) {
+				use->pools[mapping.pool].bytes += bytes;
+				use->pools[mapping.pool].items++;
+			}
+		} else if (*space && space[-1] != ':') {
+			mapping = parse_mapping(line, mapping);
 		}
 	}
 	free(line);

@@ -17,7 +17,9 @@
 	X(nbd_buffers)                                                       \
 	X(device_buffers)    /* shared with the module */                    \
 	X(persistent_cache)                                                  \
+	X(librbd)            /* its heap */                                  \
 	X(program)           /* code and static data, with the libraries' */ \
+	X(stacks)            /* of all threads */                            \
 	X(heap_free)         /* freed, and kept by malloc for reuse */
 /* clang-format on */
 

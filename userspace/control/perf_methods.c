@@ -5,6 +5,7 @@
 #include "base/counter.h"
 #include "base/mempool.h"
 #include "control/methods.h"
+#include "remote/ceph/ceph.h"
 
 /* clang-format off */
 #define FIGURE(layer, name, member, gauge, help) \
@@ -118,6 +119,16 @@ static void add_own_pools(struct memory_use *use, const struct served *served)
 		served->catalog, &use->pools[MEMPOOL_catalog].items);
 }
 
+/* librbd keeps no count, and the others leave little unexplained. */
+static void add_librbd(struct memory_use *use)
+{
+	u64 rest = use->resident;
+
+	for (size_t i = 0; i < NR_MEMPOOLS; i++)
+		rest -= MIN(rest, use->pools[i].bytes);
+	use->pools[MEMPOOL_librbd].bytes = ceph_memory() ? rest : 0;
+}
+
 static void weighed(struct job *job)
 {
 	struct weighing *weighing = container_of(job, struct weighing, job);
@@ -127,6 +138,7 @@ static void weighed(struct job *job)
 	u64 total = 0;
 
 	add_own_pools(use, weighing->served);
+	add_librbd(use);
 	for (size_t i = 0; i < NR_MEMPOOLS; i++) {
 		json_object *pool = json_object_new_object();
 
