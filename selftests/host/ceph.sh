@@ -356,6 +356,38 @@ recover_from_cluster() {
 	e2fsck -fn "$1"
 }
 
+# Until untrace. librbd's threads go on.
+stall_main_thread() {
+	strace -o calls -p "$daemon_pid" -e inject=all:delay_enter=600s &
+	tracer=$!
+	defer untrace
+	wait_until grep -q '^TracerPid:.[1-9]' "/proc/$daemon_pid/status"
+}
+
+test_a_shrink_that_is_undone_at_once_still_cuts_off_the_cache() {
+	local size
+	serve_cached undone
+	get_ahead
+	stall_main_thread
+	thaw_ceph
+	for size in 2 8; do
+		rbd resize --no-progress undone --allow-shrink --size "${size}M"
+	done
+	untrace
+	qio "$uri" 'read -P 2 1M 1M' 'read -P 0 2M 6M'
+	urbd persistent-cache flush "$far"
+	assert_eq "$(in_cluster)" "1 2 0 0"
+}
+
+test_mempools_tell_what_librbd_takes() {
+	local share='.pools[] | select(.name == "librbd").bytes / 1048576'
+	PATH=$top/build:$PATH
+	serve_far weighed
+	urbd mempools --format json | jq -e "$share == 0"
+	qio "$uri" 'write 0 4k'
+	urbd mempools --format json | jq -e "$share | . > 2 and . < 32"
+}
+
 # The limit keeps the cluster far behind the cache.
 if [ -n "${URBD_SOAK:-}" ]; then
 	test_a_shrink_cuts_off_what_the_cache_holds() {

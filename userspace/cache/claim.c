@@ -85,11 +85,11 @@ static void let_go(struct remote_call *call, int err)
 		enter(cache, CLAIM_NONE);
 }
 
-static void resized(struct remote *remote)
+static void resized(struct remote *remote, u64 least)
 {
 	struct cache *cache = remote->owner;
 
-	writeback_cut(cache, remote->info.size);
+	writeback_cut(cache, least);
 	if (!cache->dropped)
 		cache->host->ops->resized(cache->host, remote->info.size);
 }
@@ -101,7 +101,7 @@ static void claimed(struct remote_call *call, int err)
 	if (!err) {
 		cache_complain(cache, "");
 		enter(cache, CLAIM_HELD);
-		resized(cache->remote);
+		resized(cache->remote, cache->remote->info.size);
 	} else if (is_final(cache, err) && cache_is_empty(cache) &&
 		   !call->resume) {
 		/* As without a cache, only the writes fail. */

@@ -10,6 +10,7 @@
 #include "image/note.h"
 #include "image/private.h"
 #include "image/proxy.h"
+#include "image/resize.h"
 #include "image/stage.h"
 #include "remote/ceph/ceph.h"
 
@@ -22,6 +23,7 @@ struct proxy {
 	json_object *whereabouts;
 	struct tether *tether;
 	struct cache *cache; /* or NULL */
+	u64 size; /* the remote's, which the image is about to have */
 	struct task review;
 	struct list searches; /* that wait for it to be made */
 };
@@ -132,11 +134,11 @@ struct tether *proxy_tether(const struct image_info *info)
 
 void proxy_follow_size(const struct image_info *info, u64 size)
 {
-	const struct image *image = face_of(info)->image;
+	struct image *image = face_of(info)->image;
 
-	if (size != info->size)
-		image_resize(image->catalog, image->spec, size, true, NULL,
-			     NULL, NULL);
+	if (size != info->size || size != image->proxy->size)
+		image_match_size(image, size);
+	image->proxy->size = size;
 }
 
 static void follow_size(void *proxy, u64 size)
@@ -225,6 +227,7 @@ static void attach(struct proxy *proxy, struct image *image,
 
 	proxy->cache = cached ? cached->cache : NULL;
 	proxy->image = image;
+	proxy->size = image->head.info.size;
 	proxy->tether = tether_new(image->catalog->sched, &options, remote);
 	image->proxy = proxy;
 	image->head.detour = &proxy->detour;

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "image/change.h"
 #include "image/geometry.h"
+#include "image/resize.h"
 
 enum resize_state {
 	RESIZE_PLAN, /* decide what is left to do */
@@ -21,8 +22,7 @@ struct resize {
 	struct change change;
 	enum resize_state state;
 	u64 size;
-	bool allow_shrink;
-	bool resumed; /* only finish the trim */
+	bool allow_shrink, allow_same;
 	struct image_record saving;
 	u64 object; /* the next to zero */
 	struct io io;
@@ -170,7 +170,7 @@ static int check(const struct resize *resize)
 	if (err)
 		return err;
 	options = image_record(change->image).options;
-	if (resize->size == options.size && !resize->resumed)
+	if (resize->size == options.size && !resize->allow_same)
 		return fail(change->error, -EINVAL,
 			    "the new size is equal to the original size");
 	if (resize->size < options.size && !resize->allow_shrink)
@@ -221,12 +221,18 @@ void image_resize(struct catalog *catalog, const char *spec, u64 size,
 	change_submit(catalog, spec, &resize->change);
 }
 
-void image_resume_shrink(struct image *image)
+void image_match_size(struct image *image, u64 size)
 {
 	struct resize *resize =
 		change_new(sizeof(*resize), start, NULL, NULL, NULL);
 
-	resize->size = image->head.info.size;
-	resize->resumed = true;
+	resize->size = size;
+	resize->allow_shrink = true;
+	resize->allow_same = true;
 	change_submit_for(image, &resize->change);
+}
+
+void image_resume_shrink(struct image *image)
+{
+	image_match_size(image, image->head.info.size);
 }

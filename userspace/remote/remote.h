@@ -156,8 +156,11 @@ struct remote {
 	bool despite_cache;
 	bool unwatched;
 	struct remote_info info; /* not to be read while a call may fill it */
-	/* Optional, for its owner: someone else has changed info.size. */
-	void (*resized)(struct remote *remote);
+	/*
+	 * Optional, for its owner: someone else may have changed info.size. If
+	 * it has settle(), no size since the last call was below @least.
+	 */
+	void (*resized)(struct remote *remote, u64 least);
 	/* Optional, from before the first call: see ceph_settled(). */
 	void (*settle)(struct remote *remote);
 	void *owner;

@@ -96,7 +96,7 @@ static void refuse_waiting(struct tether *tether, int err)
 		end_errand(errand, err);
 }
 
-static void resized(struct remote *remote)
+static void resized(struct remote *remote, u64 least)
 {
 	const struct tether *tether = remote->owner;
 
@@ -129,7 +129,7 @@ static void open_ended(struct remote_call *call, int err)
 		*tether->trouble.text = '\0';
 		tether->state = TETHER_OPEN;
 		watch_size(tether);
-		resized(tether->remote);
+		resized(tether->remote, tether->remote->info.size);
 		advance(tether);
 		return;
 	}
@@ -204,8 +204,7 @@ struct tether *tether_new(struct sched *sched,
 
 	tether->options = *options;
 	tether->options.address = xstrdup(options->address);
-	tether->options.connection =
-		options->connection ? xstrdup(options->connection) : NULL;
+	tether->options.connection = copy_or_null(options->connection);
 	tether->options.identity = xstrdup(options->identity);
 	tether->options.advice = xstrdup(options->advice);
 	tether->sched = sched;

@@ -269,7 +269,7 @@ static void resize(struct cache_rig *rig, u64 size)
 {
 	memset(rig->image + size, 0, RIG_IMAGE_BYTES - size);
 	rig->remote->info.size = size;
-	rig->remote->resized(rig->remote);
+	rig->remote->resized(rig->remote, size);
 }
 
 /* Block 1 is on its way meanwhile, and all but its first byte is cut off. */

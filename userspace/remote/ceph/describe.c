@@ -24,22 +24,13 @@ static void set_name(json_object *object, const char *key, const char *name)
 	json_set(object, key, new_name(name));
 }
 
-static json_object *append(json_object *list)
-{
-	json_object *entry = json_object_new_object();
-
-	json_object_array_add(list, entry);
-	return entry;
-}
-
 static json_object *bit_names(u64 bits, const char *const *names)
 {
 	json_object *list = json_object_new_array();
 
 	for (u32 i = 0; names[i]; i++) {
 		if (bits >> i & 1)
-			json_object_array_add(list,
-					      json_object_new_string(names[i]));
+			json_append_string(list, names[i]);
 	}
 	return list;
 }
@@ -113,7 +104,7 @@ static json_object *describe_watchers(rbd_image_t image)
 		err = rbd_watchers_list(image, all, &count);
 	} while (err == -ERANGE);
 	for (size_t i = 0; i < count && !err; i++) {
-		json_object *entry = append(list);
+		json_object *entry = json_append(list);
 
 		set_name(entry, "address", all[i].addr);
 		json_set_u64(entry, "client", all[i].id);
@@ -180,7 +171,7 @@ static int describe_snapshots(json_object *object, struct session *session,
 	for (size_t i = 0; i < found.count; i++) {
 		const struct remote_snap *snap = &found.snaps[i];
 		struct timespec created = { 0 };
-		json_object *entry = append(list);
+		json_object *entry = json_append(list);
 
 		rbd_snap_get_timestamp(session->image, snap->id, &created);
 		json_set_u64(entry, "id", snap->id);
@@ -224,7 +215,7 @@ int ceph_describe(struct session *session, struct remote_call *call)
 static json_object *add_row(json_object *rows, const rbd_image_spec_t *image,
 			    const struct remote_snap *snap, rbd_image_t handle)
 {
-	json_object *row = append(rows);
+	json_object *row = json_append(rows);
 	uint64_t size = 0;
 
 	set_name(row, "image", image->name);

@@ -19,6 +19,7 @@
 #define rados_create2 LAZY(LIBRADOS, rados_create2)
 #define rados_create_read_op LAZY(LIBRADOS, rados_create_read_op)
 #define rados_create_write_op LAZY(LIBRADOS, rados_create_write_op)
+#define rados_exec LAZY(LIBRADOS, rados_exec)
 #define rados_get_instance_id LAZY(LIBRADOS, rados_get_instance_id)
 #define rados_getaddrs LAZY(LIBRADOS, rados_getaddrs)
 #define rados_getxattr LAZY(LIBRADOS, rados_getxattr)

@@ -50,6 +50,14 @@ static void add_chore(struct link *link, enum chore chore)
 	pthread_mutex_unlock(&gate);
 }
 
+/* Under the gate. */
+static void post_news(struct link *link, enum news news)
+{
+	if (!link->news && !let_go)
+		sched_post(link->sched, &link->tell);
+	link->news |= news;
+}
+
 /* @info may be NULL. */
 static void add_news(struct link *link, enum news news,
 		     const struct remote_info *info)
@@ -57,9 +65,7 @@ static void add_news(struct link *link, enum news news,
 	pthread_mutex_lock(&gate);
 	if (info)
 		link->info = *info;
-	if (!link->news && !let_go)
-		sched_post(link->sched, &link->tell);
-	link->news |= news;
+	post_news(link, news);
 	pthread_mutex_unlock(&gate);
 }
 
@@ -79,8 +85,31 @@ static void end_settling(struct link *link, bool closing)
 
 /* On librbd's threads */
 
-static void updated(void *link)
+/*
+ * Ceph tells only the present size, but `rbd resize` waits for this call. So
+ * a shrink is seen here even if the image grows again at once.
+ */
+static void notice_shrink(struct link *link)
 {
+	u64 before, size;
+
+	pthread_mutex_lock(&gate);
+	before = link->info.size;
+	pthread_mutex_unlock(&gate);
+	if (session_read_size(&link->session, &size) || size >= before)
+		return;
+	pthread_mutex_lock(&gate);
+	link->least = MIN(link->least, size);
+	post_news(link, NEWS_SIZE);
+	pthread_mutex_unlock(&gate);
+}
+
+static void updated(void *arg)
+{
+	struct link *link = arg;
+
+	if (link->settles)
+		notice_shrink(link);
 	add_chore(link, CHORE_MEASURE);
 }
 
@@ -116,7 +145,7 @@ static int open_and_watch(struct session *session, struct remote_call *call)
 	if (link->settles && session->watching)
 		rbd_quiesce_watch(session->image, quiesce, unquiesce, link,
 				  &link->quiesce_watch);
-	updated(link);
+	add_chore(link, CHORE_MEASURE);
 	return 0;
 }
 
@@ -241,6 +270,7 @@ static void tell(struct task *task)
 	struct link *link = container_of(task, struct link, tell);
 	struct remote *remote = link->remote;
 	struct remote_info info;
+	u64 least;
 	u32 news;
 
 	if (let_go)
@@ -249,6 +279,8 @@ static void tell(struct task *task)
 	news = link->news;
 	link->news = 0;
 	info = link->info;
+	least = MIN(link->least, info.size);
+	link->least = UINT64_MAX;
 	pthread_mutex_unlock(&gate);
 	if (remote->open ||
 	    (news & NEWS_DONE && link->order.verb == REMOTE_OPEN && !link->err))
@@ -258,7 +290,7 @@ static void tell(struct task *task)
 	if (news & NEWS_SETTLE && remote->settle)
 		remote->settle(remote);
 	if (news & NEWS_SIZE && remote->resized)
-		remote->resized(remote);
+		remote->resized(remote, least);
 }
 
 void ceph_settled(struct remote *remote)
@@ -287,6 +319,7 @@ static int link_new(struct remote *remote, struct error *error)
 	link->remote = remote;
 	link->sched = remote->sched;
 	link->settles = remote->settle;
+	link->least = UINT64_MAX;
 	link->tell.run = tell;
 	list_init(&link->requests);
 	pthread_cond_init(&link->wake, NULL);

@@ -30,6 +30,7 @@ struct link {
 	u32 news; /* for @tell */
 	struct task tell;
 	struct remote_info info;
+	u64 least; /* size since the last was told */
 	bool settling; /* librbd waits for an answer, and cannot close without
 			*/
 	bool closing;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/endian.h"
 #include "base/text.h"
 #include "remote/ceph/ceph.h"
 #include "remote/ceph/session.h"
@@ -312,6 +313,22 @@ int session_open(struct session *session, bool peek, struct error *error)
 	if (err || session->read_only || !session->watching)
 		return err;
 	return session_sign_in(session, error);
+}
+
+int session_read_size(const struct session *session, u64 *size)
+{
+	const __le64 snap_id = cpu_to_le64(LIBRADOS_SNAP_HEAD);
+	struct {
+		u8 order;
+		__le64 size;
+	} __packed answer = { 0 };
+	const int len =
+		rados_exec(session->pool, session->header, "rbd", "get_size",
+			   (const char *)&snap_id, sizeof(snap_id),
+			   (char *)&answer, sizeof(answer));
+
+	*size = le64_to_cpu(answer.size);
+	return len == sizeof(answer) ? 0 : -EIO;
 }
 
 void session_close_image(struct session *session)

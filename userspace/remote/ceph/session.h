@@ -45,6 +45,8 @@ void session_destroy(struct session *session);
 int session_connect(struct session *session, struct error *error);
 /* Connects, and opens the image. With @peek it leaves no trace on it. */
 int session_open(struct session *session, bool peek, struct error *error);
+/* Asks the cluster, and not librbd. Any thread may call, while it is open. */
+int session_read_size(const struct session *session, u64 *size);
 void session_close_image(struct session *session);
 /* Undoes any of those, even one that failed. */
 void session_close(struct session *session);
