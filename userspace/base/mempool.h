@@ -13,6 +13,7 @@
 	X(rocksdb_memtables)                                                 \
 	X(rocksdb_readers)                                                   \
 	X(allocator)                                                         \
+	X(read_spans)                                                        \
 	X(catalog)                                                           \
 	X(nbd_buffers)                                                       \
 	X(device_buffers)    /* shared with the module */                    \

@@ -68,8 +68,7 @@ static void submit_span(struct spans *spans, struct span_part **parts,
 	if (!spans->memory) {
 		spans->memory = xalloc_aligned(MEMORY_BYTES, MEMORY_BYTES);
 		madvise(spans->memory, MEMORY_BYTES, MADV_HUGEPAGE);
-		mempool_watch(MEMPOOL_device_buffers, spans->memory,
-			      MEMORY_BYTES);
+		mempool_watch(MEMPOOL_read_spans, spans->memory, MEMORY_BYTES);
 	}
 	for (u32 i = 0; i < count; i++)
 		parts[i]->next = i + 1 < count ? parts[i + 1] : NULL;
