@@ -49,7 +49,7 @@ static const struct layer *add_chain(struct defragment *job,
 	for (const struct layer *layer = top; layer != end;
 	     layer = layer->parent)
 		chain.layers[chain.count++] = layer->id;
-	chain.blocks = top->face ? stored_blocks(top->face) : DEFRAG_ALL_BLOCKS;
+	chain.blocks = top->face ? stored_blocks(top->face) : UINT64_MAX;
 	if (powerof2(job->nr_chains))
 		job->chains = xreallocarray(job->chains, 2 * job->nr_chains,
 					    sizeof(chain));
@@ -172,7 +172,7 @@ static bool take_step(struct defragment *job)
 		const u32 shards =
 			array_shards(catalog->array, chain->placement);
 
-		step->end = MIN(chain->blocks, job->end ?: DEFRAG_ALL_BLOCKS);
+		step->end = MIN(chain->blocks, job->end ?: UINT64_MAX);
 		if (job->shard >= shards) {
 			aim(job, job->at + 1, 0);
 		} else if (step->next >= step->end) {

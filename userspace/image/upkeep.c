@@ -69,7 +69,7 @@ void upkeep_note_read(const struct image_io *io)
 		extend(image, start / BLOCK_BYTES,
 		       DIV_ROUND_UP(end, BLOCK_BYTES), io->io.length);
 	else
-		extend(image, 0, DEFRAG_ALL_BLOCKS, io->io.length);
+		extend(image, 0, UINT64_MAX, io->io.length);
 }
 
 static bool proceed(struct defragment *job)

@@ -14,8 +14,6 @@
 #define THOROUGH_PIECE 64
 #define CASUAL_PIECE 8
 
-static_assert(DEFRAG_ALL_BLOCKS == BLOCK_NUMBER_LIMIT, "no block is left out");
-
 struct found {
 	u64 layer, block;
 	struct entry entry;
@@ -266,7 +264,9 @@ static int arrange_stretch(struct arranger *own, u64 i)
 static int copy_scattered(struct arranger *own)
 {
 	struct layer_defrag *step = own->arrangement->step;
-	const u64 last = ROUND_UP(step->end, STRETCH_BLOCKS) / PAGE_SLOTS;
+	const u64 last =
+		ROUND_UP(MIN(step->end, BLOCK_NUMBER_LIMIT), STRETCH_BLOCKS) /
+		PAGE_SLOTS;
 	u64 page = ROUND_DOWN(step->next, STRETCH_BLOCKS) / PAGE_SLOTS;
 	int result = 0;
 
@@ -287,7 +287,8 @@ static int copy_scattered(struct arranger *own)
 		}
 		page = result ? page : next;
 	}
-	step->next = CLAMP(page * PAGE_SLOTS, step->next, step->end);
+	step->next =
+		page < last ? MAX(page * PAGE_SLOTS, step->next) : step->end;
 	return MIN(result, 0);
 }
 

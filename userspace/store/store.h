@@ -171,7 +171,6 @@ void store_merge(struct store *store, const struct layer_pair *pair,
 /* Gives up the merge, if there is one, and does not call its callback. */
 void store_cancel_merge(struct store *store);
 
-#define DEFRAG_ALL_BLOCKS (1ULL << 50)
 #define DEFRAG_LEAST_SPACE (4 * MiB)
 
 /* A piece is blocks of one MiB of a stack that follow each other on the device.

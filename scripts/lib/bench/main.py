@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 import report
+from aged import STEADY_PEERS, TARGETS, aged, steady
 from commands import POOL_SIZES, commands
 from measure import Samples, measure
 from memory import RATE_TARGETS, SHAPES, memory
@@ -33,6 +34,8 @@ ROUNDS = 3
 SCENARIOS = {"images": (many_images, ["rr32", "rw32"], ["urbd"]),
              "restart": (restart, ["small", "large"], ["urbd"]),
              "scale": (scale, list(SIZES), ["urbd"]),
+             "aged": (aged, list(TARGETS), ["urbd"]),
+             "steady": (steady, ["rw32"], [*STEADY_PEERS, "urbd"]),
              "memory": (memory, list(RATE_TARGETS), list(SHAPES)),
              "commands": (commands, list(POOL_SIZES), ["urbd", "ceph"]),
              "migration": (migration, list(MOVED), ["urbd", "ceph"]),
@@ -65,7 +68,8 @@ def parse() -> argparse.Namespace:
         help="samples of each figure (%(default)s)")
     add("--large", type=int, default=LARGE_GIB, metavar="GIB",
         help="data in the large image of restart and snapshots; "
-        "mirror takes two fifths of it; "
+        "mirror takes two fifths of it, and aged one; "
+        "steady writes a minute for each; "
         "memory makes 100,000 writes for each (%(default)s)")
     add("--set", action="append", default=[], metavar="KEY=VALUE",
         help="a setting for urbdd")
