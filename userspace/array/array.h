@@ -93,6 +93,8 @@ int array_relocation(struct array *array, u64 id, u64 *bytes);
 struct array_volume *array_volume_open(struct array *array, u64 id, u32 order,
 				       const u64 *layers, size_t count);
 void array_volume_close(struct array_volume *volume);
+/* Restacks it with one more layer on top. */
+void array_volume_push(struct array_volume *volume, u64 layer);
 void array_volume_restack(struct array_volume *volume, const u64 *layers,
 			  size_t count);
 /*

@@ -75,15 +75,30 @@ static void new_part(struct array_volume *volume, u32 shard)
 		volume->parts[shard]->member = member;
 }
 
+static void send_stacks(struct array_volume *volume, size_t count)
+{
+	for (u32 shard = 0; shard < volume->placement->spread.nr_shards;
+	     shard++)
+		send_stack(volume, shard, count);
+}
+
+void array_volume_push(struct array_volume *volume, u64 layer)
+{
+	volume->layers =
+		xreallocarray(volume->layers, volume->count + 1, sizeof(u64));
+	memmove(volume->layers + 1, volume->layers,
+		volume->count * sizeof(u64));
+	volume->layers[0] = layer;
+	send_stacks(volume, ++volume->count);
+}
+
 void array_volume_restack(struct array_volume *volume, const u64 *layers,
 			  size_t count)
 {
 	volume->layers = xreallocarray(volume->layers, count, sizeof(u64));
 	volume->count = count;
 	memcpy(volume->layers, layers, count * sizeof(u64));
-	for (u32 shard = 0; shard < volume->placement->spread.nr_shards;
-	     shard++)
-		send_stack(volume, shard, count);
+	send_stacks(volume, count);
 }
 
 struct array_volume *array_volume_open(struct array *array, u64 id, u32 order,
@@ -106,9 +121,7 @@ struct array_volume *array_volume_open(struct array *array, u64 id, u32 order,
 
 void array_volume_close(struct array_volume *volume)
 {
-	for (u32 shard = 0; shard < volume->placement->spread.nr_shards;
-	     shard++)
-		send_stack(volume, shard, 0);
+	send_stacks(volume, 0);
 	list_del(&volume->link);
 	free(volume->layers);
 	free(volume);

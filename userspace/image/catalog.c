@@ -48,6 +48,8 @@ struct catalog *catalog_new(void)
 	list_init(&catalog->unowned);
 	watch_init(&catalog->watch);
 	volumes_init(&catalog->volumes);
+	for (size_t i = 0; i < SNAPSHOT_CHAINS; i++)
+		list_init(&catalog->snapshot_names[i]);
 	list_init(&catalog->changes);
 	list_init(&catalog->proxies);
 	list_init(&catalog->caches);

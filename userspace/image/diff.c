@@ -41,10 +41,7 @@ int diff_check_order(const struct image_info *to, const struct image_info *from,
 int diff_origin(const struct image_info *to, const char *name,
 		const struct image_info **from, struct error *error)
 {
-	*from = image_head(to);
-	while ((*from = image_next_snapshot(*from, true)) &&
-	       ((*from)->removed || strcmp((*from)->snap, name) != 0))
-		;
+	*from = image_snapshot_by_name(to, name, true);
 	if (!*from)
 		return fail(
 			error, -ENOENT,

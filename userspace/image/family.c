@@ -62,6 +62,14 @@ const struct image_info *image_snapshot_by_id(const struct image_info *info,
 	return &face->info;
 }
 
+const struct image_info *image_snapshot_by_name(const struct image_info *info,
+						const char *name, bool all)
+{
+	const struct face *face = snapshot_named(face_of(info)->image, name);
+
+	return face && is_listed(face, all) ? &face->info : NULL;
+}
+
 const struct image_info *image_parent(const struct image_info *info)
 {
 	const struct face *parent = face_of(info)->image->parent;

@@ -28,6 +28,10 @@ const struct image_info *image_next_snapshot(const struct image_info *info,
 const struct image_info *image_snapshot_by_id(const struct image_info *info,
 					      u64 id);
 
+/* The same by name, among those that image_next_snapshot() gives. */
+const struct image_info *image_snapshot_by_name(const struct image_info *info,
+						const char *name, bool all);
+
 /* The snapshot of another image that this one is a clone of, or NULL. */
 const struct image_info *image_parent(const struct image_info *info);
 

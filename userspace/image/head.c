@@ -15,7 +15,9 @@ void head_change_end(struct head_change *hc, int err)
 	struct change *change = &hc->change;
 
 	hc->apply(hc, err);
-	if (!err)
+	if (!err && hc->only_freezes)
+		head_push_layer(&change->image->head);
+	else if (!err)
 		layer_restack(change->image->head.layer);
 	thick_follow(change->image);
 	image_resume(change->image);
@@ -104,28 +106,31 @@ int check_snapshot_room(const struct change *change, u64 count)
 		    CATALOG_MAX_SNAPSHOTS);
 }
 
+static bool is_at_limit(const struct image_info *head)
+{
+	const struct image_info *info = head;
+	u64 count = 0;
+
+	if (head->snap_limit == NO_SNAPSHOT_LIMIT)
+		return false;
+	while ((info = image_next_snapshot(info, false)))
+		count++;
+	return count >= head->snap_limit;
+}
+
 int head_check_freeze(const struct change *change, const char *name,
 		      bool counted)
 {
 	const struct image *image = change->image;
-	const bool limited =
-		counted && image->head.info.snap_limit != NO_SNAPSHOT_LIMIT;
-	const struct face *face;
-	u64 count = 0;
 
 	if (image_check_whole(&image->head.info, change->error))
 		return -EBUSY;
-	list_for_each_entry(face, &image->snapshots, link) {
-		if (!face->info.removed && !strcmp(face->snap, name))
-			return fail(change->error, -EEXIST,
-				    "snapshot '%s@%s' already exists",
-				    image->spec, name);
-		count += limited && !face->info.removed && !face->view &&
-			 !face->info.group &&
-			 !is_mirror_name(&face->info, face->snap);
-	}
-	if (limited && count >= image->head.info.snap_limit &&
-	    !is_mirror_name(&image->head.info, name))
+	if (snapshot_named(image, name))
+		return fail(change->error, -EEXIST,
+			    "snapshot '%s@%s' already exists", image->spec,
+			    name);
+	if (counted && !is_mirror_name(&image->head.info, name) &&
+	    is_at_limit(&image->head.info))
 		return fail(
 			change->error, -EDQUOT,
 			"image '%s' has its limit of %llu snapshots: remove one, or see 'urbd help snap limit set'",

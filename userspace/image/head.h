@@ -22,6 +22,7 @@ struct head_change {
 	/* What the head will have the size of, unless its data is frozen. */
 	const struct image_info *like;
 	bool at_once; /* what was checked holds only if it pauses at once */
+	bool only_freezes; /* no layer changes but for the new one on top */
 	struct image_record record;
 	u64 group, group_snap; /* of the snapshot, if it takes one */
 	bool protect; /* the snapshot, if it takes one */

@@ -86,13 +86,9 @@ int no_such_image(const struct spec *spec, struct error *error)
 int find_snapshot(const struct image *image, const char *name,
 		  struct face **out, struct error *error)
 {
-	struct face *face;
-
-	list_for_each_entry(face, &image->snapshots, link) {
-		*out = face;
-		if (!face->info.removed && !strcmp(face->snap, name))
-			return 0;
-	}
+	*out = snapshot_named(image, name);
+	if (*out)
+		return 0;
 	fail(error, -ENOENT, "image '%s' has no snapshot '%s'", image->spec,
 	     name);
 	return -ENOENT;

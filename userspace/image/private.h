@@ -53,6 +53,8 @@ struct volumes {
 	struct task trim;
 };
 
+#define SNAPSHOT_CHAINS 4096
+
 struct catalog {
 	struct array *array;
 	struct array_tenant tenant;
@@ -66,6 +68,7 @@ struct catalog {
 	struct roster by_spec;
 	struct roster by_uuid;
 	u32 nr_snapshots;
+	struct list snapshot_names[SNAPSHOT_CHAINS]; /* by image and name */
 	u64 generation; /* the latest that an image was given */
 	struct list unowned; /* layers that have been read but not linked */
 	struct notebook notes;
@@ -133,6 +136,7 @@ struct face {
 
 	/* Only for a snapshot. */
 	struct list link;
+	struct list named;
 	struct task closed;
 	char *snap;
 	bool view;
@@ -284,6 +288,11 @@ struct face *snapshot_new(struct layer *layer,
 			  const struct layer_record *record);
 /* Lists a snapshot in its layer's image. */
 void snapshot_adopt(struct face *face);
+/* Undoes that. */
+void snapshot_disown(struct face *face);
+/* The snapshot or view of that name which is not removed, or NULL. */
+struct face *snapshot_named(const struct image *image, const char *name);
+void snapshot_set_name(struct face *face, const char *name);
 void snapshot_free(struct face *face);
 void face_set_size(struct face *face, u64 size);
 /* Gives the snapshots their image's name and features. */
@@ -317,6 +326,8 @@ struct array_volume *face_volume(struct face *face);
 void face_close_volume(struct face *face);
 /* Brings up to date the volumes that have @top. */
 void layer_restack(struct layer *top);
+/* The same at less cost, if all that changed is a new layer on the head. */
+void head_push_layer(struct face *head);
 
 /* image.c */
 

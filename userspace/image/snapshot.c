@@ -43,6 +43,7 @@ static void take(struct change *change)
 					!taking->view);
 	if (change_held_up(change, NULL, err))
 		return;
+	taking->hc.only_freezes = true;
 	taking->hc.plan = plan_taking;
 	taking->hc.apply = apply_taking;
 	head_change_run(&taking->hc);
@@ -118,11 +119,7 @@ static void amended(struct change *change, int err)
 	struct face *face = amendment->face;
 
 	if (!err) {
-		char *name = xstrdup(amendment->record.name);
-
-		free(face->snap);
-		face->snap = name;
-		face->info.snap = name;
+		snapshot_set_name(face, amendment->record.name);
 		face->info.protected = amendment->record.protected;
 	}
 	face->info.removed = !err && amendment->record.removed;
@@ -246,10 +243,9 @@ static int edit_name(struct amendment *amendment)
 {
 	const struct image *image = amendment->change.image;
 	struct error *error = amendment->change.error;
-	struct face *other;
 
 	amendment->record.name = amendment->name;
-	if (find_snapshot(image, amendment->name, &other, error))
+	if (!snapshot_named(image, amendment->name))
 		return 0;
 	return fail(error, -EEXIST, "snapshot '%s@%s' already exists",
 		    image->spec, amendment->name);

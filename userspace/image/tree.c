@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/checksum.h"
 #include "image/geometry.h"
 #include "image/private.h"
 
@@ -140,13 +141,52 @@ static void inherit(struct face *face)
 	info->features = head->info.features;
 }
 
+static struct list *name_chain(const struct image *image, const char *name)
+{
+	const u32 hash = crc32c((uintptr_t)image, name, strlen(name));
+
+	return &image->catalog->snapshot_names[hash % SNAPSHOT_CHAINS];
+}
+
+struct face *snapshot_named(const struct image *image, const char *name)
+{
+	const struct list *chain = name_chain(image, name);
+	struct face *face;
+
+	list_for_each_entry(face, chain, named) {
+		if (face->image == image && !face->info.removed &&
+		    !strcmp(face->snap, name))
+			break;
+	}
+	return face;
+}
+
+void snapshot_set_name(struct face *face, const char *name)
+{
+	char *copy = xstrdup(name); /* it may be the old one */
+
+	free(face->snap);
+	face->info.snap = face->snap = copy;
+	list_del(&face->named);
+	list_add_tail(name_chain(face->image, copy), &face->named);
+}
+
 void snapshot_adopt(struct face *face)
 {
 	face->image = face->layer->image;
 	face->image->catalog->nr_snapshots++;
 	list_add_tail(&face->image->snapshots, &face->link);
+	list_add_tail(name_chain(face->image, face->snap), &face->named);
 	inherit(face);
 	face_set_size(face, face->info.size);
+}
+
+void snapshot_disown(struct face *face)
+{
+	face->image->catalog->nr_snapshots--;
+	face->image->last_found = NULL;
+	list_del(&face->link);
+	list_del(&face->named);
 }
 
 void image_refresh_snapshots(struct image *image)
@@ -159,11 +199,8 @@ void image_refresh_snapshots(struct image *image)
 
 void snapshot_free(struct face *face)
 {
-	if (face->image) {
-		face->image->catalog->nr_snapshots--;
-		face->image->last_found = NULL;
-		list_del(&face->link);
-	}
+	if (face->image)
+		snapshot_disown(face);
 	task_cancel(&face->closed);
 	face_close_volume(face);
 	face->layer->face = NULL;

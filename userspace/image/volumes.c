@@ -73,6 +73,14 @@ void face_close_volume(struct face *face)
 	set_depth(face, 0);
 }
 
+void head_push_layer(struct face *head)
+{
+	if (!head->volume)
+		return;
+	array_volume_push(head->volume, head->layer->id);
+	set_depth(head, head->depth + 1);
+}
+
 void layer_restack(struct layer *top)
 {
 	for (struct layer *layer = top; layer; layer = layer_next(layer, top)) {

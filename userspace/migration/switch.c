@@ -368,9 +368,9 @@ static void take_history(struct image *image, struct image *copy)
 
 	while ((layer = list_first(&copy->layers, struct layer, member)))
 		layer_adopt(layer, image);
-	while ((face = list_pop(&copy->snapshots, struct face, link))) {
-		face->image = image;
-		list_add_tail(&image->snapshots, &face->link);
+	while ((face = list_first(&copy->snapshots, struct face, link))) {
+		snapshot_disown(face);
+		snapshot_adopt(face);
 	}
 	copy->head.layer = NULL;
 	image_refresh_snapshots(image);

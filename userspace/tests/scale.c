@@ -3,10 +3,10 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "image/private.h"
 #include "image/scrub.h"
+#include "image/snapshot.h"
 #include "image/usage.h"
 #include "tests/support/diff-rig.h"
 
@@ -158,6 +158,46 @@ static void du_stacks_no_snapshots_layers(void **state)
 	assert_ok(rig_wait(rig, &outcome));
 }
 
+static struct image *the_image(struct rig *rig)
+{
+	const struct image_info *info;
+
+	assert_ok(catalog_find(rig->catalog, "a", &info, &rig->error));
+	return face_of(info)->image;
+}
+
+/* A walk over the older snapshots or layers would meet what is hidden here. */
+static void a_new_snapshot_looks_at_no_older_one(void **state)
+{
+	struct rig *rig = *state;
+	struct image *image = the_image(rig);
+	const size_t depth = image->head.depth;
+	struct list older;
+
+	list_init(&older);
+	list_take(&older, &image->snapshots);
+	assert_int_equal(rig_snapshot(rig, "a@7"), -EEXIST);
+	list_take(&image->snapshots, &older);
+
+	oldest_layer(image)->empty = true;
+	assert_ok(rig_snapshot(rig, "a@new"));
+	assert_int_equal(image->head.depth, depth + 1);
+	oldest_layer(image)->empty = false;
+	assert_int_equal(first_word(rig, "a", 0), 1);
+}
+
+static void a_snapshot_past_the_limit_is_refused(void **state)
+{
+	struct rig *rig = *state;
+	const u32 others =
+		CATALOG_MAX_SNAPSHOTS - 1 - rig->catalog->nr_snapshots;
+
+	rig->catalog->nr_snapshots += others;
+	assert_ok(rig_snapshot(rig, "a@last"));
+	assert_int_equal(rig_snapshot(rig, "a@more"), -EDQUOT);
+	rig->catalog->nr_snapshots -= others;
+}
+
 static void idle_clones_of_a_deep_snapshot_take_bounded_memory(void **state)
 {
 	struct rig *rig = *state;
@@ -192,6 +232,8 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_read_finds_its_block_at_any_depth),
 		cmocka_unit_test(a_scrub_asks_in_proportion_to_the_snapshots),
 		cmocka_unit_test(du_stacks_no_snapshots_layers),
+		cmocka_unit_test(a_new_snapshot_looks_at_no_older_one),
+		cmocka_unit_test(a_snapshot_past_the_limit_is_refused),
 		cmocka_unit_test(
 			idle_clones_of_a_deep_snapshot_take_bounded_memory),
 	};
