@@ -8,6 +8,7 @@
 #include "array/array.h"
 #include "base/counter.h"
 #include "image/upkeep.h"
+#include "store/engine.h"
 #include "tests/support/diff-rig.h"
 
 #include <cmocka.h>
@@ -218,6 +219,49 @@ static void a_damaged_block_stays_and_is_counted(void **state)
 	rig_free(rig);
 }
 
+static const struct dev_ops *real_ops;
+static struct dev_io *held_read;
+
+static void hold_a_read(struct dev *dev, struct dev_io *io)
+{
+	held_read = io;
+	dev->ops = real_ops;
+}
+
+static void a_slow_read_keeps_the_place_that_it_found(void **state)
+{
+	struct rig *rig = rig_new(8);
+	struct run_of_defrag run = {
+		.job = { .thorough = true, .proceed = proceed, .done = ended },
+		.steps_left = 1000,
+	};
+	struct opener opener = { .kind = OPENER_NBD };
+	struct dev_ops holding = *rig->dev->ops;
+	struct rig_io read;
+
+	make(rig, "a");
+	scatter(rig, "a", 1000);
+	expect(rig, "a", data);
+	assert_int_equal(image_open(rig->catalog, "a", &opener, &rig->error),
+			 0);
+	defragment_start(&run.job, rig->catalog, NULL);
+	while (!rig->store->defrag.held)
+		sim_step(&rig->sim);
+	real_ops = rig->dev->ops;
+	holding.submit = hold_a_read;
+	rig->dev->ops = &holding;
+	rig_submit(&opener, &read,
+		   (struct io){ .op = IO_READ, .length = 4096, .buf = seen });
+	sim_sleep(&rig->sim, 10 * SEC);
+	assert_false(run.outcome.done);
+	real_ops->submit(rig->dev, held_read);
+	assert_int_equal(rig_wait(rig, &read.outcome), 0);
+	assert_int_equal(rig_wait(rig, &run.outcome), 0);
+	assert_memory_equal(seen, data, 4096);
+	image_close(&opener);
+	rig_free(rig);
+}
+
 static void in_a_full_store_overwrites_stay_near_their_neighbours(void **state)
 {
 	struct rig *rig = rig_new(4);
@@ -327,6 +371,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_damaged_block_stays_and_is_counted),
 		cmocka_unit_test(
 			in_a_full_store_overwrites_stay_near_their_neighbours),
+		cmocka_unit_test(a_slow_read_keeps_the_place_that_it_found),
 		cmocka_unit_test(the_work_follows_the_data_and_not_the_size),
 		cmocka_unit_test(idle_time_mends_only_what_was_read_in_order),
 		cmocka_unit_test(idle_work_gives_way_and_comes_back),
