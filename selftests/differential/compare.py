@@ -35,6 +35,7 @@ TIME = r"\w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d \d{4}"
 MASKS = [(r"(?<![\w-])[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "UUID"),
          (r"((?<=\tid: )|(?<=rbd_data\.))[0-9a-f]+", "ID"),
          (r"(?m)^[0-9a-f]{6,}\b(?! bytes|  +\d)", "ID"),  # in the trash
+         (r"<(id|snapshot_id|pool_id|address)>[^<]*", r"<\1>ID"),
          (r"client\.\d+", "CLIENT"),
          (r"\b(127\.0\.0\.1|localhost):0/\d+", "ADDRESS")]
 SNAP_ID = r"(?m)^ *\d+  (?=\S)"

@@ -31,7 +31,7 @@ test_a_garbled_command_line_exits_with_1() {
 	exits 1 'more than once' urbd create a -s 1 -s 2
 	exits 1 "'ten' is not a size" urbd create a -s ten
 	exits 1 'too large' urbd create a -s 16E
-	exits 1 'use plain or json' urbd ls --format yaml
+	exits 1 'use plain, json or xml' urbd ls --format yaml
 	exits 22 'needs --format json' urbd ls --pretty-format
 }
 

@@ -34,6 +34,46 @@ test_a_line_for_a_cluster_deletes_nothing_here_unless_allowed() {
 	assert_eq "$(urbd ls)" ''
 }
 
+test_the_settings_that_scripts_pass_as_flags_are_heeded_or_refused() {
+	serve
+	urbd pool init vms
+	urbd create disk -s 1
+	urbd --rbd-default-pool vms namespace create --namespace one
+	urbd --rbd-default-pool vms create disk -s 2 --rbd-default-format 2 --rbd_default_data_pool ''
+	urbd cp disk copy --dest-namespace one --rbd_default_pool=vms --rbd-cache=false
+	assert_eq "$(field .size info vms/one/copy)" 2097152
+	assert_eq "$(urbd ls /one --rbd-default-pool vms --rbd-cache 0)" copy
+	urbd rm disk --rbd-default-pool vms
+	assert_eq "$(urbd ls vms)-$(urbd ls)" -disk
+	exits 1 "rbd_cache is always 'false'" urbd ls --rbd-cache true
+	exits 1 'use --data-pool' urbd create a -s 1 --rbd-default-data-pool vms
+	exits 1 "always '2'" urbd create a -s 1 --rbd-default-format 1
+	exits 1 'a local one' urbd rm disk --rbd-default-pool ceph:rbd
+}
+
+# parsed URBD_ARGUMENT...: the XML's elements that have text, a line for each.
+parsed() {
+	urbd "$@" --format xml | python3 -Ic 'if True:
+		import sys, xml.etree.ElementTree as tree
+		for element in tree.parse(sys.stdin.buffer).iter():
+		    if (element.text or "").strip():
+		        print(element.tag, element.text)'
+}
+
+test_xml_is_well_formed_whatever_users_have_written() {
+	local command
+	serve
+	urbd create "<a>&\"'é" -s 1
+	assert_eq "$(parsed ls)" "name <a>&\"'é"
+	urbd create disk -s 1
+	urbd image-meta set disk '1 <b>' $'x]]>\r\x01\xef\xbf\xbf'
+	assert_eq "$(parsed image-meta ls disk)" $'_x31___x3c_b_x3e_ x]]>\r\\x01\\xef\\xbf\\xbf'
+	for command in df health 'store ls' 'object-map dump disk' 'config pool ls rbd --pretty-format'; do
+		# shellcheck disable=SC2086 # several words
+		assert_match "$(parsed $command)" .
+	done
+}
+
 test_metadata_is_text_within_stated_limits_and_outlives_the_daemon() {
 	local value i
 	serve

@@ -30,9 +30,11 @@ test_a_pool_or_namespace_goes_only_when_it_is_empty() {
 	exits 22 "contains '/'" urbd pool rm vms/one
 	urbd mirror snapshot schedule add --pool vms 1d
 	urbd mirror snapshot schedule add --pool vms --namespace one 1h
+	urbd trash purge schedule add --pool vms/one 1h
 	urbd namespace rm vms/one
 	urbd namespace create vms/one
 	assert_eq "$(urbd mirror snapshot schedule ls -R | grep -o 'every.*')" 'every 1d'
+	assert_eq "$(urbd trash purge schedule ls -R)" ''
 	urbd namespace rm vms/one
 	exits 22 'named twice' urbd pool rm vms --pool other
 	urbd pool rm vms

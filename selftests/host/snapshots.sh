@@ -79,7 +79,7 @@ test_a_clone_outlives_its_snapshot_and_flattens() {
 	assert_eq "$(field . snap ls a)" '[]'
 	assert_eq "$(field 'map(.namespace)' snap ls a --all)" '[{"type":"trash","original_name":"s"}]'
 	assert_match "$(urbd snap ls a --all)" 'NAMESPACE.*trash'
-	exits 39 "'p/c' is a clone of a removed snapshot" urbd rm a
+	exits 39 "linked clones, such as 'p/c'" urbd rm a
 	urbd flatten p/c
 	urbd rm a
 	assert_eq "$(field .data_bytes df)" $((7 << 20))

@@ -128,7 +128,9 @@ class Viewer:
         if self.call("task.List")["tasks"]:
             raise Changing("a task is at work")
         seen = {"options": self.options(), "stores": self.stores(),
-                "schedules": self.call("mirror.Schedules", recursive=True)}
+                "schedules": self.call("schedule.List", recursive=True),
+                "purges": self.call("schedule.List", recursive=True,
+                                    purge=True)}
         for pool in self.call("pool.List")["names"]:
             seen[pool] = [self.options(pool=pool), self.place(pool),
                           self.call("mirror.Pool", pool=pool)]

@@ -7,7 +7,9 @@
 #include "base/text.h"
 #include "cli/ceph_flags.h"
 #include "cli/command.h"
+#include "cli/defaults.h"
 #include "cli/help.h"
+#include "cli/output.h"
 #include "cli/unknown.h"
 
 /* getopt_long() gives this plus the index for a flag's long form. */
@@ -134,25 +136,6 @@ static int unrecognised(const struct args *args, const struct grammar *grammar,
 		    args->command->name);
 }
 
-static int take_option(struct args *args, const char *name, const char *text,
-		       struct error *error)
-{
-	const int id = option_find(name, error);
-	u64 value;
-
-	if (id < 0)
-		return -EUSAGE;
-	if (!option_rules[id].for_commands)
-		return fail(
-			error, -EUSAGE,
-			"%s would do nothing as a flag: set it with 'urbd config'",
-			option_rules[id].name);
-	if (!text)
-		return fail(error, -EUSAGE, "--%s needs a value", name);
-	args->options[id] = text;
-	return option_parse(id, text, &value, error) ? -EUSAGE : 0;
-}
-
 /* Ceph's settings are flags too, with dashes and underscores alike. */
 static int take_other(struct args *args, const struct grammar *grammar,
 		      char **rest, struct error *error)
@@ -164,7 +147,7 @@ static int take_other(struct args *args, const struct grammar *grammar,
 	int err;
 
 	if (is_option)
-		err = take_option(args, name + 2, value, error);
+		err = defaults_take_flag(args, name + 2, value, error);
 	else if (value && setting_is("__mon_host", name))
 		err = store_flag(grammar, find_flag(grammar, 'm', NULL), value,
 				 error);
@@ -249,16 +232,16 @@ static int check_format(const struct args *args, struct error *error)
 {
 	const char *format = args_value(args, "format") ?: "plain";
 
-	if (!strcasecmp(format, "json"))
+	if (wants_json(args))
 		return 0;
 	if (strcasecmp(format, "plain") != 0)
-		return fail(error,
-			    strcasecmp(format, "xml") ? -EUSAGE : -EOPNOTSUPP,
-			    "--format %s is not supported: use plain or json",
-			    format);
+		return fail(
+			error, -EUSAGE,
+			"--format %s is not supported: use plain, json or xml",
+			format);
 	if (args_value(args, "pretty-format"))
 		return fail(error, -EINVAL,
-			    "--pretty-format needs --format json");
+			    "--pretty-format needs --format json or xml");
 	return 0;
 }
 

@@ -42,8 +42,8 @@ struct flag {
 #define SNAP_FLAG FLAG("snap", 0, "NAME", "snapshot name")
 /* For cli/output.h. */
 #define FORMAT_FLAGS                                                \
-	FLAG("format", 0, "FORMAT", "plain (the default) or json"), \
-	FLAG("pretty-format", 0, NULL, "indent the JSON")
+	FLAG("format", 0, "FORMAT", "plain (the default), json or xml"), \
+	FLAG("pretty-format", 0, NULL, "indent the JSON or XML")
 #define PROGRESS_FLAG FLAG("no-progress", 0, NULL, "show no progress")
 /* clang-format on */
 
@@ -99,6 +99,8 @@ extern const struct command metadata_commands[];
 extern const struct command config_commands[];
 extern const struct command perf_commands[];
 extern const struct command daemon_commands[];
+extern const struct command purge_schedule_commands[];
+extern const struct command mirror_schedule_commands[];
 
 /* Runs the command line against a NULL-terminated list of tables. */
 int command_run(const struct command *const *tables, int argc, char **argv,

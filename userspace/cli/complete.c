@@ -120,6 +120,7 @@ static bool complete_value(const struct line *line, const struct flag *flag,
 	} else if (!strcmp(flag->name, "format")) {
 		suggest(typed, "%sjson", lead);
 		suggest(typed, "%splain", lead);
+		suggest(typed, "%sxml", lead);
 	}
 	return !is_file(flag->value);
 }

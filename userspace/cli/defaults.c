@@ -5,6 +5,69 @@
 #include "base/text.h"
 #include "cli/defaults.h"
 #include "control/client.h"
+#include "image/spec.h"
+
+/* Settings that have one value here. Scripts pass them to be sure of it. */
+static const struct fixed_setting {
+	const char *name, *value, *reason;
+} fixed_settings[] = {
+	{ "rbd_cache", "false", "clients have no cache" },
+	{ "rbd_default_data_pool", "", "use --data-pool" },
+	{ "rbd_default_format", "2", "images have no other format" },
+};
+
+static int check_fixed(const struct fixed_setting *setting, const char *text,
+		       struct error *error)
+{
+	u64 given, fixed;
+
+	if (!strcmp(text, setting->value) ||
+	    (!parse_bool(text, &given, error) &&
+	     !parse_bool(setting->value, &fixed, error) && given == fixed))
+		return 0;
+	return fail(error, -EUSAGE, "%s is always '%s': %s", setting->name,
+		    setting->value, setting->reason);
+}
+
+static int take_default_pool(const char *text, struct error *error)
+{
+	if (is_ceph_spec(text))
+		return fail(error, -EUSAGE,
+			    "the default pool is a local one: use --pool");
+	default_pool = text;
+	return name_check(text, "pool", error) ? -EUSAGE : 0;
+}
+
+static int take_option(struct args *args, const char *name, const char *text,
+		       struct error *error)
+{
+	const int id = option_find(name, error);
+	u64 value;
+
+	if (id < 0)
+		return -EUSAGE;
+	if (!option_rules[id].for_commands)
+		return fail(
+			error, -EUSAGE,
+			"%s would do nothing as a flag: set it with 'urbd config'",
+			option_rules[id].name);
+	args->options[id] = text;
+	return option_parse(id, text, &value, error) ? -EUSAGE : 0;
+}
+
+int defaults_take_flag(struct args *args, const char *name, const char *text,
+		       struct error *error)
+{
+	if (!text)
+		return fail(error, -EUSAGE, "--%s needs a value", name);
+	if (setting_is("rbd_default_pool", name))
+		return take_default_pool(text, error);
+	for (size_t i = 0; i < ARRAY_SIZE(fixed_settings); i++) {
+		if (setting_is(fixed_settings[i].name, name))
+			return check_fixed(&fixed_settings[i], text, error);
+	}
+	return take_option(args, name, text, error);
+}
 
 static int ask(const char *kind, const char *name, json_object **defaults,
 	       struct error *error)

@@ -6,6 +6,10 @@
 #include "cli/command.h"
 #include "control/message.h"
 
+/* Takes the flag --@name, a setting of rbd's. @text, or NULL, must last. */
+int defaults_take_flag(struct args *args, const char *name, const char *text,
+		       struct error *error);
+
 /*
  * What is in effect for @spec, which need not exist: then for its pool, or else
  * globally, as with NULL. A flag such as --rbd-default-order stands between the

@@ -5,6 +5,7 @@
 
 #include "base/progress.h"
 #include "base/text.h"
+#include "cli/defaults.h"
 #include "cli/image.h"
 #include "cli/output.h"
 #include "control/client.h"
@@ -47,13 +48,42 @@ static int resize(const struct args *args, struct error *error)
 	return progress_end(&progress, err);
 }
 
+/* Without any of these flags, the daemon applies the options. */
+static int add_trash_options(const struct args *args, json_object *params,
+			     struct error *error)
+{
+	json_object *defaults;
+	int err;
+
+	if (!args->options[OPTION_TO_TRASH] &&
+	    !args->options[OPTION_TRASH_SECONDS] &&
+	    !args->options[OPTION_PARENT_TO_TRASH])
+		return 0;
+	err = defaults_fetch(args, json_get_string(params, "spec"), &defaults,
+			     error);
+	if (err)
+		return err;
+	json_set_bool(params, "to_trash",
+		      default_number(defaults, OPTION_TO_TRASH));
+	json_set_u64(params, "kept_seconds",
+		     default_number(defaults, OPTION_TRASH_SECONDS));
+	json_set_bool(params, "parent_to_trash",
+		      default_number(defaults, OPTION_PARENT_TO_TRASH));
+	json_object_put(defaults);
+	return 0;
+}
+
 static int remove_image(const struct args *args, struct error *error)
 {
 	struct progress progress = new_progress(args, "Removing image");
-	json_object *params;
+	json_object *params = NULL;
 	int err = spec_params(args, &params, error);
 
-	err = err ?: client_call("urbd.image.Remove", params, NULL, error);
+	err = err ?: add_trash_options(args, params, error);
+	err = err   ?:
+		      client_call("urbd.image.Remove", json_object_get(params),
+				  NULL, error);
+	json_object_put(params);
 	return progress_end(&progress, err);
 }
 

@@ -5,6 +5,7 @@
 
 #include "cli/listing.h"
 #include "cli/output.h"
+#include "cli/xml.h"
 
 /* Up to so many rows, the columns are as narrow as rbd makes them. */
 #define HELD_ROWS 65536
@@ -12,6 +13,7 @@
 void listing_begin(struct listing *listing, const struct args *args)
 {
 	listing->json = wants_json(args);
+	listing->xml = wants_xml(args) ? xml_root(args->command) : NULL;
 	listing->pretty = args_value(args, "pretty-format");
 	if (!listing->json)
 		listing->held =
@@ -28,6 +30,29 @@ static void print_object(const struct listing *listing,
 		       "%c{\"%s\":%llu,\"%s\":%llu,\"%s\":\"%s\"}",
 	       listing->count ? ',' : '[', keys[0], row->start, keys[1],
 	       row->length, keys[2], row->word);
+}
+
+static void print_element(const struct listing *listing,
+			  const struct listing_row *row)
+{
+	const struct xml_name item = xml_item(listing->xml);
+	const char *outer = listing->pretty ? "\n " : "";
+	const char *inner = listing->pretty ? "\n  " : "";
+	const char *const *keys = listing->keys;
+
+	if (!listing->count)
+		printf("<%s>", listing->xml);
+	printf("%s<%s>%s<%s>%llu</%s>%s<%s>%llu</%s>%s<%s>%s</%s>%s</%s>",
+	       outer, item.text, inner, keys[0], row->start, keys[0], inner,
+	       keys[1], row->length, keys[1], inner, keys[2], row->word,
+	       keys[2], outer, item.text);
+}
+
+static void end_xml(const struct listing *listing)
+{
+	if (!listing->count)
+		printf("<%s>", listing->xml);
+	printf(listing->pretty ? "\n</%s>\n\n" : "</%s>\n", listing->xml);
 }
 
 static void print_line(const struct listing *listing,
@@ -59,7 +84,9 @@ void listing_add(struct listing *listing, struct listing_row row)
 {
 	if (!listing->json && listing->count == HELD_ROWS)
 		print_held(listing, listing->largest);
-	if (listing->json)
+	if (listing->xml)
+		print_element(listing, &row);
+	else if (listing->json)
 		print_object(listing, &row);
 	else if (listing->count < HELD_ROWS)
 		listing->held[listing->count] = row;
@@ -70,7 +97,9 @@ void listing_add(struct listing *listing, struct listing_row row)
 
 int listing_end(struct listing *listing, int err)
 {
-	if (!err && listing->json)
+	if (!err && listing->xml)
+		end_xml(listing);
+	else if (!err && listing->json)
 		puts(!listing->count ? "[]" : listing->pretty ? "\n]" : "]");
 	else if (!err && listing->count && listing->count <= HELD_ROWS)
 		print_held(listing, 0);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Lists of ranges, as a table or as JSON. They may have millions of rows, so
+ * Lists of ranges, as a table, JSON or XML. They may have millions of rows, so
  * unlike those of cli/output.h they are printed as they come.
  */
 #ifndef CLI_LISTING_H
@@ -23,6 +23,7 @@ struct listing {
 
 	/* Private. */
 	bool json, pretty;
+	const char *xml; /* the outermost element, or NULL */
 	u64 count;
 	struct listing_row *held; /* until the columns' widths are known */
 	int widths[2];
@@ -30,7 +31,7 @@ struct listing {
 
 void listing_begin(struct listing *listing, const struct args *args);
 void listing_add(struct listing *listing, struct listing_row row);
-/* After a failure it leaves JSON unfinished. Gives @err back. */
+/* After a failure it leaves JSON or XML unfinished. Gives @err back. */
 int listing_end(struct listing *listing, int err);
 
 #endif

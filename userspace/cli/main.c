@@ -19,6 +19,7 @@ static const struct command *const tables[] = {
 	info_commands,
 	image_commands,
 	pool_commands,
+	purge_schedule_commands, /* or `trash purge` would take them */
 	trash_commands,
 	snap_commands,
 	clone_commands,

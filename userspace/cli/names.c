@@ -15,8 +15,9 @@ int place_params(const struct args *args, const char *operand,
 	const char *pool = operand ?: args_value(args, "pool") ?: "";
 	const char *namespace = args_value(args, "namespace") ?: "";
 	const bool whole = strchr(pool, '/') || !*namespace;
-	char *place = format_text("%s%s%s", *pool ? pool : DEFAULT_POOL,
-				  whole ? "" : "/", whole ? "" : namespace);
+	char *place =
+		format_text("%s%s%s%s", strcspn(pool, "/") ? "" : default_pool,
+			    pool, whole ? "" : "/", whole ? "" : namespace);
 	struct spec spec;
 	const int err = place_parse(place, &spec, error);
 

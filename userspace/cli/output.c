@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/xml.h"
 
 void json_set_time(json_object *object, const char *key, u64 seconds)
 {
@@ -20,9 +21,15 @@ void json_set_time(json_object *object, const char *key, u64 seconds)
 	json_set_string(object, key, text);
 }
 
+bool wants_xml(const struct args *args)
+{
+	return !strcasecmp(args_value(args, "format") ?: "", "xml");
+}
+
 bool wants_json(const struct args *args)
 {
-	return !strcasecmp(args_value(args, "format") ?: "", "json");
+	return !strcasecmp(args_value(args, "format") ?: "", "json") ||
+	       wants_xml(args);
 }
 
 /* rbd indents by four spaces, and keeps what is empty on one line. */
@@ -47,7 +54,9 @@ bool print_json(const struct args *args, json_object *value)
 
 	if (!wants_json(args))
 		return false;
-	if (args_value(args, "pretty-format"))
+	if (wants_xml(args))
+		xml_print(args, value);
+	else if (args_value(args, "pretty-format"))
 		print_indented(json_object_to_json_string_ext(
 			value, style | JSON_C_TO_STRING_PRETTY |
 				       JSON_C_TO_STRING_PRETTY_TAB |

@@ -7,8 +7,10 @@
 #include "cli/command.h"
 #include "control/message.h"
 
+/* XML is made from the JSON, so a command that wants it wants both. */
+bool wants_xml(const struct args *args);
 bool wants_json(const struct args *args);
-/* Prints @value and gives true if JSON was asked for. */
+/* Prints @value and gives true if JSON or XML was asked for. */
 bool print_json(const struct args *args, json_object *value);
 
 /* Prints an array of names, one to a line or as JSON. */

@@ -72,8 +72,9 @@ static int read_iterations(const struct args *args, u64 *count,
 	if (!*count)
 		return fail(error, -EUSAGE, "--iterations must be at least 1");
 	if (*count > 1 && wants_json(args))
-		return fail(error, -EINVAL,
-			    "JSON holds one iteration: leave --iterations out");
+		return fail(
+			error, -EINVAL,
+			"JSON and XML hold one iteration: leave --iterations out");
 	return 0;
 }
 

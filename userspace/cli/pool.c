@@ -18,7 +18,7 @@ static json_object *pool_params(const struct args *args)
 {
 	json_object *params = json_object_new_object();
 
-	json_set_string(params, "pool", pool_name(args) ?: DEFAULT_POOL);
+	json_set_string(params, "pool", pool_name(args) ?: default_pool);
 	return params;
 }
 

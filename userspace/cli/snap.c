@@ -278,6 +278,14 @@ static json_object *snap_row(json_object *snap, bool all, bool json)
 		set_group(row, json_get_string(snap, "group"), json);
 		return row;
 	}
+	if (!json && json_get_bool(snap, "removed")) {
+		char *text = format_text("%s (%s)", space,
+					 json_get_string(snap, "name"));
+
+		json_set_string(row, "namespace", text);
+		free(text);
+		return row;
+	}
 	if (!all || !json) {
 		json_set_string(row, "namespace", all ? space : NULL);
 		return row;

@@ -150,8 +150,8 @@ static int cancel(const struct args *args, struct error *error)
 
 /* clang-format off */
 #define TASK_FORMAT_FLAGS                                           \
-	FLAG("format", 0, "FORMAT", "json (the default) or plain"), \
-	FLAG("pretty-format", 0, NULL, "indent the JSON")
+	FLAG("format", 0, "FORMAT", "json (the default), xml or plain"), \
+	FLAG("pretty-format", 0, NULL, "indent the JSON or XML")
 
 #define ADD_COMMAND(what, summary_) {                          \
 		.name = "task add " what,                      \

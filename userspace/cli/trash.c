@@ -131,7 +131,9 @@ static void add_details(json_object *row, json_object *entry, bool json)
 	json_object *parent = json_get(entry, "parent");
 	char *spec = parent && !json ? entry_spec(parent) : NULL;
 
-	json_set_string(row, "source", "USER");
+	json_set_string(row, "source",
+			json_get_bool(entry, "awaits_clones") ? "USER_PARENT" :
+								"USER");
 	json_set_time(row, "deleted_at", json_get_u64(entry, "trashed"));
 	set_status(row, json_get_u64(entry, "expires"));
 	json_set_string(row, "parent", spec);

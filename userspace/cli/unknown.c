@@ -21,7 +21,6 @@ const struct command lacking_commands[] = {
 	LACKING("journal", "urbd has no journaling"),
 	LACKING("mirror pool peer bootstrap",
 		"a token holds a key: use 'urbd mirror pool peer add'"),
-	LACKING("trash purge schedule", "run 'urbd trash purge' from a timer"),
 	LACKING("watch", "'urbd status' shows who has an image open"),
 	{ 0 },
 };

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "control/describe.h"
+#include "image/rename.h"
 #include "image/advisory.h"
 #include "image/group.h"
 #include "image/placement.h"
@@ -264,6 +265,7 @@ json_object *describe_trashed(json_object *list, const struct image_info *info)
 
 	json_set_u64(entry, "trashed", info->trashed);
 	json_set_u64(entry, "expires", info->expires);
+	json_set_bool(entry, "awaits_clones", trash_awaits_clones(info));
 	name_parent(entry, info);
 	return entry;
 }

@@ -5,6 +5,7 @@
 #include "control/describe.h"
 #include "control/methods.h"
 #include "image/placement.h"
+#include "image/retire.h"
 
 const char *call_spec(const struct call *call)
 {
@@ -63,12 +64,20 @@ static void resize(struct call *call, void *context)
 		     call_done, call);
 }
 
+/* A command that has applied the options itself passes all three. */
 static void remove_image(struct call *call, void *context)
 {
-	const struct served *served = context;
+	struct catalog *catalog = served_catalog(context);
+	struct retirement how = {
+		json_get_bool(call->params, "to_trash"),
+		MIN(json_get_u64(call->params, "kept_seconds"), UINT32_MAX),
+		json_get_bool(call->params, "parent_to_trash"),
+	};
 
-	image_remove(served->catalog, call_spec(call), &call->error, call_done,
-		     call);
+	if (!json_get(call->params, "to_trash"))
+		how = retirement_of(catalog, call_spec(call));
+	image_retire(catalog, call_spec(call), how, time(NULL), &call->error,
+		     call_done, call);
 }
 
 static void get(struct call *call, void *context)
@@ -94,7 +103,10 @@ static void init_pool(struct call *call, void *context)
 const struct method image_methods[] = {
 	{ "urbd.image.Create", create, CREATE_PARAMS },
 	{ "urbd.image.Get", get, PARAMS(SPEC_PARAM) },
-	{ "urbd.image.Remove", remove_image, PARAMS(SPEC_PARAM) },
+	{ "urbd.image.Remove", remove_image,
+	  PARAMS(SPEC_PARAM, { "to_trash", PARAM_BOOL, false },
+		 { "kept_seconds", PARAM_U64, false },
+		 { "parent_to_trash", PARAM_BOOL, false }) },
 	{ "urbd.image.Resize", resize,
 	  PARAMS(SPEC_PARAM, { "size", PARAM_U64, true },
 		 { "allow_shrink", PARAM_BOOL, false }) },

@@ -14,6 +14,7 @@ struct served {
 	struct catalog *catalog;
 	struct tasks *tasks;
 	struct mirrors *mirrors;
+	struct purger *purger;
 	const struct settings *settings;
 	/* The store's counters when a scrub of everything last found no fault.
 	 */
@@ -42,6 +43,7 @@ extern const struct method migration_methods[];
 extern const struct method mirror_methods[];
 extern const struct method mirror_pool_methods[];
 extern const struct method perf_methods[];
+extern const struct method schedule_methods[];
 extern const struct method scrub_methods[];
 extern const struct method snap_methods[];
 extern const struct method stage_methods[];

@@ -19,6 +19,7 @@
 #include "device/path.h"
 #include "front/front.h"
 #include "image/proxy.h"
+#include "image/purge.h"
 #include "image/traffic.h"
 #include "image/upkeep.h"
 #include "image/watch.h"
@@ -33,11 +34,13 @@
 static const struct front *const fronts[] = { &netlink_front, &nbd_front };
 
 static const struct method *const own_methods[] = {
-	array_methods,	ceph_methods,  ceph_stage_methods, place_methods,
-	name_methods,	group_methods, compact_methods,	   config_methods,
-	diff_methods,	image_methods, map_methods,	   perf_methods,
-	scrub_methods,	snap_methods,  stage_methods,	   migration_methods,
-	store_methods,	cache_methods, mirror_methods,	   mirror_pool_methods,
+	array_methods,	   ceph_methods,	ceph_stage_methods,
+	place_methods,	   name_methods,	group_methods,
+	compact_methods,   config_methods,	diff_methods,
+	image_methods,	   map_methods,		perf_methods,
+	scrub_methods,	   snap_methods,	stage_methods,
+	migration_methods, store_methods,	cache_methods,
+	mirror_methods,	   mirror_pool_methods, schedule_methods,
 	defrag_methods,
 };
 
@@ -169,7 +172,10 @@ static int serve_catalog(struct daemon *daemon, struct error *error)
 	served->tasks = tasks_start(served->catalog);
 	served->mirrors = mirrors_start(served->catalog, daemon->env.loop,
 					daemon->env.run_dir);
+	served->purger = purger_start(served->catalog, wall_clock);
 	err = serve_fronts(daemon, error);
+	while (!purger_stop(served->purger))
+		loop_turn(daemon->env.loop);
 	while (!upkeep_stop(served->catalog))
 		loop_turn(daemon->env.loop);
 	while (!mirrors_stop(served->mirrors))

@@ -30,6 +30,8 @@ enum note_kind {
 	NOTE_PEER,
 	NOTE_SCHEDULE,
 	NOTE_STORE,
+	NOTE_PURGE,
+	NOTE_PARENT,
 	NOTE_KINDS,
 };
 

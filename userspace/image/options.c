@@ -48,6 +48,10 @@ const struct option_rule option_rules[OPTIONS] = {
 		.nearest = LEVEL_POOL, .for_commands = true,
 		.least = URBD_MIN_ORDER, .most = URBD_MAX_ORDER,
 	},
+	[OPTION_PARENT_TO_TRASH] = {
+		"rbd_move_parent_to_trash_on_remove", "false", TYPE_BOOL,
+		.nearest = LEVEL_POOL, .for_commands = true,
+	},
 	[OPTION_QUIESCE_MODE] = {
 		"rbd_default_snapshot_quiesce_mode", "required",
 		CHOICES("required", "ignore-error", "skip"),
@@ -61,6 +65,14 @@ const struct option_rule option_rules[OPTIONS] = {
 		"rbd_default_stripe_unit", "0", TYPE_SIZE,
 		.nearest = LEVEL_POOL, .for_commands = true,
 		.most = 1ULL << URBD_MAX_ORDER,
+	},
+	[OPTION_TO_TRASH] = {
+		"rbd_move_to_trash_on_remove", "false", TYPE_BOOL,
+		.nearest = LEVEL_POOL, .for_commands = true,
+	},
+	[OPTION_TRASH_SECONDS] = {
+		"rbd_move_to_trash_on_remove_expire_seconds", "0", TYPE_COUNT,
+		.nearest = LEVEL_POOL, .for_commands = true, .most = UINT32_MAX,
 	},
 	QOS_RULES(QOS_OPS, "iops"),
 	QOS_RULES(QOS_BYTES, "bps"),

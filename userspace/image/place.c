@@ -204,10 +204,11 @@ static void delete_pool(struct change *change, struct txn *txn)
 	change_clear_notes(change, txn, namespaces(change->pool));
 }
 
-/* Its mirror schedules are on its pool, under "NAMESPACE/". */
-static void delete_namespace(struct change *change, struct txn *txn)
+/* A namespace's are on its pool, under "NAMESPACE/". */
+static void delete_schedules(struct change *change, struct txn *txn,
+			     enum note_kind kind)
 {
-	const struct shelf shelf = pool_shelf(change->pool->id, NOTE_SCHEDULE);
+	const struct shelf shelf = pool_shelf(change->pool->id, kind);
 	char *prefix = format_text("%s/", change->spec.namespace);
 
 	for (const struct note *note =
@@ -216,6 +217,12 @@ static void delete_namespace(struct change *change, struct txn *txn)
 	     note = note_next(change->catalog, shelf, note->key))
 		change_set_note(change, txn, shelf, note->key, NULL);
 	free(prefix);
+}
+
+static void delete_namespace(struct change *change, struct txn *txn)
+{
+	delete_schedules(change, txn, NOTE_SCHEDULE);
+	delete_schedules(change, txn, NOTE_PURGE);
 	change_set_note(change, txn, namespaces(change->pool),
 			change->spec.namespace, NULL);
 }

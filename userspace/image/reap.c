@@ -4,6 +4,7 @@
  * nothing about it is saved, and after a crash it simply begins again.
  */
 #include "image/change.h"
+#include "image/remove.h"
 
 struct reaping {
 	struct change change;
@@ -194,10 +195,11 @@ void layer_review(struct layer *layer)
 	struct image *image = layer->image;
 
 	image_wake_waiters(image);
-	if (layer->face && is_needed(layer->face))
-		return;
-	if (layer->face)
+	if (layer->face && !is_needed(layer->face))
 		snapshot_free(layer->face);
+	trash_review(image);
+	if (layer->face)
+		return;
 	if (layer->merged || list_empty(&layer->children)) {
 		file_under(&image->chores, layer);
 		reap_soon(image);

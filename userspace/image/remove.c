@@ -31,13 +31,13 @@ static int check_snapshot(const struct face *face, struct error *error)
 			spec);
 	return fail(
 		error, -ENOTEMPTY,
-		"image '%s' has snapshots: remove them first, with 'urbd snap purge'",
+		"'%s': the image has snapshots: remove them first, with 'urbd snap purge'",
 		spec);
 }
 
 /*
- * A client that has gone, the daemon's own work and a dropped stage are only
- * waited for, which sets @busy.
+ * A client that has gone, the daemon's own work, a dropped stage and a clone on
+ * its way out of the trash are only waited for, which sets @busy.
  */
 static int check_layer(const struct layer *layer, bool *busy,
 		       struct error *error)
@@ -48,11 +48,12 @@ static int check_layer(const struct layer *layer, bool *busy,
 	list_for_each_entry(child, &layer->children, sibling) {
 		if (child->image == layer->image)
 			continue;
-		if (!child->image->doomed)
+		if (!child->image->doomed &&
+		    !(child->image->hidden && child->image->head.info.trashed))
 			return fail(
 				error, -ENOTEMPTY,
-				"'%s' is a clone of a removed snapshot of '%s': flatten or remove it first",
-				child->image->spec, layer->image->spec);
+				"the removed snapshots of '%s' have linked clones, such as '%s': flatten or remove them first",
+				layer->image->spec, child->image->spec);
 		*busy = true;
 	}
 	return 0;
@@ -163,6 +164,37 @@ void change_remove_image(struct change *change, int err)
 	remove_unless(change, err ?: change_check_removable(change));
 }
 
+int change_check_unneeded(const struct change *change)
+{
+	return check_unneeded(change, false);
+}
+
+static bool has_outlived_clones(const struct image *image)
+{
+	return trash_awaits_clones(&image->head.info) &&
+	       list_empty(&image->snapshots);
+}
+
+/* Once it is hidden, it has only been waiting for its last readers. */
+static void start_following_clones(struct change *change)
+{
+	const struct image *image = change->image;
+
+	if (image && (image->hidden || has_outlived_clones(image)))
+		remove_unless(change, check_unneeded(change, false));
+	else
+		change_finish(change, 0);
+}
+
+void trash_review(struct image *image)
+{
+	if (has_outlived_clones(image) && !image->hidden &&
+	    !image->catalog->stopping)
+		change_submit_for(image, change_new(sizeof(struct change),
+						    start_following_clones,
+						    NULL, NULL, NULL));
+}
+
 struct emptying {
 	struct change change;
 	u64 now;
@@ -176,7 +208,7 @@ static void start_emptying(struct change *change)
 	if (!err && change->image->head.info.expires > now)
 		err = fail(
 			change->error, -EPERM,
-			"image '%s' has not expired: 'urbd trash ls -l' says when it will, and --force removes it anyway",
+			"image '%s' is protected. Deferment time has not expired: 'urbd trash ls -l' says when it will, and --force removes it anyway",
 			change->image->name);
 	remove_unless(change, err ?: check_unneeded(change, false));
 }

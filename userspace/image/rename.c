@@ -3,6 +3,7 @@
 
 #include "image/change.h"
 #include "image/create.h"
+#include "image/remove.h"
 #include "image/rename.h"
 #include "image/replica.h"
 
@@ -12,7 +13,16 @@ struct move {
 	struct name_claim to;
 	const struct pool *pool;
 	u64 trashed, expires;
+	bool awaits_clones;
 };
+
+#define AWAITS_CLONES "awaits_clones"
+
+bool trash_awaits_clones(const struct image_info *info)
+{
+	return info->trashed &&
+	       image_has_notes(face_of(info)->image, NOTE_PARENT);
+}
 
 void image_relocate(struct image *image, const struct pool *pool,
 		    const char *namespace, const char *name)
@@ -37,6 +47,7 @@ static void moved(struct change *change, int err)
 	change->image->head.info.expires = move->expires;
 	image_relocate(change->image, move->pool, move->to.spec.namespace,
 		       move->to.spec.image);
+	trash_review(change->image);
 	change_finish_announced(change);
 }
 
@@ -45,6 +56,7 @@ static void commit_move(struct move *move)
 	struct change *change = &move->change;
 	const struct spec *to = &move->to.spec;
 	struct image_record record = image_record(change->image);
+	struct txn *txn;
 	int err = catalog_pool(change->catalog, to->pool, to->namespace,
 			       &move->pool, change->error);
 
@@ -59,7 +71,13 @@ static void commit_move(struct move *move)
 	record.name = to->image;
 	record.trashed = move->trashed;
 	record.expires = move->expires;
-	change_commit(change, change_save(change, &record), moved);
+	txn = change_save(change, &record);
+	if (move->awaits_clones ||
+	    trash_awaits_clones(&change->image->head.info))
+		change_set_note(change, txn,
+				image_shelf(record.options.uuid, NOTE_PARENT),
+				AWAITS_CLONES, move->awaits_clones ? "" : NULL);
+	change_commit(change, txn, moved);
 }
 
 static int check_named(const struct change *change)
@@ -130,6 +148,25 @@ void trash_move(struct catalog *catalog, const char *spec, u64 now, u64 expires,
 		move->change.refusal =
 			fail(move->change.error, -EINVAL,
 			     "the date must be before the year 10000");
+	change_submit(catalog, spec, &move->change);
+}
+
+static void start_trashing_parent(struct change *change)
+{
+	if (!change_held_up(change, NULL,
+			    check_named(change) ?:
+						  change_check_unneeded(change)))
+		stay_in_place(container_of(change, struct move, change));
+}
+
+void trash_move_parent(struct catalog *catalog, const char *spec, u64 now,
+		       struct error *error, store_done_fn *done, void *arg)
+{
+	struct move *move = change_new(sizeof(*move), start_trashing_parent,
+				       error, done, arg);
+
+	move->trashed = move->expires = now;
+	move->awaits_clones = true;
 	change_submit(catalog, spec, &move->change);
 }
 

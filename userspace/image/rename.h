@@ -20,6 +20,14 @@ void image_rename(struct catalog *catalog, const char *spec, const char *to,
 void trash_move(struct catalog *catalog, const char *spec, u64 now, u64 expires,
 		struct error *error, store_done_fn *done, void *arg);
 
+/*
+ * The same for an image that could be removed but for its clones. It expires at
+ * once, and unless it is restored, is removed when the last of them goes.
+ */
+void trash_move_parent(struct catalog *catalog, const char *spec, u64 now,
+		       struct error *error, store_done_fn *done, void *arg);
+bool trash_awaits_clones(const struct image_info *info);
+
 /* Here each @spec has an id. A NULL @name is the one that the image had. */
 void trash_restore(struct catalog *catalog, const char *spec, const char *name,
 		   struct error *error, store_done_fn *done, void *arg);

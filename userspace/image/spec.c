@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "image/spec.h"
 
+const char *default_pool = DEFAULT_POOL;
+
 int label_check(const char *name, const char *what, struct error *error)
 {
 	if (!*name)
@@ -102,7 +104,7 @@ int spec_parse(const char *text, const struct spec_defaults *defaults,
 
 	if (defaults)
 		parts = *defaults;
-	parts.pool = unless_empty(parts.pool) ?: DEFAULT_POOL;
+	parts.pool = unless_empty(parts.pool) ?: default_pool;
 	parts.namespace = unless_empty(parts.namespace);
 	if (strchr(image, '/') && !is_id(image)) {
 		parts.pool = strsep(&image, "/");

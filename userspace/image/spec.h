@@ -13,6 +13,9 @@
 #define DEFAULT_POOL "rbd"
 #define ID_DIGITS 16
 
+/* For a spec without one. Only a command may change it, as it begins. */
+extern const char *default_pool;
+
 /* Also for a pool, and for NULL. */
 bool is_ceph_spec(const char *text);
 

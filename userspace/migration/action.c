@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "image/rename.h"
+#include "image/retire.h"
 #include "migration/action.h"
 #include "migration/private.h"
 
@@ -92,8 +93,9 @@ static void start_removal(struct attempt *attempt, const struct image *image,
 		trash_remove(attempt->catalog, spec, time(NULL),
 			     &attempt->error, ended, attempt);
 	else
-		image_remove(attempt->catalog, spec, &attempt->error, ended,
-			     attempt);
+		image_retire(attempt->catalog, spec,
+			     retirement_of(attempt->catalog, spec), time(NULL),
+			     &attempt->error, ended, attempt);
 }
 
 static int check_step(const struct action *action, const struct image *image,

@@ -9,7 +9,7 @@
 #include "mirror/mirrors.h"
 #include "mirror/peer.h"
 #include "mirror/role.h"
-#include "mirror/schedule.h"
+#include "image/schedule.h"
 #include "mirror/worker.h"
 
 /* Each takes up to three places on the control socket. */
@@ -21,8 +21,6 @@
 #define PRIMARY_POLL (300 * SEC)
 #define FIRST_RETRY (200 * MSEC)
 #define LAST_RETRY (60 * SEC)
-/* The time of day may be set meanwhile. */
-#define LONGEST_SLEEP (60 * SEC)
 
 struct mirrors {
 	struct catalog *catalog;
@@ -379,8 +377,7 @@ static void review_schedule(struct mirrored *image, u64 *sleep)
 	if (image->tick <= now)
 		tick(image, now);
 	else
-		*sleep = MIN(*sleep,
-			     MIN((image->tick - now) * SEC, LONGEST_SLEEP));
+		*sleep = MIN(*sleep, schedule_sleep(image->tick, now));
 }
 
 static bool is_spent(const struct mirrored *image)

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "mirror/history.h"
-#include "mirror/schedule.h"
+#include "image/schedule.h"
 #include "tests/support/rng.h"
 
 #include <cmocka.h>

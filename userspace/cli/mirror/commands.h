@@ -10,7 +10,6 @@
 
 extern const struct command mirror_image_commands[];
 extern const struct command mirror_pool_commands[];
-extern const struct command mirror_schedule_commands[];
 
 #define FORCE_PROMOTION_FLAG \
 	FLAG("force", 0, NULL, "even if the other site is primary, or lost")

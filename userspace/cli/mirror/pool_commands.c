@@ -44,7 +44,7 @@ static json_object *take_pool(struct operands *operands, u32 others)
 
 	if (!pool && args->nr_operands > others)
 		pool = args->operands[operands->next++];
-	json_set_string(params, "pool", pool ?: DEFAULT_POOL);
+	json_set_string(params, "pool", pool ?: default_pool);
 	return params;
 }
 
@@ -270,8 +270,8 @@ static int list_place(const struct args *args, json_object **images,
 	if (err)
 		return err;
 	/* An empty list must not come from a mistyped name. */
-	err = client_call("urbd.mirror.Schedules", json_object_get(params),
-			  NULL, error);
+	err = client_call("urbd.schedule.List", json_object_get(params), NULL,
+			  error);
 	err = err   ?:
 		      mirror_list(json_get_string(params, "pool"), images,
 				  error);

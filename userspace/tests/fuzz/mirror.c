@@ -16,7 +16,7 @@
 #include "cli/mirror/serve.h"
 #include "cli/mirror/wire.h"
 #include "control/message.h"
-#include "mirror/schedule.h"
+#include "image/schedule.h"
 
 #define ID "00000000-0000-0000-0000-000000000000"
 #define SNAP ".mirror." ID "."

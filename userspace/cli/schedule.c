@@ -1,36 +1,57 @@
 // SPDX-License-Identifier: GPL-2.0
+/* When mirror snapshots are taken, and when the trash is purged. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "cli/mirror/commands.h"
 #include "cli/names.h"
 #include "cli/output.h"
 #include "control/client.h"
-#include "mirror/schedule.h"
+#include "image/schedule.h"
+#include "image/spec.h"
 
-/* With none of IMAGE_FLAGS it is the whole store. Put it even after a failure.
+static bool is_purge(const struct args *args)
+{
+	return has_prefix(args->command->name, "trash");
+}
+
+/*
+ * With none of IMAGE_FLAGS it is the whole store. As in rbd, --pool may have
+ * the namespace too. Put it even after a failure.
  */
 static int level_params(const struct args *args, json_object **params,
 			struct error *error)
 {
-	struct args bare = *args;
-	char *spec;
-	int err;
+	const char *image = args_value(args, "image");
+	struct spec place, spec;
+	char *text;
+	int err = 0;
 
 	*params = NULL;
-	if (!args_value(args, "image") &&
-	    (args_value(args, "pool") || args_value(args, "namespace")))
-		return place_params(args, NULL, params, error);
-	*params = json_object_new_object();
-	if (!args_value(args, "image"))
-		return 0;
-	bare.operands[0] = NULL;
-	err = args_spec(&bare, &spec, error);
+	if (image || args_value(args, "pool") || args_value(args, "namespace"))
+		err = place_params(args, NULL, params, error);
+	else
+		*params = json_object_new_object();
 	if (err)
 		return err;
-	json_set_string(*params, "spec", spec);
-	free(spec);
+	json_set_bool(*params, "purge", is_purge(args));
+	if (!image)
+		return 0;
+	err = place_parse(json_get_string(*params, "pool"), &place, error);
+	err = err   ?:
+		      spec_parse(image,
+				 &(struct spec_defaults){
+					 .pool = place.pool,
+					 .namespace = place.namespace },
+				 &spec, error);
+	if (err)
+		return err;
+	text = spec_text(&spec);
+	json_object_object_del(*params, "pool");
+	json_set_string(*params, "spec", text);
+	free(text);
 	return 0;
 }
 
@@ -60,12 +81,12 @@ static int add(const struct args *args, struct error *error)
 		return fail(
 			error, -EINVAL,
 			"the interval was not specified: give one such as 5m");
-	return change(args, "urbd.mirror.AddSchedule", error);
+	return change(args, "urbd.schedule.Add", error);
 }
 
 static int remove_schedule(const struct args *args, struct error *error)
 {
-	return change(args, "urbd.mirror.RemoveSchedules", error);
+	return change(args, "urbd.schedule.Remove", error);
 }
 
 static void add_item(json_object *items, json_object *row)
@@ -110,8 +131,8 @@ static bool same_level(json_object *one, json_object *other)
 	return true;
 }
 
-/* Each has its "items". */
-static json_object *group_by_level(json_object *rows)
+/* Each has its "items". Those of a @purge have no "image". */
+static json_object *group_by_level(json_object *rows, bool purge)
 {
 	json_object *levels = json_object_new_array(), *level = NULL, *row;
 
@@ -125,6 +146,8 @@ static json_object *group_by_level(json_object *rows)
 				json_set_string(level, level_keys[i],
 						*name ? name : "-");
 			}
+			if (purge)
+				json_object_object_del(level, "image");
 			json_set(level, "items", json_object_new_array());
 		}
 		add_item(json_get(level, "items"), row);
@@ -132,13 +155,16 @@ static json_object *group_by_level(json_object *rows)
 	return levels;
 }
 
-static void print_levels(json_object *levels, bool recursive)
+static void print_levels(json_object *levels, bool recursive, bool purge)
 {
-	static const struct column columns[] = {
+	const struct column schedule = { .title = "SCHEDULE",
+					 .key = "schedule" };
+	const struct column image = { .title = "IMAGE", .key = "image" };
+	const struct column columns[] = {
 		{ .title = "POOL", .key = "pool" },
 		{ .title = "NAMESPACE", .key = "namespace" },
-		{ .title = "IMAGE", .key = "image" },
-		{ .title = "SCHEDULE", .key = "schedule" },
+		purge ? schedule : image,
+		purge ? (struct column){ 0 } : schedule,
 		{ 0 },
 	};
 	json_object *level;
@@ -163,19 +189,23 @@ static int list(const struct args *args, struct error *error)
 
 	if (!err) {
 		json_set_bool(params, "recursive", recursive);
-		err = client_call("urbd.mirror.Schedules",
-				  json_object_get(params), &result, error);
+		err = client_call("urbd.schedule.List", json_object_get(params),
+				  &result, error);
 	}
 	json_object_put(params);
 	if (err)
 		return err;
-	levels = group_by_level(json_get(result, "schedules"));
+	levels = group_by_level(json_get(result, "schedules"), is_purge(args));
 	items = json_get(json_item(levels, 0), "items");
-	if (!print_json(args, recursive || !items ? levels : items))
-		print_levels(levels, recursive);
+	if (!recursive && !items)
+		err = fail(
+			error, -ENOENT,
+			"there is no schedule at this level: -R lists those above and below it");
+	else if (!print_json(args, recursive ? levels : items))
+		print_levels(levels, recursive, is_purge(args));
 	json_object_put(levels);
 	json_object_put(result);
-	return 0;
+	return err;
 }
 
 static void print_coming(const struct args *args, json_object *images,
@@ -210,8 +240,8 @@ static int status(const struct args *args, struct error *error)
 	int err = level_params(args, &params, error);
 
 	err = err   ?:
-		      client_call("urbd.mirror.Schedules",
-				  json_object_get(params), NULL, error);
+		      client_call("urbd.schedule.List", json_object_get(params),
+				  NULL, error);
 	err = err   ?:
 		      mirror_list(json_get_string(params, "pool"), &images,
 				  error);
@@ -222,7 +252,74 @@ static int status(const struct args *args, struct error *error)
 	return err;
 }
 
+static int purge_status(const struct args *args, struct error *error)
+{
+	static const struct column columns[] = {
+		{ .title = "POOL", .key = "pool" },
+		{ .title = "NAMESPACE", .key = "namespace" },
+		{ .title = "SCHEDULE TIME", .key = "schedule_time" },
+		{ 0 },
+	};
+	json_object *params, *result, *rows, *row;
+	const int err =
+		level_params(args, &params, error) ?:
+			client_call("urbd.schedule.Purges",
+				    json_object_get(params), &result, error);
+
+	json_object_put(params);
+	if (err)
+		return err;
+	rows = json_get(result, "purges");
+	json_for_each(row, rows)
+		set_date(row, "schedule_time",
+			 json_get_u64(row, "schedule_time"));
+	if (!print_json(args, rows))
+		print_table(columns, rows);
+	json_object_put(result);
+	return 0;
+}
+
 /* clang-format off */
+#define RECURSIVE_FLAG FLAG("recursive", 'R', NULL, "with those of the levels above and below")
+
+const struct command purge_schedule_commands[] = {
+	{
+		.name = "trash purge schedule add",
+		.operands = "INTERVAL [START]",
+		.max_operands = 2,
+		.summary = "Purge the trash regularly, of all pools, one or a namespace",
+		.example = "urbd trash purge schedule add --pool rbd 1d 03:00",
+		.flags = FLAGS(POOL_FLAGS),
+		.run = add,
+	},
+	{
+		.name = "trash purge schedule list",
+		.aliases = { "trash purge schedule ls" },
+		.summary = "List those schedules",
+		.example = "urbd trash purge schedule ls -R",
+		.flags = FLAGS(POOL_FLAGS, FORMAT_FLAGS, RECURSIVE_FLAG),
+		.run = list,
+	},
+	{
+		.name = "trash purge schedule remove",
+		.aliases = { "trash purge schedule rm" },
+		.operands = "[INTERVAL [START]]",
+		.max_operands = 2,
+		.summary = "Remove one schedule, or all of a level",
+		.example = "urbd trash purge schedule rm --pool rbd 1d",
+		.flags = FLAGS(POOL_FLAGS),
+		.run = remove_schedule,
+	},
+	{
+		.name = "trash purge schedule status",
+		.summary = "Show when each trash is next purged",
+		.example = "urbd trash purge schedule status",
+		.flags = FLAGS(POOL_FLAGS, FORMAT_FLAGS),
+		.run = purge_status,
+	},
+	{ 0 },
+};
+
 const struct command mirror_schedule_commands[] = {
 	{
 		.name = "mirror snapshot schedule add",
@@ -238,7 +335,7 @@ const struct command mirror_schedule_commands[] = {
 		.aliases = { "mirror snapshot schedule ls" },
 		.summary = "List those schedules",
 		.example = "urbd mirror snapshot schedule ls -R",
-		.flags = FLAGS(IMAGE_FLAGS, FORMAT_FLAGS, FLAG("recursive", 'R', NULL, "with those of all that lies within")),
+		.flags = FLAGS(IMAGE_FLAGS, FORMAT_FLAGS, RECURSIVE_FLAG),
 		.run = list,
 	},
 	{

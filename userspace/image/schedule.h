@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * When mirror snapshots are taken. A schedule is an empty NOTE_SCHEDULE on the
+ * When mirror snapshots are taken (NOTE_SCHEDULE), and when the trash is purged
+ * (NOTE_PURGE). A schedule is an empty note of that kind on the
  * catalog, a pool or an image, whose key is NAMESPACE/INTERVAL/START. It ticks
  * at each multiple of the interval since its start on 1 January 1970, so
  * nothing else needs saving. All times are seconds, in UTC.
  */
-#ifndef MIRROR_SCHEDULE_H
-#define MIRROR_SCHEDULE_H
+#ifndef IMAGE_SCHEDULE_H
+#define IMAGE_SCHEDULE_H
 
 #include "image/note.h"
 
@@ -31,6 +32,8 @@ struct schedule_text interval_text(u64 seconds);
 struct schedule_text start_time_text(u64 seconds);
 /* The first tick after @time. */
 u64 schedule_next(struct schedule schedule, u64 time);
+/* For a timer. It may end early, since the time of day may be set meanwhile. */
+u64 schedule_sleep(u64 tick, u64 now);
 
 /* Where schedules are set. */
 struct level {
@@ -40,10 +43,12 @@ struct level {
 
 /* To free(). */
 char *schedule_key(struct level level, struct schedule schedule);
-/* Gives how many it has. Only the I/O thread may call this and the next. */
+/* Gives how many it has. Only the I/O thread may call this and the rest. */
 u32 schedules_of(const struct catalog *catalog, struct level level,
 		 struct schedule found[LEVEL_MAX_SCHEDULES]);
-/* Of the narrowest level that has any. Gives 0 if none has. */
+/* Of the narrowest level that has any. These give 0 if none has. */
+u64 place_next_tick(const struct catalog *catalog, enum note_kind kind,
+		    u64 pool, const char *namespace, u64 time);
 u64 image_next_tick(const struct image_info *info, u64 time);
 
 #endif

@@ -4,13 +4,20 @@
 
 #include "base/text.h"
 #include "image/private.h"
-#include "mirror/schedule.h"
+#include "image/schedule.h"
+
+#define LONGEST_SLEEP_SECONDS 60
 
 u64 schedule_next(struct schedule schedule, u64 time)
 {
 	const u64 every = schedule.interval;
 
 	return time + every - (time + every - schedule.start % every) % every;
+}
+
+u64 schedule_sleep(u64 tick, u64 now)
+{
+	return tick > now ? MIN(tick - now, LONGEST_SLEEP_SECONDS) * SEC : 1;
 }
 
 char *schedule_key(struct level level, struct schedule schedule)
@@ -40,26 +47,42 @@ u32 schedules_of(const struct catalog *catalog, struct level level,
 	return count;
 }
 
-u64 image_next_tick(const struct image_info *info, u64 time)
+static u64 level_next_tick(const struct catalog *catalog, struct level level,
+			   u64 time)
 {
-	const struct shelf pool =
-		pool_shelf(face_of(info)->image->pool, NOTE_SCHEDULE);
-	const struct level levels[] = {
-		{ image_shelf(info->uuid, NOTE_SCHEDULE), "" },
-		{ pool, info->namespace },
-		{ pool, "" },
-		{ catalog_shelf(NOTE_SCHEDULE), "" },
-	};
 	struct schedule found[LEVEL_MAX_SCHEDULES];
 	u64 next = 0;
-	u32 count = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(levels) && !count; i++)
-		count = schedules_of(image_catalog(info), levels[i], found);
-	while (count--) {
-		const u64 tick = schedule_next(found[count], time);
+	for (u32 i = schedules_of(catalog, level, found); i--;) {
+		const u64 tick = schedule_next(found[i], time);
 
 		next = next ? MIN(next, tick) : tick;
 	}
 	return next;
+}
+
+u64 place_next_tick(const struct catalog *catalog, enum note_kind kind,
+		    u64 pool, const char *namespace, u64 time)
+{
+	const struct level levels[] = {
+		{ pool_shelf(pool, kind), namespace },
+		{ pool_shelf(pool, kind), "" },
+		{ catalog_shelf(kind), "" },
+	};
+	u64 next = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(levels) && !next; i++)
+		next = level_next_tick(catalog, levels[i], time);
+	return next;
+}
+
+u64 image_next_tick(const struct image_info *info, u64 time)
+{
+	const struct level own = { image_shelf(info->uuid, NOTE_SCHEDULE), "" };
+	const struct catalog *catalog = image_catalog(info);
+
+	return level_next_tick(catalog, own, time) ?:
+		       place_next_tick(catalog, NOTE_SCHEDULE,
+				       face_of(info)->image->pool,
+				       info->namespace, time);
 }

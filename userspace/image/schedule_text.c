@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "mirror/schedule.h"
+#include "image/schedule.h"
 
 #define MAX_DAYS 366
 
