@@ -44,6 +44,11 @@ struct settings {
 void settings_init(struct settings *settings);
 void settings_destroy(struct settings *settings);
 
+/* Cuts off spaces, then a pair of quotes, in place. */
+char *setting_unwrap(char *text);
+/* Applies @value, unwrapped in place, and notes that it came from @source. */
+int settings_set(struct settings *settings, const char *key, char *value,
+		 const char *source, struct error *error);
 /* Applies KEY=VALUE. */
 int settings_assign(struct settings *settings, const char *assignment,
 		    struct error *error);
