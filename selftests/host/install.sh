@@ -123,6 +123,8 @@ test_each_bad_line_of_a_map_file_is_named() {
 		urbd device map-all map
 	iconv -t UTF-16 map >wide
 	refused 'wide:1: not plain text' urbd device map-all wide
+	tr -d '\n' <map >old
+	refused 'old:1: lines must end in LF' urbd device map-all old
 	refused 'cannot read none: No such' urbd device map-all none
 	refused 'cannot read \.: Is a dir' urbd device map-all .
 	urbd device map-all "$system/urbdmap"

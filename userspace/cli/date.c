@@ -56,8 +56,10 @@ int args_date(const struct args *args, const char *name, u64 *out,
 
 	if (!text)
 		return 0;
-	/* date(1) would take an empty text for the last midnight. */
-	err = *text ? ask_date(text, answer, sizeof(answer)) : 0;
+	/* date(1) would take a blank text for the last midnight. */
+	err = text[strspn(text, " \t\n")] ?
+		      ask_date(text, answer, sizeof(answer)) :
+		      0;
 	if (err)
 		return fail(error, err, "cannot run " DATE ": %s",
 			    strerror(-err));

@@ -50,6 +50,10 @@ int map_file_split(char *line, size_t len, char *words[MAP_FILE_WORDS],
 	if (strlen(line) != len)
 		return fail(error, -EINVAL,
 			    "not plain text: save the file as UTF-8");
+	/* A comment would otherwise hide all that follows. */
+	word = line + strcspn(line, "\r");
+	if (word[strspn(word, BLANKS)])
+		return fail(error, -EINVAL, "lines must end in LF or CR LF");
 	if (!strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
 		line += strlen(BYTE_ORDER_MARK);
 	while ((word = strsep(&line, BLANKS)) && *word != '#') {
