@@ -400,11 +400,22 @@ test_a_cancelled_commit_takes_the_name_back() {
 	ceph_holds undone model
 }
 
-test_writes_of_another_client_of_the_source_arrive_too() {
+test_another_client_of_the_source_must_leave_and_its_writes_arrive() {
 	ceph_model shared 8
 	urbd migration prepare ceph:rbd/shared shared
 	migration execute shared
 	rbd bench shared --io-type write --io-pattern rand --io-size 4K --io-total 64K
+	mkfifo leave
+	/usr/bin/python3 - <<-'END' &
+		import rados, rbd
+		with rados.Rados(conffile="") as cluster, rbd.Image(cluster.open_ioctx("rbd"), "shared"):
+		    open("opened", "w").close()
+		    open("leave").read()
+	END
+	wait_until test -e opened
+	exits 16 'in use by another client' migration commit shared
+	echo >leave
+	wait $!
 	migration commit shared
 	rbd export --no-progress shared changed
 	refused differ cmp model changed

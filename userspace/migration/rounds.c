@@ -273,6 +273,17 @@ static void compare_head(struct shuttle *shuttle)
 	shuttle_compare(shuttle, SOURCE, base_name(shuttle), head_compared);
 }
 
+/* One that is idle now would later write to an image that has been left. */
+static void check_alone(struct shuttle *shuttle)
+{
+	if (is_outward(shuttle->migration))
+		compare_head(shuttle);
+	else
+		shuttle_call(shuttle, SOURCE,
+			     (struct remote_call){ .verb = REMOTE_CHECK_ALONE },
+			     compare_head);
+}
+
 /* Whether another round would be no shorter. */
 static bool has_converged(const struct shuttle *shuttle)
 {
@@ -287,7 +298,7 @@ static bool has_converged(const struct shuttle *shuttle)
 static void caught_up(struct shuttle *shuttle)
 {
 	if (shuttle->sealed)
-		dress(shuttle, compare_head);
+		dress(shuttle, check_alone);
 	else if (shuttle_sweep(shuttle, SOURCE, noted(shuttle, "base"),
 			       caught_up))
 		return;

@@ -71,6 +71,7 @@ enum remote_verb {
 	REMOTE_LIST, /* gives as @json the pool's images after @key */
 	REMOTE_DESCRIBE, /* gives @json */
 	REMOTE_RENAME, /* to @key */
+	REMOTE_CHECK_ALONE, /* -EBUSY if any but this daemon's writers use it */
 	/*
 	 * Keeps the exclusive lock, or gives -EBUSY, and marks it as held by
 	 * the cache @key. With @resume, gives -ESTALE if another may have

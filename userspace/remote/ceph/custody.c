@@ -107,6 +107,22 @@ static rados_write_op_t header_op(const char *name, const char *value)
 	return op;
 }
 
+/* To free(). */
+static char *tag_of(u64 client)
+{
+	return format_text("%s%llu", run_prefix, client);
+}
+
+bool session_is_signed_in(const struct session *session, u64 client)
+{
+	char *tag = tag_of(client), address[KiB];
+	const int len = rados_getxattr(session->pool, session->header, tag,
+				       address, sizeof(address));
+
+	free(tag);
+	return len >= 0;
+}
+
 int session_sign_in(struct session *session, struct error *error)
 {
 	char *address;
@@ -116,9 +132,7 @@ int session_sign_in(struct session *session, struct error *error)
 		return session_fail(session, err,
 				    "fence the last daemon's client of", error);
 	address = own_address(session);
-	session->tag =
-		format_text("%s%llu", run_prefix,
-			    (u64)rados_get_instance_id(session->cluster));
+	session->tag = tag_of(rados_get_instance_id(session->cluster));
 	err = operate(session, header_op(session->tag, address));
 	free(address);
 	return session_fail(session, err, "register with", error);

@@ -90,34 +90,34 @@ static char *lock_owner(rbd_image_t image, int *exclusive)
 	return NULL;
 }
 
-static json_object *describe_watchers(rbd_image_t image)
+struct watchers {
+	json_object *list;
+	char *holder; /* of the exclusive lock, or NULL */
+};
+
+static void add_watcher(void *arg, const rbd_image_watcher_t *watcher)
 {
-	json_object *list = json_object_new_array();
-	rbd_image_watcher_t *all = NULL;
+	const struct watchers *watchers = arg;
+	json_object *entry = json_append(watchers->list);
+
+	set_name(entry, "address", watcher->addr);
+	json_set_u64(entry, "client", watcher->id);
+	json_set_u64(entry, "cookie", watcher->cookie);
+	json_set_bool(entry, "lock_holder",
+		      watchers->holder &&
+			      !strcmp(watchers->holder, watcher->addr));
+}
+
+static json_object *describe_watchers(struct session *session)
+{
 	int exclusive = 0;
-	char *owner = lock_owner(image, &exclusive);
-	size_t count = 16;
-	int err;
+	char *owner = lock_owner(session->image, &exclusive);
+	struct watchers watchers = { json_object_new_array(),
+				     exclusive ? owner : NULL };
 
-	do {
-		all = xreallocarray(all, count, sizeof(*all));
-		err = rbd_watchers_list(image, all, &count);
-	} while (err == -ERANGE);
-	for (size_t i = 0; i < count && !err; i++) {
-		json_object *entry = json_append(list);
-
-		set_name(entry, "address", all[i].addr);
-		json_set_u64(entry, "client", all[i].id);
-		json_set_u64(entry, "cookie", all[i].cookie);
-		json_set_bool(entry, "lock_holder",
-			      owner && exclusive &&
-				      !strcmp(owner, all[i].addr));
-	}
-	if (!err)
-		rbd_watchers_list_cleanup(all, count);
-	free(all);
+	session_for_each_watcher(session, add_watcher, &watchers);
 	free(owner);
-	return list;
+	return watchers.list;
 }
 
 static void describe_times(json_object *object, rbd_image_t image)
@@ -207,7 +207,7 @@ int ceph_describe(struct session *session, struct remote_call *call)
 	describe_storage(object, session);
 	describe_times(object, session->image);
 	describe_parent(object, session->image, true);
-	json_set(object, "watchers", describe_watchers(session->image));
+	json_set(object, "watchers", describe_watchers(session));
 	return session_describe_mark(session, object, call->error) ?:
 		       describe_snapshots(object, session, call->error);
 }

@@ -189,6 +189,7 @@ static verb_fn *const verbs[REMOTE_VERBS] = {
 	[REMOTE_GET_META] = ceph_get_meta,
 	[REMOTE_SET_META] = ceph_set_meta,
 	[REMOTE_RENAME] = ceph_rename,
+	[REMOTE_CHECK_ALONE] = ceph_check_alone,
 	[REMOTE_CLAIM] = ceph_claim,
 	[REMOTE_UNCLAIM] = ceph_unclaim,
 	[REMOTE_CLOSE] = close_all,

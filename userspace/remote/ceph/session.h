@@ -72,6 +72,8 @@ void custody_set_owner(const u8 uuid[16]);
 /* Fences what a dead daemon left of its clients, and registers this one. */
 int session_sign_in(struct session *session, struct error *error);
 void session_sign_out(struct session *session);
+/* Whether this daemon has so registered the cluster's client @client. */
+bool session_is_signed_in(const struct session *session, u64 client);
 /* If a cache has marked it, adds its host, "cached_on", and "cached_by". */
 int session_describe_mark(const struct session *session, json_object *image,
 			  struct error *error);
@@ -96,6 +98,20 @@ typedef int verb_fn(struct session *session, struct remote_call *call);
 verb_fn ceph_claim, ceph_unclaim;
 /* Keeps the exclusive lock until it closes, or gives -EBUSY. */
 verb_fn ceph_lock;
+
+/* watchers.c */
+
+typedef void watcher_fn(void *arg, const rbd_image_watcher_t *watcher);
+
+int session_for_each_watcher(struct session *session, watcher_fn *visit,
+			     void *arg);
+/*
+ * Gives -EBUSY if another client has it open. With @but_own, this daemon's
+ * writers do not count.
+ */
+int session_check_unused(struct session *session, bool but_own,
+			 struct error *error);
+verb_fn ceph_check_alone;
 
 /* verbs.c */
 

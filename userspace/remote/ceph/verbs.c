@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -10,9 +9,6 @@
 
 /* Those that can be asked for. */
 #define CREATE_FEATURES (RBD_FEATURES_DEFAULT | RBD_FEATURE_STRIPINGV2)
-/* A client that is closing, or has been fenced, stays listed for a moment. */
-#define WATCHER_POLLS 50
-#define WATCHER_POLL_US 100000
 #define META_PAGE 64
 #define NAME_BYTES 1024
 
@@ -69,23 +65,6 @@ int ceph_create(struct session *session, struct remote_call *call)
 			"Ceph has no data pool '%s': 'ceph osd pool ls' lists its pools",
 			call->key);
 	return session_fail(session, err, "create", call->error);
-}
-
-static int check_unused(struct session *session, struct error *error)
-{
-	for (u32 i = 0; i < WATCHER_POLLS; i++) {
-		rbd_image_watcher_t own;
-		size_t count = 1;
-		const int err = rbd_watchers_list(session->image, &own, &count);
-
-		if (!err)
-			rbd_watchers_list_cleanup(&own, count);
-		if (err != -ERANGE)
-			return session_fail(session, err, "remove", error);
-		usleep(WATCHER_POLL_US);
-	}
-	return fail(error, -EBUSY, "'%s' is in use: 'rbd status' shows by whom",
-		    session->address);
 }
 
 static int purge(struct session *session, struct remote_call *call)
@@ -151,7 +130,7 @@ int ceph_remove(struct session *session, struct remote_call *call)
 	if (!err && !session->identity && strcmp(name, session->name) != 0)
 		err = drop_stray(session, session->name, name) ?: -ENOENT;
 	err = session_fail(session, err, "remove", call->error);
-	err = err ?: check_unused(session, call->error);
+	err = err ?: session_check_unused(session, false, call->error);
 	err = err ?: purge(session, call);
 	if (err)
 		return err;
