@@ -42,7 +42,7 @@ struct placement *placement_add(struct array *array, u64 id,
 }
 
 /* A record that stays behind is forgotten at the next start. */
-void placement_forget(struct array *array, struct placement *placement)
+static void placement_forget(struct array *array, struct placement *placement)
 {
 	if (placement->saved) {
 		struct txn *txn = txn_begin();

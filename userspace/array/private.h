@@ -204,8 +204,6 @@ bool sweep_pending(const struct array *array);
 struct placement *placement_find(const struct array *array, u64 id);
 struct placement *placement_add(struct array *array, u64 id,
 				const struct spread *spread, bool saved);
-/* Frees one that has no user, and deletes its record. */
-void placement_forget(struct array *array, struct placement *placement);
 void placements_free(struct array *array);
 /* Those that hold its shards or its spare. */
 u64 placement_stores(const struct placement *placement);

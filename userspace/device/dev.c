@@ -16,7 +16,6 @@ static int barrier_ended(struct dev *dev, int result)
 {
 	int none = 0;
 
-	dev->barriers++;
 	count_up(COUNT_device_errors, result < 0);
 	if (result < 0)
 		atomic_compare_exchange_strong(&dev->barrier_error, &none,
@@ -25,7 +24,7 @@ static int barrier_ended(struct dev *dev, int result)
 }
 
 /* Moving nothing means that the device ends early, and would never finish. */
-static int transfer_ended(struct dev *dev, enum dev_op op, ssize_t result)
+static int transfer_ended(enum dev_op op, ssize_t result)
 {
 	if (result <= 0) {
 		count_up(COUNT_device_errors, 1);
@@ -34,9 +33,6 @@ static int transfer_ended(struct dev *dev, enum dev_op op, ssize_t result)
 	count_up(op == DEV_READ ? COUNT_device_read_bytes :
 				  COUNT_device_write_bytes,
 		 result);
-	atomic_fetch_add_explicit(op == DEV_READ ? &dev->bytes_read :
-						   &dev->bytes_written,
-				  result, memory_order_relaxed);
 	return 0;
 }
 
@@ -86,7 +82,7 @@ void dev_io_end(struct dev_io *io, int result)
 		complete(io, barrier_ended(dev, result));
 		return;
 	}
-	err = transfer_ended(dev, io->op, result);
+	err = transfer_ended(io->op, result);
 	if (!err)
 		advance(io, result);
 	if (err || !io->nr_iov)
@@ -112,7 +108,7 @@ static int transfer_all(struct dev *dev, enum dev_op op, u8 *buf, size_t len,
 	for (size_t at = 0; at < len;) {
 		const ssize_t moved =
 			transfer_some(dev, op, buf + at, len - at, offset + at);
-		const int err = transfer_ended(dev, op, moved);
+		const int err = transfer_ended(op, moved);
 
 		if (err)
 			return err;
@@ -134,11 +130,10 @@ void dev_read_many(struct dev *dev, struct dev_read *reads, size_t count)
 	if (count > 1 && dev->ops->gather)
 		dev->ops->gather(dev, reads, count);
 	for (struct dev_read *read = reads; read < reads + count; read++)
-		read->result =
-			read->result == (int)read->len ?
-				transfer_ended(dev, DEV_READ, read->result) :
-				dev_read(dev, read->buf, read->len,
-					 read->offset);
+		read->result = read->result == (int)read->len ?
+				       transfer_ended(DEV_READ, read->result) :
+				       dev_read(dev, read->buf, read->len,
+						read->offset);
 }
 
 int dev_write(struct dev *dev, const void *buf, size_t len, u64 offset)

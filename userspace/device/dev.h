@@ -93,9 +93,6 @@ struct dev {
 	bool discards; /* it wants to be told of freed space */
 	bool sparse; /* grow() leaves a file's new part unallocated */
 	_Atomic u64 size;
-	_Atomic u64 bytes_read;
-	_Atomic u64 bytes_written;
-	_Atomic u64 barriers;
 	/* Once a barrier has failed, so do all later ones. */
 	_Atomic int barrier_error;
 };

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "device/sysfs.h"
 
-u64 sysfs_number(const char *directory, const char *name)
+static u64 sysfs_number(const char *directory, const char *name)
 {
 	char *path = format_text("%s/%s", directory, name);
 	FILE *file = fopen(path, "re");

@@ -5,8 +5,6 @@
 
 #include "base/base.h"
 
-u64 sysfs_number(const char *directory, const char *name);
-
 /* From the queue of the disk that @fd is, is a partition of, or is a file on.
  */
 u64 sysfs_queue_number(int fd, const char *name);

@@ -85,11 +85,11 @@ struct image_options {
  * These are durable when they call @done with 0. Changes to one image run in
  * the order in which they were asked for.
  */
-void image_create(struct catalog *catalog, const char *spec,
-		  const struct image_options *options, struct error *error,
-		  store_done_fn *done, void *arg);
-/* The clone has the size of the snapshot @parent, whatever @options say. With a
- * NULL @parent it is a new image. */
+
+/*
+ * With a NULL @parent it is a new image. A clone has the size of that snapshot,
+ * whatever @options say.
+ */
 void image_clone(struct catalog *catalog, const char *spec, const char *parent,
 		 const struct image_options *options, struct error *error,
 		 store_done_fn *done, void *arg);

@@ -200,13 +200,6 @@ void image_clone(struct catalog *catalog, const char *spec, const char *parent,
 	stage_create(catalog, spec, NULL, parent, options, error, done, arg);
 }
 
-void image_create(struct catalog *catalog, const char *spec,
-		  const struct image_options *options, struct error *error,
-		  store_done_fn *done, void *arg)
-{
-	stage_create(catalog, spec, NULL, NULL, options, error, done, arg);
-}
-
 bool clone_guards_parent(const struct image_info *info)
 {
 	return note_find(face_of(info)->image->catalog,

@@ -157,12 +157,12 @@ static void changes_to_one_name_run_in_order(void **state)
 	struct catalog *catalog = rig->catalog;
 	const struct image_info *info;
 
-	image_create(catalog, "a", &first, &error, outcome_set, &ends[0]);
-	image_create(catalog, "a", &second, &error, outcome_set, &ends[1]);
+	image_clone(catalog, "a", NULL, &first, &error, outcome_set, &ends[0]);
+	image_clone(catalog, "a", NULL, &second, &error, outcome_set, &ends[1]);
 	image_resize(catalog, "a", GiB, false, &error, outcome_set, &ends[2]);
 	image_remove(catalog, "a", &error, outcome_set, &ends[3]);
 	image_remove(catalog, "a", &error, outcome_set, &ends[4]);
-	image_create(catalog, "a", &second, &error, outcome_set, &ends[5]);
+	image_clone(catalog, "a", NULL, &second, &error, outcome_set, &ends[5]);
 	sched_run_tasks(&rig->sim.sched);
 	assert_images(rig, NULL, "");
 	for (size_t i = 0; i < ARRAY_SIZE(expected); i++)

@@ -111,9 +111,9 @@ static void short_and_interrupted_transfers_continue(void **state)
 		assert_int_equal(run(f, DEV_BARRIER, NULL, 0), 0);
 		assert_int_equal(dev_barrier(f->dev), 0);
 	}
-	assert_int_equal(f->dev->bytes_written, 200 * BYTES);
-	assert_int_equal(f->dev->bytes_read, 200 * BYTES);
-	assert_int_equal(f->dev->barriers, 200);
+	assert_int_equal(sim_dev_counts(f->dev)->bytes_written, 200 * BYTES);
+	assert_int_equal(sim_dev_counts(f->dev)->bytes_read, 200 * BYTES);
+	assert_int_equal(sim_dev_counts(f->dev)->barriers, 200);
 }
 
 static void failed_barrier_fails_all_later_ones(void **state)

@@ -581,8 +581,8 @@ static void of_changes_that_race_for_a_name_or_place_only_one_wins(void **state)
 		     &outcomes[0]);
 	image_rename(rig->catalog, "i1", "other/ns/x", &rig->error, outcome_set,
 		     &outcomes[1]);
-	image_create(rig->catalog, "other/ns/x", &options, &rig->error,
-		     outcome_set, &outcomes[2]);
+	image_clone(rig->catalog, "other/ns/x", NULL, &options, &rig->error,
+		    outcome_set, &outcomes[2]);
 	place_remove(rig->catalog, "other/ns", &rig->error, outcome_set,
 		     &outcomes[3]);
 	assert_int_equal(rig_wait(rig, &outcomes[0]), 0);
@@ -596,8 +596,8 @@ static void of_changes_that_race_for_a_name_or_place_only_one_wins(void **state)
 		     &outcomes[0]);
 	image_rename(rig->catalog, "i1", "other/ns/x", &rig->error, outcome_set,
 		     &outcomes[1]);
-	image_create(rig->catalog, "other/ns/y", &options, &rig->error,
-		     outcome_set, &outcomes[2]);
+	image_clone(rig->catalog, "other/ns/y", NULL, &options, &rig->error,
+		    outcome_set, &outcomes[2]);
 	group_create(rig->catalog, "other/ns/z", &rig->error, outcome_set,
 		     &outcomes[3]);
 	for (u32 i = 0; i < ARRAY_SIZE(outcomes); i++)

@@ -72,17 +72,19 @@ static void each_device_gets_only_its_own_writes(void **state)
 	struct dev *db = move.changes[PLACE_DB].dev;
 	struct dev *wal = move.changes[PLACE_WAL].dev;
 
-	stand->dev->bytes_written = db->bytes_written = wal->bytes_written = 0;
+	sim_dev_counts(stand->dev)->bytes_written =
+		sim_dev_counts(db)->bytes_written =
+			sim_dev_counts(wal)->bytes_written = 0;
 	assert_ok(stand_fill(stand, 0, MiB, 1));
 	flush(stand);
 	assert_ok(put_records(stand, 0, 4, true));
-	assert_int_equal(db->bytes_written, 0);
-	assert_true(wal->bytes_written > 4 * BLOCK_BYTES);
+	assert_int_equal(sim_dev_counts(db)->bytes_written, 0);
+	assert_true(sim_dev_counts(wal)->bytes_written > 4 * BLOCK_BYTES);
 
 	add_mebibytes(stand, 2);
 	assert_true(place_of(stand, PLACE_DB).used >= 2 * MiB);
 	assert_int_equal(place_of(stand, PLACE_MAIN).used, 0);
-	assert_int_equal(stand->dev->bytes_written, MiB);
+	assert_int_equal(sim_dev_counts(stand->dev)->bytes_written, MiB);
 }
 
 static void commit_does_not_wait_for_the_main_device(void **state)
@@ -90,9 +92,9 @@ static void commit_does_not_wait_for_the_main_device(void **state)
 	struct stand *stand = *state;
 
 	migrate(stand, ROOMY, KEEP);
-	stand->dev->barriers = 0;
+	sim_dev_counts(stand->dev)->barriers = 0;
 	add_mebibytes(stand, 1);
-	assert_int_equal(stand->dev->barriers, 0);
+	assert_int_equal(sim_dev_counts(stand->dev)->barriers, 0);
 }
 
 static void flush_covers_the_data_and_the_log(void **state)

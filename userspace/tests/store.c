@@ -38,12 +38,12 @@ static u64 find_block(struct stand *stand, u8 value)
 static void a_flush_is_one_barrier_and_a_second_is_none(void **state)
 {
 	struct stand *stand = *state;
-	const u64 before = stand->dev->barriers;
+	const u64 before = sim_dev_counts(stand->dev)->barriers;
 
 	assert_ok(stand_fill(stand, 0, 2 * MiB, 1));
 	assert_ok(flush(stand));
 	assert_ok(flush(stand));
-	assert_int_equal(stand->dev->barriers - before, 1);
+	assert_int_equal(sim_dev_counts(stand->dev)->barriers - before, 1);
 	restart(stand, SIM_POWER_CUT);
 	assert_ok(stand_check(stand, 0, 2 * MiB, 1));
 }
@@ -57,16 +57,16 @@ static void a_habit_of_flushing_starts_the_barrier_early(void **state)
 		assert_ok(stand_fill(stand, 0, B, 1));
 		assert_ok(flush(stand));
 	}
-	before = stand->dev->barriers;
+	before = sim_dev_counts(stand->dev)->barriers;
 	assert_ok(stand_fill(stand, 0, B, 2));
 	sim_drain(&stand->sim);
-	assert_int_equal(stand->dev->barriers - before, 1);
+	assert_int_equal(sim_dev_counts(stand->dev)->barriers - before, 1);
 	assert_ok(flush(stand));
-	assert_int_equal(stand->dev->barriers - before, 1);
+	assert_int_equal(sim_dev_counts(stand->dev)->barriers - before, 1);
 
 	/* A broken habit costs one barrier. */
 	assert_ok(stand_fill(stand, B, 4 * MiB, 3));
-	assert_int_equal(stand->dev->barriers - before, 2);
+	assert_int_equal(sim_dev_counts(stand->dev)->barriers - before, 2);
 	restart(stand, SIM_POWER_CUT);
 	assert_ok(stand_check(stand, 0, B, 2));
 }

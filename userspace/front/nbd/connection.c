@@ -89,20 +89,18 @@ static void in_the_way(struct account *account)
 	}
 }
 
-bool connection_leaving(const struct connection *connection)
+/* The client has gone, so that only its requests keep this open. */
+static bool is_leaving(struct opener *opener)
 {
+	const struct connection *connection =
+		container_of(opener, struct connection, opener);
+
 	return connection->dropped ||
 	       connection->transmission.intake == INTAKE_CLOSED ||
 	       channel_hung_up(&connection->channel);
 }
 
-static bool opener_leaving(struct opener *opener)
-{
-	return connection_leaving(
-		container_of(opener, struct connection, opener));
-}
-
-static const struct opener_ops opener_ops = { .leaving = opener_leaving };
+static const struct opener_ops opener_ops = { .leaving = is_leaving };
 
 static void held(void *arg, int err)
 {

@@ -58,7 +58,4 @@ struct attachment {
 void connection_attach(struct connections *set, int fd,
 		       struct attachment *attachment);
 
-/* Whether the client has gone, so that only its requests keep this open. */
-bool connection_leaving(const struct connection *connection);
-
 #endif

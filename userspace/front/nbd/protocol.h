@@ -81,7 +81,6 @@ struct nbd_wire_option_reply {
 enum nbd_context {
 	NBD_CONTEXT_ALLOCATION,
 	NBD_CONTEXT_BITMAP, /* the first of them */
-	NBD_CONTEXTS = NBD_CONTEXT_BITMAP + NBD_MAX_BITMAPS,
 };
 
 /* What a handshake agreed on. */

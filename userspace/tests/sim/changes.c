@@ -47,8 +47,8 @@ void create_image(struct subject *subject, u64 size)
 			     subject->name + strlen(STAGE_PREFIX), NULL,
 			     &options, &subject->error, change_done, subject);
 	else
-		image_create(world->catalog, subject->name, &options,
-			     &subject->error, change_done, subject);
+		image_clone(world->catalog, subject->name, NULL, &options,
+			    &subject->error, change_done, subject);
 }
 
 bool remove_image(struct subject *subject)

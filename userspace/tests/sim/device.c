@@ -14,6 +14,7 @@
 
 /* The main device, or a side. */
 struct unit {
+	struct sim_dev_counts counts;
 	struct dev dev;
 	struct sim_dev *disk;
 	struct unit *next;
@@ -212,8 +213,12 @@ static int transfer(struct sim_dev *disk, const struct dev_io *io,
 	if (!len)
 		return rng_one_in(&disk->rng, 2) ? -EINTR : -EAGAIN;
 	move(disk, io, 0, len, owner);
-	if (io->op == DEV_READ)
+	if (io->op == DEV_READ) {
 		disk->stats.bytes_read += len;
+		unit_of(io->dev)->counts.bytes_read += len;
+	} else {
+		unit_of(io->dev)->counts.bytes_written += len;
+	}
 	if (io->op == DEV_READ && strikes(disk, faults->flip_read))
 		flip_in_buffer(disk, io, len);
 	return (int)len;
@@ -237,6 +242,7 @@ static int execute(const struct request *request,
 	if (rng_one_in(&disk->rng, faults->shorten))
 		return -EINTR;
 	medium_flush(medium_of(io->dev), request->began);
+	unit_of(io->dev)->counts.barriers++;
 	return 0;
 }
 
@@ -518,4 +524,9 @@ struct sim_dev_stats sim_dev_stats(struct dev *dev)
 
 	unlock(disk);
 	return stats;
+}
+
+struct sim_dev_counts *sim_dev_counts(struct dev *dev)
+{
+	return &unit_of(dev)->counts;
 }

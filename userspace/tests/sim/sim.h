@@ -115,4 +115,11 @@ struct sim_dev_stats {
 
 struct sim_dev_stats sim_dev_stats(struct dev *dev);
 
+/* What one device has done, without those beside it. Tests may reset it. */
+struct sim_dev_counts {
+	u64 bytes_read, bytes_written, barriers;
+};
+
+struct sim_dev_counts *sim_dev_counts(struct dev *dev);
+
 #endif

@@ -107,8 +107,8 @@ int rig_create(struct rig *rig, const char *spec,
 {
 	struct outcome outcome = { 0 };
 
-	image_create(rig->catalog, spec, options, &rig->error, outcome_set,
-		     &outcome);
+	image_clone(rig->catalog, spec, NULL, options, &rig->error, outcome_set,
+		    &outcome);
 	return rig_wait(rig, &outcome);
 }
 
