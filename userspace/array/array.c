@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "array/private.h"
+#include "base/grow.h"
 
 struct array *array_new(struct array_host *host)
 {
@@ -39,8 +40,7 @@ void array_free(struct array *array)
 
 void layer_set_add(struct layer_set *set, u64 layer)
 {
-	if (powerof2(set->count))
-		set->ids = xreallocarray(set->ids, 2 * set->count, sizeof(u64));
+	set->ids = room_for_one(set->ids, set->count, sizeof(u64));
 	set->ids[set->count++] = layer;
 }
 

@@ -4,6 +4,7 @@
 #include <urbd/stripe.h>
 
 #include "array/copy.h"
+#include "array/words.h"
 
 #define PIECE_BLOCKS (IO_MAX_BYTES / BLOCK_BYTES)
 /* A step stays within one of these, which hold whole objects. */
@@ -152,26 +153,10 @@ static void send_scan(struct copier *copier, struct layer_scan *scan,
 	trip_send(&copier->trip, copier->from, trip_scan, advance);
 }
 
-/* The first word that ends after @n, or the end of the words. */
-static const struct scan_word *word_from(const struct layer_scan *scan, u64 n)
-{
-	size_t low = 0, high = scan->nr_words;
-
-	while (low < high) {
-		const size_t middle = (low + high) / 2;
-
-		if (scan->words[middle].first + 64 <= n)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return &scan->words[low];
-}
-
 /* The first entry from @n on that the layer holds, or where the scan ended. */
 static u64 next_held(const struct layer_scan *scan, u64 n)
 {
-	for (const struct scan_word *word = word_from(scan, n);
+	for (const struct scan_word *word = scan->words + word_for(scan, n);
 	     word < scan->words + scan->nr_words; word++) {
 		const u64 skipped = MAX(n, word->first) - word->first;
 
@@ -190,7 +175,7 @@ enum entry_kind {
 
 static enum entry_kind entry_at(const struct layer_scan *scan, u64 n)
 {
-	const struct scan_word *word = word_from(scan, n);
+	const struct scan_word *word = scan->words + word_for(scan, n);
 
 	if (word == scan->words + scan->nr_words || word->first > n)
 		return ENTRY_NONE;

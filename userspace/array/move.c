@@ -10,12 +10,13 @@
 
 #include "array/copy.h"
 #include "array/relief.h"
+#include "base/grow.h"
 
 #define MAX_LAG 256 /* writes */
 
 struct stretches {
 	struct stretch *items;
-	size_t count, room;
+	size_t count;
 };
 
 struct mover {
@@ -533,11 +534,7 @@ bool mover_admits(const struct array *array, const struct io *io)
 
 static void add_stretch(struct stretches *list, struct stretch stretch)
 {
-	if (list->count == list->room) {
-		list->room += 2 * MAX_LAG;
-		list->items = xreallocarray(list->items, list->room,
-					    sizeof(*list->items));
-	}
+	list->items = room_for_one(list->items, list->count, sizeof(stretch));
 	list->items[list->count++] = stretch;
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <uuid.h>
 
+#include "base/attribute.h"
 #include "base/text.h"
 #include "control/module.h"
 
@@ -68,20 +69,9 @@ int module_call(struct netlink *module, struct nl_msg *message,
 						      module_wait(module, error);
 }
 
-/* Reads an attribute, without the newline that ends it. */
 static bool read_text(int dir, const char *name, char *text, size_t size)
 {
-	const int fd = openat(dir, name, O_RDONLY | O_CLOEXEC);
-	ssize_t len;
-
-	if (fd < 0)
-		return false;
-	len = read(fd, text, size);
-	close(fd);
-	if (len <= 0)
-		return false;
-	text[len - 1] = '\0';
-	return true;
+	return !attribute_read(dir, name, text, size);
 }
 
 static bool read_uuid(int dir, const char *name, u8 *uuid)

@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/attribute.h"
 #include "device/holder.h"
 
 /* A task's flag in /proc/PID/stat: a signal has killed it, or it is exiting. */
@@ -23,13 +24,9 @@ static const struct flock announcement = { .l_type = F_WRLCK, .l_len = 1 };
 static void read_proc(pid_t pid, const char *name, char *text, size_t size)
 {
 	char path[64];
-	FILE *file;
 
 	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-	file = fopen(path, "re");
-	text[file ? fread(text, 1, size - 1, file) : 0] = '\0';
-	if (file)
-		fclose(file);
+	attribute_read(AT_FDCWD, path, text, size);
 }
 
 static bool is_killed(pid_t pid)
@@ -67,7 +64,6 @@ static bool name_if_alive(pid_t pid, struct holder *holder)
 		return true;
 	}
 	read_proc(pid, "comm", command, sizeof(command));
-	command[strcspn(command, "\n")] = '\0';
 	snprintf(holder->name, sizeof(holder->name), "process %d (%s)", pid,
 		 command);
 	return !is_killed(pid) && !is_exiting(pid);

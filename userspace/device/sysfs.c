@@ -4,20 +4,17 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "base/attribute.h"
 #include "base/text.h"
 #include "device/sysfs.h"
 
 static u64 sysfs_number(const char *directory, const char *name)
 {
 	char *path = format_text("%s/%s", directory, name);
-	FILE *file = fopen(path, "re");
-	char text[32] = "";
+	char text[32];
 
+	attribute_read(AT_FDCWD, path, text, sizeof(text));
 	free(path);
-	if (!file)
-		return 0;
-	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
-	fclose(file);
 	return strtoull(text, NULL, 10);
 }
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "array/share.h"
+#include "base/grow.h"
 #include "image/check.h"
 #include "image/geometry.h"
 #include "image/private.h"
@@ -52,10 +53,8 @@ static u64 bytes_in_object(const struct check_layer *layer, u64 object)
 static void add_shard(struct check_catalog *check, const struct image *image,
 		      u64 id, const struct face *face)
 {
-	if (!(check->nr_layers & (check->nr_layers - 1)))
-		check->layers =
-			xreallocarray(check->layers, 2 * check->nr_layers,
-				      sizeof(*check->layers));
+	check->layers = room_for_one(check->layers, check->nr_layers,
+				     sizeof(*check->layers));
 	check->layers[check->nr_layers++] = (struct check_layer){
 		.id = id,
 		.order = image->head.info.storage.order,

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "image/change.h"
 #include "image/config.h"
+#include "image/noting.h"
 
 const char *const config_sections[CONFIG_SECTIONS] = { "global", "client",
 						       "client.admin" };
@@ -163,16 +163,9 @@ static void follow_everywhere(struct catalog *catalog)
 	}
 }
 
-struct edit {
-	struct change change;
-	struct shelf shelf;
-	const char *value;
-	char key[];
-};
-
 static void edited(struct change *change, int err)
 {
-	const struct edit *edit = container_of(change, struct edit, change);
+	const struct noting *edit = container_of(change, struct noting, change);
 
 	if (!change->image)
 		follow_everywhere(change->catalog);
@@ -181,44 +174,9 @@ static void edited(struct change *change, int err)
 	change_finish(change, err);
 }
 
-static void commit_edit(struct edit *edit, int err)
-{
-	struct change *change = &edit->change;
-	struct txn *txn;
-
-	if (!err && edit->value)
-		err = note_check(change->catalog, edit->key, edit->value,
-				 change->error);
-	else if (!err && !note_find(change->catalog, edit->shelf, edit->key))
-		err = fail(change->error, -ENOENT, "'%s' is not set",
-			   edit->key);
-	if (change_held_up(change, NULL, err))
-		return;
-	txn = txn_begin();
-	change_set_note(change, txn, edit->shelf, edit->key, edit->value);
-	if (edit->value)
-		txn_grows(txn);
-	change_commit(change, txn, edited);
-}
-
-static struct edit *edit_new(void (*start)(struct change *change),
-			     const char *key, const char *value,
-			     struct error *error, store_done_fn *done,
-			     void *arg)
-{
-	const size_t key_size = strlen(key) + 1;
-	const size_t value_size = value ? strlen(value) + 1 : 0;
-	struct edit *edit = change_new(sizeof(*edit) + key_size + value_size,
-				       start, error, done, arg);
-	char *const end = mempcpy(edit->key, key, key_size);
-
-	edit->value = value ? memcpy(end, value, value_size) : NULL;
-	return edit;
-}
-
 static void start_shared(struct change *change)
 {
-	commit_edit(container_of(change, struct edit, change), 0);
+	noting_commit(container_of(change, struct noting, change), edited);
 }
 
 void config_set(struct catalog *catalog, struct config_place place,
@@ -231,16 +189,15 @@ void config_set(struct catalog *catalog, struct config_place place,
 	char *normal = id >= 0 && text && place.level == LEVEL_GLOBAL ?
 			       option_normal(id, text) :
 			       NULL;
-	struct edit *edit = edit_new(start_shared, slot.key, normal ?: text,
-				     error, done, arg);
+	struct noting *edit = noting_new(start_shared, slot.shelf, slot.key,
+					 normal ?: text, error, done, arg);
 
 	free(normal);
-	edit->shelf = slot.shelf;
 	edit->change.refusal = MIN(id, 0);
 	change_submit_shared(catalog, &edit->change);
 }
 
-static int check_metadata(const struct edit *edit)
+static int check_metadata(const struct noting *edit)
 {
 	struct error *error = edit->change.error;
 
@@ -258,21 +215,20 @@ static int check_metadata(const struct edit *edit)
 
 static void start_on_image(struct change *change)
 {
-	struct edit *edit = container_of(change, struct edit, change);
-	const int err = change_check_image(change);
+	struct noting *edit = container_of(change, struct noting, change);
 
-	if (!err)
-		edit->shelf = image_shelf(change->image->head.info.uuid,
-					  NOTE_METADATA);
-	commit_edit(edit, err ?: check_metadata(edit));
+	if (!change_held_up(change, NULL,
+			    change_check_image(change) ?: check_metadata(edit)))
+		noting_commit(edit, edited);
 }
 
 void metadata_set(struct catalog *catalog, const char *spec, const char *key,
 		  const char *value, struct error *error, store_done_fn *done,
 		  void *arg)
 {
-	struct edit *edit =
-		edit_new(start_on_image, key, value, error, done, arg);
+	const struct shelf shelf = { NOTES_OF_IMAGE, 0, NOTE_METADATA };
+	struct noting *edit =
+		noting_new(start_on_image, shelf, key, value, error, done, arg);
 
 	change_submit(catalog, spec, &edit->change);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/grow.h"
 #include "image/cached.h"
 #include "image/group_notes.h"
 #include "image/proxy.h"
@@ -94,10 +95,8 @@ static void enlist(struct census *census, const struct list *layers)
 	struct layer *layer;
 
 	list_for_each_entry(layer, layers, member) {
-		if (!(census->count & (census->count - 1)))
-			census->items =
-				xreallocarray(census->items, 2 * census->count,
-					      sizeof(*census->items));
+		census->items = room_for_one(census->items, census->count,
+					     sizeof(*census->items));
 		census->items[census->count++].layer = layer;
 	}
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Reading a scan's words as runs of blocks. */
+#include "array/words.h"
 #include "image/geometry.h"
 #include "image/private.h"
 
@@ -11,22 +12,6 @@ u64 stored_blocks(const struct face *face)
 
 	return objects_in(storage, face->info.size)
 	       << (storage->order - BLOCK_SHIFT);
-}
-
-/* The first word that ends after @block. */
-static size_t word_for(const struct layer_scan *scan, u64 block)
-{
-	size_t low = 0, high = scan->nr_words;
-
-	while (low < high) {
-		const size_t mid = low + (high - low) / 2;
-
-		if (scan->words[mid].first + WORD_BLOCKS > block)
-			high = mid;
-		else
-			low = mid + 1;
-	}
-	return low;
 }
 
 u64 scan_run(const struct layer_scan *scan, bool present, u64 block, u64 limit,

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "image/change.h"
+#include "image/noting.h"
 
 int note_check(const struct catalog *catalog, const char *key,
 	       const char *value, struct error *error)
@@ -61,13 +61,6 @@ void change_end_notes(struct change *change, bool saved)
 	}
 }
 
-struct noting {
-	struct change change;
-	struct shelf shelf;
-	const char *value;
-	char key[];
-};
-
 static int check(struct noting *noting)
 {
 	struct change *change = &noting->change;
@@ -88,14 +81,15 @@ static int check(struct noting *noting)
 		return note_check(change->catalog, noting->key, noting->value,
 				  change->error);
 	if (!note_find(change->catalog, noting->shelf, noting->key))
-		return fail(change->error, -ENOENT, "there is no key '%s'",
+		return fail(change->error, -ENOENT, "'%s' is not set",
 			    noting->key);
 	return 0;
 }
 
-static void start(struct change *change)
+void noting_commit(struct noting *noting,
+		   void (*committed)(struct change *change, int err))
 {
-	struct noting *noting = container_of(change, struct noting, change);
+	struct change *change = &noting->change;
 	struct txn *txn;
 
 	if (change_held_up(change, NULL, check(noting)))
@@ -104,12 +98,19 @@ static void start(struct change *change)
 	change_set_note(change, txn, noting->shelf, noting->key, noting->value);
 	if (noting->value)
 		txn_grows(txn);
-	change_commit(change, txn, change_finish);
+	change_commit(change, txn, committed);
 }
 
-static struct change *noting_new(struct shelf shelf, const char *key,
-				 const char *value, struct error *error,
-				 store_done_fn *done, void *arg)
+static void start_plain(struct change *change)
+{
+	noting_commit(container_of(change, struct noting, change),
+		      change_finish);
+}
+
+struct noting *noting_new(void (*start)(struct change *change),
+			  struct shelf shelf, const char *key,
+			  const char *value, struct error *error,
+			  store_done_fn *done, void *arg)
 {
 	const size_t key_size = strlen(key) + 1;
 	const size_t value_size = value ? strlen(value) + 1 : 0;
@@ -120,7 +121,7 @@ static struct change *noting_new(struct shelf shelf, const char *key,
 
 	noting->shelf = shelf;
 	noting->value = value ? memcpy(end, value, value_size) : NULL;
-	return &noting->change;
+	return noting;
 }
 
 void image_set_note(struct catalog *catalog, const char *spec,
@@ -129,16 +130,19 @@ void image_set_note(struct catalog *catalog, const char *spec,
 {
 	const struct shelf shelf = { NOTES_OF_IMAGE, 0, kind };
 
-	change_submit(catalog, spec,
-		      noting_new(shelf, key, value, error, done, arg));
+	change_submit(
+		catalog, spec,
+		&noting_new(start_plain, shelf, key, value, error, done, arg)
+			 ->change);
 }
 
 void catalog_set_note(struct catalog *catalog, struct shelf shelf,
 		      const char *key, const char *value, struct error *error,
 		      store_done_fn *done, void *arg)
 {
-	change_submit_shared(catalog,
-			     noting_new(shelf, key, value, error, done, arg));
+	change_submit_shared(catalog, &noting_new(start_plain, shelf, key,
+						  value, error, done, arg)
+					       ->change);
 }
 
 bool image_has_notes(const struct image *image, enum note_kind kind)

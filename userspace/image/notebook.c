@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/endian.h"
+#include "base/grow.h"
 #include "base/slice.h"
 #include "base/text.h"
 #include "image/private.h"
@@ -148,10 +149,7 @@ static void erase(struct notebook *book, size_t at)
 
 static void insert(struct notebook *book, size_t at, struct kept_note *kept)
 {
-	if (book->count == book->room) {
-		book->room = MAX(2 * book->room, 16);
-		book->items = xreallocarray(book->items, book->room, ITEM_SIZE);
-	}
+	book->items = room_for_one(book->items, book->count, ITEM_SIZE);
 	memmove(book->items + at + 1, book->items + at,
 		(book->count++ - at) * ITEM_SIZE);
 	book->items[at] = kept;

@@ -18,7 +18,7 @@ struct kept_note {
 /* Starts zeroed. */
 struct notebook {
 	struct kept_note **items; /* in the order of their stored keys */
-	size_t count, room;
+	size_t count;
 	u64 bytes; /* of memory */
 };
 

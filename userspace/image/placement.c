@@ -3,6 +3,7 @@
 #include <uuid.h>
 
 #include "array/stores.h"
+#include "base/grow.h"
 #include "image/change.h"
 #include "image/placement.h"
 
@@ -107,9 +108,7 @@ void image_set_placement(struct image *image, u64 placement)
 
 static void add_layer(struct tree *tree, u64 layer)
 {
-	if (powerof2(tree->count))
-		tree->layers = xreallocarray(tree->layers, 2 * tree->count,
-					     sizeof(u64));
+	tree->layers = room_for_one(tree->layers, tree->count, sizeof(u64));
 	tree->layers[tree->count++] = layer;
 }
 

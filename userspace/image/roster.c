@@ -2,17 +2,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/grow.h"
 #include "image/roster.h"
 
 #define ITEM_SIZE sizeof(struct image *)
 
 void roster_append(struct roster *roster, struct image *image)
 {
-	if (roster->count == roster->room) {
-		roster->room = MAX(2 * roster->room, 16);
-		roster->items =
-			xreallocarray(roster->items, roster->room, ITEM_SIZE);
-	}
+	roster->items = room_for_one(roster->items, roster->count, ITEM_SIZE);
 	roster->items[roster->count++] = image;
 }
 

@@ -13,7 +13,6 @@ struct roster {
 	int (*compare)(const void *key, const void *other);
 	struct image **items;
 	size_t count;
-	size_t room;
 };
 
 /* To fill a roster fast, append and then sort. Sorting gives a duplicate. */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 #include <uuid.h>
 
+#include "base/attribute.h"
 #include "base/netlink.h"
 #include "base/text.h"
 #include "front/nbd/driver.h"
@@ -33,15 +34,9 @@
 static int read_attribute(u32 index, const char *name, char *text, size_t size)
 {
 	char *path = format_text(SYSFS_PREFIX "%u/%s", index, name);
-	const int fd = open(path, O_RDONLY | O_CLOEXEC);
-	const ssize_t len = fd < 0 ? -1 : read(fd, text, size - 1);
-	const int err = len < 0 ? -errno : 0;
+	const int err = attribute_read(AT_FDCWD, path, text, size);
 
 	free(path);
-	if (fd >= 0)
-		close(fd);
-	text[MAX(len, 0)] = 0;
-	text[strcspn(text, "\n")] = 0;
 	return err;
 }
 

@@ -6,6 +6,7 @@
  */
 #include <stdlib.h>
 
+#include "base/grow.h"
 #include "remote/ceph/session.h"
 
 /* What one call covers at most. */
@@ -16,7 +17,7 @@
 
 struct found {
 	struct remote_extent *extents;
-	size_t count, room;
+	size_t count;
 	u64 start, end; /* what lies outside is cut off */
 	u64 grain; /* if not 0, extents grow to multiples of it, and exist */
 	bool data_only;
@@ -31,11 +32,8 @@ static int add(uint64_t offset, size_t length, int exists, void *arg)
 
 	if (start >= end || (found->data_only && !exists))
 		return 0;
-	if (found->count == found->room) {
-		found->room = 2 * found->room + 16;
-		found->extents = xreallocarray(found->extents, found->room,
-					       sizeof(*found->extents));
-	}
+	found->extents = room_for_one(found->extents, found->count,
+				      sizeof(*found->extents));
 	found->extents[found->count++] =
 		(struct remote_extent){ start, end - start,
 					exists || found->grain };
