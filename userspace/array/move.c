@@ -1,72 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * Moving shards to other stores, one at a time, by rule 4. The mover copies
- * each layer, and again whatever is written meanwhile. Writes wait when it lags
- * too far, and all requests wait while it catches up for the last time.
- */
+/* Which shards move where, and the commits that make it so. */
 #include <stdlib.h>
 #include <string.h>
 #include <urbd/stripe.h>
 
-#include "array/copy.h"
-#include "array/relief.h"
-#include "base/grow.h"
-
-#define MAX_LAG 256 /* writes */
-
-struct stretches {
-	struct stretch *items;
-	size_t count;
-};
-
-struct mover {
-	struct array *array;
-	struct list chores; /* placements */
-	/* What comes next, unless what it waits for fails. */
-	void (*step)(struct mover *mover);
-	struct timer timer;
-	struct trip trip;
-
-	struct placement *placement;
-	bool failed; /* so that only its spare is left to drop */
-	struct relief relief;
-	bool relieving; /* that is what the shard at hand moves for */
-	struct spread saved;
-	struct member *from, *to;
-	struct copier *copier;
-	u32 order;
-	struct layer_set layers; /* that it copies, or has seen written */
-	size_t nr_old, started; /* those that there were at first */
-	struct stretch bulk;
-	struct stretches written, batch;
-	bool lag_is_next, pausing, draining;
-	u64 start_bytes;
-};
+#include "array/mover.h"
 
 static void next_chore(struct mover *mover);
 static void consider(struct mover *mover);
-
-static void stop_tracking(struct mover *mover)
-{
-	struct array *array = mover->array;
-
-	if (array->tracked)
-		pledges_tell_spare(array, array->tracked, false);
-	array->tracked = NULL;
-	if (mover->copier)
-		copier_free(mover->copier);
-	mover->copier = NULL;
-	mover->pausing = mover->draining = false;
-	mover->layers.count = mover->written.count = mover->batch.count = 0;
-	volumes_unpark(array);
-	sweep_soon(array);
-}
 
 static void end_chore(struct mover *mover)
 {
 	struct placement *placement = mover->placement;
 
-	stop_tracking(mover);
+	chase_stop(mover);
 	if (!list_linked(&placement->chore))
 		placement->restless = false;
 	placement->cramped = false;
@@ -105,7 +52,7 @@ static void give_up(struct mover *mover, int err)
 		return;
 	}
 	mover->failed = true;
-	stop_tracking(mover);
+	chase_stop(mover);
 	consider(mover);
 }
 
@@ -131,7 +78,7 @@ static bool is_pointless(const struct mover *mover)
 		       !is_misplaced(mover, placement->spread.spare_shard, 0);
 }
 
-static void resume(void *arg, int err)
+void mover_resume(void *arg, int err)
 {
 	struct mover *mover = arg;
 
@@ -140,7 +87,7 @@ static void resume(void *arg, int err)
 	} else if (err) {
 		give_up(mover, err);
 	} else if (mover->copier && is_pointless(mover)) {
-		stop_tracking(mover);
+		chase_stop(mover);
 		consider(mover);
 	} else {
 		mover->step(mover);
@@ -154,11 +101,11 @@ static void trip_returned(struct trip *trip)
 	if (trip->data)
 		txn_free(trip->data);
 	trip->data = NULL;
-	resume(mover, trip->err);
+	mover_resume(mover, trip->err);
 }
 
-static void ask(struct mover *mover, struct member *member, trip_fn *work,
-		void (*then)(struct mover *mover))
+void mover_ask(struct mover *mover, struct member *member, trip_fn *work,
+	       void (*then)(struct mover *mover))
 {
 	mover->step = then;
 	trip_send(&mover->trip, member, work, trip_returned);
@@ -166,11 +113,11 @@ static void ask(struct mover *mover, struct member *member, trip_fn *work,
 
 static void timer_fired(struct timer *timer)
 {
-	resume(container_of(timer, struct mover, timer), 0);
+	mover_resume(container_of(timer, struct mover, timer), 0);
 }
 
-static void rest(struct mover *mover, u64 delay,
-		 void (*then)(struct mover *mover))
+void mover_rest(struct mover *mover, u64 delay,
+		void (*then)(struct mover *mover))
 {
 	mover->step = then;
 	sched_timer(mover->array->sched, &mover->timer, delay);
@@ -190,9 +137,9 @@ static void spread_saved(void *arg, int err)
 	if (placement->spread.homes[shard] != old_home) {
 		placement->moves++;
 		volumes_follow(placement, shard);
-		stop_tracking(mover);
+		chase_stop(mover);
 	}
-	resume(mover, err);
+	mover_resume(mover, err);
 }
 
 static void save(struct mover *mover, u32 spare_shard, u8 spare_home,
@@ -216,7 +163,7 @@ static struct tree describe(const struct mover *mover)
 	return tree;
 }
 
-static void swap(struct mover *mover)
+void mover_swap(struct mover *mover)
 {
 	const struct spread *spread = &mover->placement->spread;
 	const u32 shard = spread->spare_shard;
@@ -225,76 +172,15 @@ static void swap(struct mover *mover)
 	save(mover, shard, spread->homes[shard], consider);
 }
 
-static void copy(struct mover *mover);
-
-static void copy_stretch(struct mover *mover, struct stretch *stretch)
-{
-	mover->step = copy;
-	copier_step(mover->copier, stretch, resume, mover);
-}
-
-/* They go in order, so the batch is kept from last to first. */
-static void take_batch(struct mover *mover)
-{
-	const struct stretches empty = mover->batch;
-	struct stretch *items = mover->written.items;
-
-	for (size_t i = 0, j = mover->written.count - 1; i < j; i++, j--) {
-		const struct stretch first = items[i];
-
-		items[i] = items[j];
-		items[j] = first;
-	}
-	mover->batch = mover->written;
-	mover->written = empty;
-	mover->lag_is_next = false;
-	if (!mover->pausing)
-		volumes_unpark(mover->array);
-	ask(mover, mover->from, trip_settle, copy);
-}
-
-static void copy(struct mover *mover)
-{
-	struct stretches *batch = &mover->batch;
-	struct stretch *bulk = &mover->bulk;
-
-	while (batch->count && batch->items[batch->count - 1].next ==
-				       batch->items[batch->count - 1].end)
-		batch->count--;
-	if (bulk->next == bulk->end && mover->started < mover->nr_old)
-		*bulk = (struct stretch){
-			.layer =
-				shard_layer(mover->layers.ids[mover->started++],
-					    mover->saved.spare_shard),
-			.end = LAYER_BLOCKS,
-		};
-	mover->pausing |= bulk->next == bulk->end && !batch->count;
-	if (batch->count) {
-		copy_stretch(mover, &batch->items[batch->count - 1]);
-	} else if (mover->pausing && mover->placement->in_flight) {
-		mover->step = copy;
-		mover->draining = true;
-	} else if (mover->written.count &&
-		   (mover->lag_is_next || mover->pausing)) {
-		take_batch(mover);
-	} else if (mover->pausing) {
-		ask(mover, mover->to, trip_settle, swap);
-	} else {
-		mover->lag_is_next = true;
-		copy_stretch(mover, bulk);
-	}
-}
-
 static void await_reclaim(struct mover *mover);
 
 /* An earlier spare of the same shard may still be on its way out. */
 static void begin_copy(struct mover *mover)
 {
-	struct array *array = mover->array;
 	struct tree tree;
 
 	if (member_stats(mover->to)->reclaiming) {
-		rest(mover, RECLAIM_POLL, await_reclaim);
+		mover_rest(mover, RECLAIM_POLL, await_reclaim);
 		return;
 	}
 	if (pledges_of_shard(mover->placement, mover->saved.spare_shard) >
@@ -302,25 +188,15 @@ static void begin_copy(struct mover *mover)
 		give_up(mover, -ENOSPC);
 		return;
 	}
-	pledges_tell_spare(array, mover->placement, true);
 	tree = describe(mover);
-	for (size_t i = 0; i < tree.count; i++)
-		layer_set_add(&mover->layers, tree.layers[i]);
+	chase_start(mover, &tree);
 	free(tree.layers);
-	mover->nr_old = tree.count;
-	mover->started = 0;
-	mover->bulk = (struct stretch){ 0 };
-	mover->copier = copier_new(mover->from, mover->to, tree.order,
-				   &array->moved_bytes);
-	mover->order = tree.order;
-	array->tracked = mover->placement;
-	ask(mover, mover->from, trip_settle, copy);
 }
 
 static void await_reclaim(struct mover *mover)
 {
 	merge_interrupt(mover->array, mover->placement);
-	ask(mover, mover->to, trip_settle, begin_copy);
+	mover_ask(mover, mover->to, trip_settle, begin_copy);
 }
 
 /* The one with the most room for each shard of this tree that it would have. */
@@ -376,7 +252,8 @@ static void seek_relief(struct mover *mover, u64 stores)
 	} else if (placement->cramped &&
 		   relief->next < placement->spread.nr_shards) {
 		mover->step = consider;
-		relief_seek(mover->array, placement, relief, resume, mover);
+		relief_seek(mover->array, placement, relief, mover_resume,
+			    mover);
 	} else {
 		end_chore(mover);
 	}
@@ -402,7 +279,7 @@ static void drop_spare(struct mover *mover, const struct tree *tree)
 		txn_drop_layer(
 			txn, shard_layer(tree->layers[i], spread->spare_shard));
 	mover->trip.data = txn;
-	ask(mover, member, trip_commit, forget_spare);
+	mover_ask(mover, member, trip_commit, forget_spare);
 }
 
 static void consider(struct mover *mover)
@@ -448,7 +325,7 @@ static void next_chore(struct mover *mover)
 	mover->failed = false;
 	mover->relief = (struct relief){ 0 };
 	mover->start_bytes = array->moved_bytes;
-	rest(mover, 0, consider);
+	mover_rest(mover, 0, consider);
 }
 
 static void add_chore(struct mover *mover, struct placement *placement)
@@ -511,58 +388,6 @@ int array_relocation(struct array *array, u64 id, u64 *bytes)
 			 array->moved_bytes - mover->start_bytes :
 			 0;
 	return placement->restless ? -EINPROGRESS : placement->move_err;
-}
-
-bool mover_holds(const struct array *array, u64 layer)
-{
-	const struct layer_set *layers = &array->mover->layers;
-
-	for (size_t i = layers->count; i--;) {
-		if (layers->ids[i] == layer)
-			return true;
-	}
-	return false;
-}
-
-bool mover_admits(const struct array *array, const struct io *io)
-{
-	const struct mover *mover = array->mover;
-
-	return !mover->pausing && (mover->written.count < MAX_LAG ||
-				   (io->op != IO_WRITE && io->op != IO_ZERO));
-}
-
-static void add_stretch(struct stretches *list, struct stretch stretch)
-{
-	list->items = room_for_one(list->items, list->count, sizeof(stretch));
-	list->items[list->count++] = stretch;
-}
-
-void mover_note(struct array *array, const struct io *io, u64 shards,
-		const u64 *layers, size_t count, int err)
-{
-	struct mover *mover = array->mover;
-	const u32 shard = mover->saved.spare_shard;
-	const u64 start = (io->object << mover->order) + io->offset;
-	struct stretch stretch = {
-		.kind = STRETCH_CHANGED,
-		.layer = shard_layer(layers[0], shard),
-		.next = start / BLOCK_BYTES,
-		.end = DIV_ROUND_UP(start + io->length, BLOCK_BYTES),
-	};
-
-	if (mover->draining && !mover->placement->in_flight) {
-		mover->draining = false;
-		rest(mover, 0, copy);
-	}
-	if ((io->op != IO_WRITE && io->op != IO_ZERO) || !(shards >> shard & 1))
-		return;
-	if (io->op == IO_WRITE && !err && powerof2(shards))
-		stretch.kind =
-			count > 1 ? STRETCH_WRITTEN : STRETCH_WRITTEN_AT_ROOT;
-	if (!mover_holds(array, layers[0]))
-		layer_set_add(&mover->layers, layers[0]);
-	add_stretch(&mover->written, stretch);
 }
 
 bool mover_busy(const struct array *array)

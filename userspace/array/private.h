@@ -247,6 +247,9 @@ void mover_review(struct array *array);
  * can be none.
  */
 bool mover_relieve(struct array *array, struct placement *placement);
+
+/* chase.c */
+
 bool mover_holds(const struct array *array, u64 layer);
 /* These two are for the requests of array->tracked. */
 bool mover_admits(const struct array *array, const struct io *io);

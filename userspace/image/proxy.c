@@ -39,45 +39,6 @@ struct search {
 	void *arg;
 };
 
-json_object *whereabouts_of(const struct remote *remote)
-{
-	json_object *whereabouts = json_object_new_object();
-
-	json_set_string(whereabouts, "address", remote->address);
-	json_set_string(whereabouts, "connection", remote->connection);
-	if (*remote->info.identity)
-		json_set_string(whereabouts, "identity", remote->info.identity);
-	return whereabouts;
-}
-
-struct remote_options whereabouts_options(json_object *whereabouts)
-{
-	return (struct remote_options){
-		.address = json_get_string(whereabouts, "address") ?: "",
-		.connection = json_get_string(whereabouts, "connection"),
-		.identity = json_get_string(whereabouts, "identity"),
-	};
-}
-
-struct stage_name stage_name(void)
-{
-	struct stage_name name;
-	uuid_t token;
-
-	uuid_generate_random(token);
-	uuid_unparse_lower(token, name.text);
-	return name;
-}
-
-char *stage_spec(const struct catalog *catalog, const struct stage_name *name)
-{
-	const struct pool *pool =
-		list_first(&catalog->pools, struct pool, link);
-
-	return format_text("%s/%s", pool ? pool->name : DEFAULT_POOL,
-			   name->text);
-}
-
 json_object *proxy_whereabouts(const struct image_info *info)
 {
 	const struct proxy *proxy = face_of(info)->image->proxy;

@@ -12,7 +12,9 @@
 
 #include "base/json.h"
 #include "image/catalog.h"
+#include "image/stage.h"
 #include "remote/tether.h"
+#include "remote/whereabouts.h"
 
 struct cache;
 
@@ -20,11 +22,6 @@ struct cache;
 #define PROXY_KEY "proxy"
 /* In its place once the image has been migrated here: the source's identity. */
 #define ORIGIN_KEY "origin"
-
-/* A whereabouts is JSON that tells how to reach a remote again. */
-json_object *whereabouts_of(const struct remote *remote);
-/* The texts are those of @whereabouts. */
-struct remote_options whereabouts_options(json_object *whereabouts);
 
 /* Open @info from within this, or the proxy may go at once. */
 typedef void proxy_done_fn(void *arg, int err, const struct image_info *info);
@@ -59,14 +56,5 @@ void proxy_review(struct image *image);
 
 /* For catalog_close(). Their remotes close in the background. */
 void proxies_close(struct catalog *catalog);
-
-/* An unguessable name for a stage. */
-struct stage_name {
-	char text[37];
-};
-
-struct stage_name stage_name(void);
-/* The spec, to free(), of such a stage for which any pool will do. */
-char *stage_spec(const struct catalog *catalog, const struct stage_name *name);
 
 #endif

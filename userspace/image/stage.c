@@ -5,7 +5,9 @@
  */
 #include <stdlib.h>
 #include <string.h>
+#include <uuid.h>
 
+#include "base/text.h"
 #include "image/create.h"
 #include "image/features.h"
 #include "image/head.h"
@@ -329,4 +331,23 @@ void stage_drop(struct catalog *catalog, const char *spec)
 
 	if (image && image->is_stage && !image->doomed)
 		image_discard_stage(image);
+}
+
+struct stage_name stage_name(void)
+{
+	struct stage_name name;
+	uuid_t token;
+
+	uuid_generate_random(token);
+	uuid_unparse_lower(token, name.text);
+	return name;
+}
+
+char *stage_spec(const struct catalog *catalog, const struct stage_name *name)
+{
+	const struct pool *pool =
+		list_first(&catalog->pools, struct pool, link);
+
+	return format_text("%s/%s", pool ? pool->name : DEFAULT_POOL,
+			   name->text);
 }

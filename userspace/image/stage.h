@@ -45,4 +45,13 @@ void stage_commit(struct catalog *catalog, const char *spec, const char *snap,
 /* Does nothing if @spec is not a stage. */
 void stage_drop(struct catalog *catalog, const char *spec);
 
+/* An unguessable name for a stage. */
+struct stage_name {
+	char text[37];
+};
+
+struct stage_name stage_name(void);
+/* The spec, to free(), of such a stage for which any pool will do. */
+char *stage_spec(const struct catalog *catalog, const struct stage_name *name);
+
 #endif
