@@ -7,6 +7,8 @@
 #include "device/queue.h"
 #include "device/sysfs.h"
 
+#define LONG_READ (256 * KiB)
+
 struct dev_config dev_config = { .depth = 1024 };
 
 void queue_submit(struct queue *queue, struct dev_io *io)
@@ -21,6 +23,18 @@ void queue_submit(struct queue *queue, struct dev_io *io)
 	}
 }
 
+static void end_in_own_turn(struct task *task)
+{
+	struct dev_io *io = container_of(task, struct dev_io, blocking);
+
+	dev_io_end(io, io->result);
+}
+
+/*
+ * A disk may end all of its reads at once. If each long one were checked before
+ * the first was passed on, it would idle meanwhile for want of new requests,
+ * and the data would leave the CPU's cache again before it was copied.
+ */
 void queue_end(struct queue *queue, struct dev_io *io, int result)
 {
 	struct dev_io *next = list_pop(&queue->waiting, struct dev_io, link);
@@ -29,7 +43,13 @@ void queue_end(struct queue *queue, struct dev_io *io, int result)
 		queue->start(queue, next);
 	else
 		queue->room++;
-	dev_io_end(io, result);
+	if (io->op != DEV_READ || result < (int)LONG_READ) {
+		dev_io_end(io, result);
+		return;
+	}
+	io->result = result;
+	io->blocking.run = end_in_own_turn;
+	loop_block(queue->loop, &io->blocking);
 }
 
 void queue_prepare(const struct queue *queue, struct io_uring_sqe *sqe,
