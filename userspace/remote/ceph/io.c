@@ -87,6 +87,7 @@ static void returned(struct task *task)
 
 	if (links_let_go())
 		return;
+	spin_give_way();
 	result = rbd_aio_get_return_value(request->completion);
 	rbd_aio_release(request->completion);
 	/* The image has shrunk. */
