@@ -253,24 +253,29 @@ u64 nbd_client_size(const struct nbd_client *client)
 	return client->size;
 }
 
-int nbd_client_open(const char *spec, struct nbd_client **out,
-		    struct error *error)
+struct nbd_client *nbd_client_new(int fd, u64 size)
 {
+	struct nbd_client *client = xzalloc(sizeof(*client));
 	const int bytes = SOCKET_BUFFER;
-	struct nbd_client *client;
-	u64 size = 0;
-	const int fd = nbd_greet(spec, &size, error);
 
-	if (fd < 0)
-		return fd;
 	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof(bytes));
-	client = xzalloc(sizeof(*client));
 	client->fd = fd;
 	client->size = size;
 	list_init(&client->unsent);
 	list_init(&client->unanswered);
 	expect_head(client);
-	*out = client;
+	return client;
+}
+
+int nbd_client_open(const char *spec, struct nbd_client **out,
+		    struct error *error)
+{
+	u64 size = 0;
+	const int fd = nbd_greet(spec, &size, error);
+
+	if (fd < 0)
+		return fd;
+	*out = nbd_client_new(fd, size);
 	return 0;
 }
 

@@ -30,6 +30,8 @@ struct nbd_call {
 
 int nbd_client_open(const char *spec, struct nbd_client **out,
 		    struct error *error);
+/* Takes over @fd, whose handshake is done. */
+struct nbd_client *nbd_client_new(int fd, u64 size);
 /* Forgets the calls that are not done. @client may be NULL. */
 void nbd_client_close(struct nbd_client *client);
 

@@ -76,7 +76,7 @@ static u32 receive_reply(int fd, union reply_data *data)
 	return be32_to_cpu(reply.type);
 }
 
-static int shake_hands(int fd, const char *spec, u64 *size, struct error *error)
+int nbd_shake_hands(int fd, const char *spec, u64 *size, struct error *error)
 {
 	struct greeting greeting;
 	union reply_data data;
@@ -113,7 +113,7 @@ static int connect_to(const char *spec, u64 *size, struct error *error)
 
 	if (fd < 0)
 		return fd;
-	err = shake_hands(fd, spec, size, error);
+	err = nbd_shake_hands(fd, spec, size, error);
 	if (!err)
 		return fd;
 	close(fd);

@@ -7,5 +7,7 @@
 
 /* Gives a socket that is ready for requests, or a negative errno. */
 int nbd_greet(const char *spec, u64 *size, struct error *error);
+/* The handshake alone, on the caller's socket. Gives 0 or a negative errno. */
+int nbd_shake_hands(int fd, const char *spec, u64 *size, struct error *error);
 
 #endif
