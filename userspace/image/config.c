@@ -10,7 +10,7 @@
 const char *const config_sections[CONFIG_SECTIONS] = { "global", "client",
 						       "client.admin" };
 
-static struct config_place config_of_pool(u64 pool)
+struct config_place config_of_pool(u64 pool)
 {
 	return (struct config_place){ .level = LEVEL_POOL, .pool = pool };
 }

@@ -27,6 +27,7 @@ struct config_place {
 	const u8 *uuid; /* of the image */
 };
 
+struct config_place config_of_pool(u64 pool);
 struct config_place config_of_image(const struct image_info *info);
 int config_of_section(const char *name, struct config_place *place,
 		      struct error *error);
