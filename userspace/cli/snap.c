@@ -311,23 +311,23 @@ static int list(const struct args *args, struct error *error)
 		{ .title = all ? "NAMESPACE" : NULL, .key = "namespace" },
 		{ 0 },
 	};
-	json_object *params, *result, *rows, *snap;
+	json_object *params, *snaps, *rows, *snap;
 	int err = params_for(args, false, &params, error);
 
 	if (err)
 		return err;
 	json_set_bool(params, "all", all);
-	err = client_call("urbd.snap.List", params, &result, error);
+	err = client_list_snapshots(params, &snaps, error);
 	if (err)
 		return err;
 	rows = json_object_new_array();
-	json_for_each(snap, json_get(result, "snapshots"))
+	json_for_each(snap, snaps)
 		json_object_array_add(rows,
 				      snap_row(snap, all, wants_json(args)));
 	if (!print_json(args, rows))
 		print_table(columns, rows);
 	json_object_put(rows);
-	json_object_put(result);
+	json_object_put(snaps);
 	return 0;
 }
 
@@ -368,25 +368,20 @@ static int remove_each(struct client *client, const char *image,
 static int purge(const struct args *args, struct error *error)
 {
 	struct progress progress = new_progress(args, "Removing all snapshots");
-	json_object *params, *result;
+	json_object *params, *snaps = NULL;
 	struct client *client;
 	int err = params_for(args, false, &params, error);
 
 	if (err)
 		return err;
-	err = client_open(&client, error);
-	if (err)
-		goto put_params;
-	err = client_ask(client, "urbd.snap.List", json_object_get(params),
-			 &result, error);
+	err = client_list_snapshots(json_object_get(params), &snaps, error);
+	err = err ?: client_open(&client, error);
 	if (!err) {
 		err = remove_each(client, json_get_string(params, "spec"),
-				  json_get(result, "snapshots"), &progress,
-				  error);
-		json_object_put(result);
+				  snaps, &progress, error);
+		client_close(client);
 	}
-	client_close(client);
-put_params:
+	json_object_put(snaps);
 	json_object_put(params);
 	return err;
 }

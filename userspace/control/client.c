@@ -184,12 +184,38 @@ int client_call(const char *method, json_object *params, json_object **result,
 	return client_stream(method, params, NULL, NULL, result, error);
 }
 
-static void add_page(void *rows, json_object *page)
+static void add_rows(json_object *rows, json_object *more)
 {
 	json_object *row;
 
-	json_for_each(row, json_get(page, "images"))
+	json_for_each(row, more)
 		json_object_array_add(rows, json_object_get(row));
+}
+
+static void add_snapshots(void *rows, json_object *page)
+{
+	add_rows(rows, json_get(page, "snapshots"));
+}
+
+int client_list_snapshots(json_object *params, json_object **out,
+			  struct error *error)
+{
+	json_object *rows = json_object_new_array(), *page = NULL;
+	const int err = client_stream("urbd.snap.List", params, add_snapshots,
+				      rows, &page, error);
+
+	add_snapshots(rows, page);
+	json_object_put(page);
+	if (err)
+		json_object_put(rows);
+	else
+		*out = rows;
+	return err;
+}
+
+static void add_page(void *rows, json_object *page)
+{
+	add_rows(rows, json_get(page, "images"));
 }
 
 int client_list(const char *method, json_object *params, const char *cursor,

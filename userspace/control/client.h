@@ -31,6 +31,10 @@ int client_stream(const char *method, json_object *params,
 int client_list(const char *method, json_object *params, const char *cursor,
 		json_object **out, struct error *error);
 
+/* Gathers the pages of urbd.snap.List in the same way. */
+int client_list_snapshots(json_object *params, json_object **out,
+			  struct error *error);
+
 /* A connection for several calls: stages and views last until it is closed. */
 struct client;
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "control/describe.h"
@@ -134,6 +133,35 @@ void describe_image(json_object *object, const struct image_info *info)
 		json_set(object, "migration", migration);
 }
 
+void describe_snapshot(json_object *list, const struct image_info *info)
+{
+	json_object *entry = json_append(list);
+	char *group = snapshot_group(info);
+
+	json_set_string(entry, "group", group);
+	free(group);
+	json_set_u64(entry, "id", info->snap_id);
+	json_set_string(entry, "name", info->snap);
+	json_set_u64(entry, "size", info->size);
+	json_set_bool(entry, "protected", info->protected);
+	json_set_u64(entry, "created", info->created);
+	json_set_bool(entry, "removed", info->removed);
+	json_set_bool(entry, "mirror", is_mirror_name(info, info->snap));
+}
+
+static void describe_ends(json_object *list, const struct image_info *from,
+			  const struct image_info *to)
+{
+	const bool in_order = from && to && from->snap_id < to->snap_id;
+
+	if (in_order)
+		describe_snapshot(list, from);
+	if (to)
+		describe_snapshot(list, to);
+	if (!in_order && from && from != to)
+		describe_snapshot(list, from);
+}
+
 void describe_snapshots(json_object *list, const struct image_info *info,
 			json_object *params)
 {
@@ -141,27 +169,13 @@ void describe_snapshots(json_object *list, const struct image_info *info,
 	const char *to = json_get_string(params, "to_snap") ?: "";
 	const bool all = json_get_bool(params, "all");
 
-	for (info = image_head(info);
-	     (info = image_next_snapshot(info, all));) {
-		json_object *entry;
-		char *group;
-
-		if (from && strcmp(info->snap, from) != 0 &&
-		    strcmp(info->snap, to) != 0)
-			continue;
-		entry = json_append(list);
-		group = snapshot_group(info);
-		json_set_string(entry, "group", group);
-		free(group);
-		json_set_u64(entry, "id", info->snap_id);
-		json_set_string(entry, "name", info->snap);
-		json_set_u64(entry, "size", info->size);
-		json_set_bool(entry, "protected", info->protected);
-		json_set_u64(entry, "created", info->created);
-		json_set_bool(entry, "removed", info->removed);
-		json_set_bool(entry, "mirror",
-			      is_mirror_name(info, info->snap));
+	if (from) {
+		describe_ends(list, image_snapshot_by_name(info, from, all),
+			      image_snapshot_by_name(info, to, all));
+		return;
 	}
+	for (info = image_head(info); (info = image_next_snapshot(info, all));)
+		describe_snapshot(list, info);
 }
 
 static void note_lock(void *row, const struct opener *opener, bool holds_lock)
@@ -221,27 +235,25 @@ static void name_parent(json_object *row, const struct image_info *info)
 	json_set_string(json_get(row, "parent"), "snapshot", parent->snap);
 }
 
-void describe_rows(json_object *list, const struct image_info *info)
+void describe_row(json_object *list, const struct image_info *info)
 {
-	for (; info; info = image_next_snapshot(info, false)) {
-		json_object *row = json_append(list);
+	json_object *row = json_append(list);
 
-		json_set_string(row, "image", info->name);
-		json_set_image_id(row, info);
-		if (*info->snap) {
-			json_set_string(row, "snapshot", info->snap);
-			json_set_u64(row, "snapshot_id", info->snap_id);
-		}
-		json_set_u64(row, "size", info->size);
-		name_parent(row, info);
-		json_set_u64(row, "format", 2);
-		if (*info->snap)
-			json_set_string(row, "protected",
-					info->protected ? "true" : "false");
-		image_for_each_opener(info, note_lock, row);
-		if (!*info->snap)
-			advisory_for_each(info, note_advisory, row);
+	json_set_string(row, "image", info->name);
+	json_set_image_id(row, info);
+	if (*info->snap) {
+		json_set_string(row, "snapshot", info->snap);
+		json_set_u64(row, "snapshot_id", info->snap_id);
 	}
+	json_set_u64(row, "size", info->size);
+	name_parent(row, info);
+	json_set_u64(row, "format", 2);
+	if (*info->snap)
+		json_set_string(row, "protected",
+				info->protected ? "true" : "false");
+	image_for_each_opener(info, note_lock, row);
+	if (!*info->snap)
+		advisory_for_each(info, note_advisory, row);
 }
 
 static json_object *add_entry(json_object *list, const struct image_info *info)

@@ -18,14 +18,15 @@ void describe_locks(json_object *object, const struct image_info *info);
 void describe_briefly(void *list, const struct image_info *info);
 /* The same with its dates and parent. Gives the entry. */
 json_object *describe_trashed(json_object *list, const struct image_info *info);
+void describe_snapshot(json_object *list, const struct image_info *info);
 /*
- * @params may have "all". With "from_snap" it lists only the ends of a diff:
- * the snapshot of that name, and that of "to_snap".
+ * All those of its image. @params may have "all". With "from_snap" it lists
+ * only the ends of a diff: the snapshot of that name, and that of "to_snap".
  */
 void describe_snapshots(json_object *list, const struct image_info *info,
 			json_object *params);
-/* As in a long listing: the image, then its snapshots. */
-void describe_rows(json_object *list, const struct image_info *info);
+/* An image or a snapshot, as in a long listing. */
+void describe_row(json_object *list, const struct image_info *info);
 /* Of a snapshot, or of all those of an image. */
 void describe_children(json_object *list, const struct image_info *info);
 

@@ -4,11 +4,9 @@
 
 #include "control/describe.h"
 #include "control/methods.h"
+#include "control/pager.h"
 #include "image/place.h"
 #include "image/spec.h"
-
-/* A page is built on the I/O thread, so it must be short. */
-#define LIST_PAGE 250
 
 static const char *call_place(const struct call *call)
 {
@@ -21,7 +19,15 @@ struct lister {
 	struct task task;
 	json_object *rows; /* the call's result owns it */
 	char after[NAME_MAX_BYTES + 1];
+	struct snapshot_pager snapshots; /* of that image */
 };
+
+static void add_family(struct lister *lister, const struct image_info *info)
+{
+	describe_row(lister->rows, info);
+	pager_start(&lister->snapshots, info);
+	pager_fill(&lister->snapshots, lister->rows);
+}
 
 static bool add_rows(void *arg, const struct image_info *info)
 {
@@ -32,29 +38,36 @@ static bool add_rows(void *arg, const struct image_info *info)
 		cursor = json_get_string(describe_trashed(lister->rows, info),
 					 "id");
 	else if (json_get_bool(lister->call->params, "long"))
-		describe_rows(lister->rows, info);
+		add_family(lister, info);
 	else
 		json_append_string(lister->rows, info->name);
 	name_copy(lister->after, cursor);
-	return json_object_array_length(lister->rows) < LIST_PAGE;
+	return json_object_array_length(lister->rows) < PAGE_ROWS;
 }
 
 static void list_page(struct task *task)
 {
 	struct lister *lister = container_of(task, struct lister, task);
 	struct call *call = lister->call;
-	bool more;
-	int err;
+	bool more = pager_has_more(&lister->snapshots);
+	int err = 0;
 
 	lister->rows = json_object_new_array();
 	json_set(call->result, "images", lister->rows);
-	err = (json_get_bool(call->params, "trash") ? catalog_list_trash :
-						      catalog_list)(
-		lister->catalog, call_place(call), lister->after, add_rows,
-		lister, &call->error);
-	more = json_object_array_length(lister->rows) >= LIST_PAGE;
+	if (more)
+		pager_fill(&lister->snapshots, lister->rows);
+	else
+		err = (json_get_bool(call->params, "trash") ?
+			       catalog_list_trash :
+			       catalog_list)(lister->catalog, call_place(call),
+					     lister->after, add_rows, lister,
+					     &call->error);
+	more |= json_object_array_length(lister->rows) >= PAGE_ROWS;
 	if (more && call_send_page(call, task))
 		return;
+	/* Another call can go on only after an image. */
+	while (pager_fill(&lister->snapshots, lister->rows))
+		;
 	json_set_bool(call->result, "more", more);
 	free(lister);
 	call_finish(call, err);
@@ -67,6 +80,7 @@ static void list(struct call *call, void *context)
 	lister->call = call;
 	lister->catalog = served_catalog(context);
 	lister->task.run = list_page;
+	lister->snapshots.describe = describe_row;
 	name_copy(lister->after, json_get_string(call->params, "after") ?: "");
 	list_page(&lister->task);
 }

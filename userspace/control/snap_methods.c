@@ -5,6 +5,7 @@
 
 #include "control/describe.h"
 #include "control/methods.h"
+#include "control/pager.h"
 #include "image/snapshot.h"
 #include "image/spec.h"
 
@@ -55,19 +56,58 @@ static void limit(struct call *call, void *context)
 			   &call->error, call_done, call);
 }
 
+struct lister {
+	struct call *call;
+	struct task task;
+	struct snapshot_pager pager;
+};
+
+static void list_page(struct task *task)
+{
+	struct lister *lister = container_of(task, struct lister, task);
+	struct call *call = lister->call;
+	json_object *rows = json_object_new_array();
+
+	json_set(call->result, "snapshots", rows);
+	while (pager_fill(&lister->pager, rows)) {
+		if (call_send_page(call, task))
+			return;
+	}
+	free(lister);
+	call_finish(call, 0);
+}
+
+static void list_in_pages(struct call *call, const struct image_info *info)
+{
+	struct lister *lister = xzalloc(sizeof(*lister));
+
+	lister->call = call;
+	lister->task.run = list_page;
+	lister->pager.all = json_get_bool(call->params, "all");
+	lister->pager.describe = describe_snapshot;
+	pager_start(&lister->pager, info);
+	list_page(&lister->task);
+}
+
 static void list(struct call *call, void *context)
 {
 	const struct image_info *info;
 	const int err = catalog_find(served_catalog(context), call_spec(call),
 				     &info, &call->error);
 
-	json_set(call->result, "snapshots", json_object_new_array());
-	if (!err) {
-		json_set_image_id(call->result, info);
-		describe_snapshots(json_get(call->result, "snapshots"), info,
-				   call->params);
+	if (err) {
+		call_finish(call, err);
+		return;
 	}
-	call_finish(call, err);
+	json_set_image_id(call->result, info);
+	if (!json_get(call->params, "from_snap")) {
+		list_in_pages(call, info);
+		return;
+	}
+	json_set(call->result, "snapshots", json_object_new_array());
+	describe_snapshots(json_get(call->result, "snapshots"), info,
+			   call->params);
+	call_finish(call, 0);
 }
 
 static void children(struct call *call, void *context)
