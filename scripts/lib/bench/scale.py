@@ -18,7 +18,8 @@ from clients import BLOCK, Control, Disk
 from commands import fill_urbd
 from peers import Site, Urbd, end_process
 from report import markdown, number
-from system import GIB, MIB, cpu_seconds, peak_memory, progress, run
+from system import (GIB, MIB, cpu_seconds, peak_memory, proc_field, progress,
+                    run)
 
 TIB = 1 << 40
 BYSTANDER_PAUSE = 0.01
@@ -134,8 +135,8 @@ class Trial:
         self.offline("`store check`", work,
                      lambda: urbd.command("store", "check", urbd.store))
         self.offline("Start", work, urbd.start)
-        self.note("Memory after the start, MiB",
-                  Cost(work, peak_memory(urbd.pid) / MIB))
+        self.note("Memory after the start, without code, MiB",
+                  Cost(work, proc_field(urbd.pid, "status", "RssAnon") / 1024))
 
 
 def images(trial: Trial, count: int) -> None:
