@@ -14,6 +14,11 @@ extern const struct command mirror_pool_commands[];
 #define FORCE_PROMOTION_FLAG \
 	FLAG("force", 0, NULL, "even if the other site is primary, or lost")
 
+/* Those for all mirrored images of a pool. */
+int mirror_pool_status(const struct args *args, struct error *error);
+int mirror_pool_promote(const struct args *args, struct error *error);
+int mirror_pool_demote(const struct args *args, struct error *error);
+
 /* For a local image or one in Ceph. */
 int mirror_image_change(const struct args *args, const char *spec,
 			enum mirror_verb verb, struct error *error);
