@@ -26,8 +26,7 @@ static int clone_as(const struct args *args, const char *parent,
 				      error);
 	if (err)
 		return err;
-	params = json_object_new_object();
-	json_set_string(params, "spec", spec);
+	params = params_about(spec);
 	json_set_string(params, "parent", parent);
 	json_set_bool(params, "guards_parent", format == 1);
 	shape_params(params, &shape);
@@ -86,13 +85,11 @@ static int add_children(json_object *rows, json_object *params,
 static int add_if_clone_of(json_object *rows, json_object *child, u64 snap_id,
 			   struct error *error)
 {
-	json_object *params = json_object_new_object(), *image;
 	char *spec = entry_id_spec(child);
-	int err;
+	json_object *image;
+	int err = image_fetch(spec, &image, error);
 
-	json_set_string(params, "spec", spec);
 	free(spec);
-	err = client_call("urbd.image.Get", params, &image, error);
 	if (err)
 		return err;
 	if (json_get_u64(json_get(image, "parent"), "snapshot_id") == snap_id)
@@ -169,8 +166,7 @@ static int children(const struct args *args, struct error *error)
 		      !err && args_value(args, "descendants") ? rows : NULL) {
 		char *spec = entry_id_spec(row);
 
-		params = json_object_new_object();
-		json_set_string(params, "spec", spec);
+		params = params_about(spec);
 		free(spec);
 		err = add_children(rows, params, error);
 	}

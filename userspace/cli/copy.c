@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdlib.h>
 
+#include "cli/image.h"
 #include "cli/metadata.h"
 #include "cli/origin.h"
 #include "cli/draft.h"
@@ -57,12 +58,10 @@ static char *parent_to_keep(const struct copy *copy, const char *dest)
 static int check_parent(struct copy *copy)
 {
 	const struct origin *origin = &copy->origin;
-	json_object *params = json_object_new_object(), *info = NULL;
-	int err;
+	json_object *info = NULL;
+	int err = image_fetch(origin->points[origin->nr_points - 1].spec, &info,
+			      copy->error);
 
-	json_set_string(params, "spec",
-			origin->points[origin->nr_points - 1].spec);
-	err = client_call("urbd.image.Get", params, &info, copy->error);
 	if (!err && !json_get(info, "parent"))
 		err = fail(
 			copy->error, -EAGAIN,

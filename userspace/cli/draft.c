@@ -4,14 +4,14 @@
 
 #include "base/text.h"
 #include "cli/draft.h"
+#include "cli/image.h"
 
 static json_object *params_for(const char *image, const char *snapshot)
 {
-	json_object *params = json_object_new_object();
 	char *spec = format_text("%s%s%s", image, snapshot ? "@" : "",
 				 snapshot ?: "");
+	json_object *params = params_about(spec);
 
-	json_set_string(params, "spec", spec);
 	free(spec);
 	return params;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "cli/extents.h"
+#include "cli/image.h"
 #include "control/client.h"
 #include "control/extents.h"
 
@@ -7,10 +8,9 @@
 static int fetch(struct diff_query *query, json_object **page,
 		 struct error *error)
 {
-	json_object *params = json_object_new_object();
+	json_object *params = params_about(query->spec);
 	int err;
 
-	json_set_string(params, "spec", query->spec);
 	json_set_string(params, "from_snap", query->from_snap);
 	json_set_u64(params, "from_id", query->from_id);
 	json_set_bool(params, "without_parent", query->without_parent);

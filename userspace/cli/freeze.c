@@ -17,8 +17,8 @@
 #include "cli/device.h"
 #include "cli/device_users.h"
 #include "cli/freeze.h"
+#include "cli/image.h"
 #include "cli/lazy_libmount.h"
-#include "control/client.h"
 #include "control/paths.h"
 #include "image/spec.h"
 
@@ -59,15 +59,14 @@ static void add_named(const struct spec *spec, json_object *rows,
 static int add_watching(struct spec *spec, json_object *disks,
 			struct error *error)
 {
-	json_object *params = json_object_new_object(), *image, *watcher;
+	json_object *image, *watcher;
 	char *text;
 	int err;
 
 	*spec->snap = '\0';
 	text = spec_text(spec);
-	json_set_string(params, "spec", text);
+	err = image_fetch(text, &image, error);
 	free(text);
-	err = client_call("urbd.image.Get", params, &image, error);
 	if (err)
 		return err == -ENOENT ? 0 : err;
 	json_for_each(watcher, json_get(image, "watchers")) {

@@ -18,6 +18,19 @@ int args_image_size(const struct args *args, u64 *size, struct error *error)
 	return args_size(args, "size", MiB, size, error);
 }
 
+json_object *params_about(const char *spec)
+{
+	json_object *params = json_object_new_object();
+
+	json_set_string(params, "spec", spec);
+	return params;
+}
+
+int image_fetch(const char *spec, json_object **image, struct error *error)
+{
+	return client_call("urbd.image.Get", params_about(spec), image, error);
+}
+
 int spec_params(const struct args *args, json_object **params,
 		struct error *error)
 {
@@ -26,8 +39,7 @@ int spec_params(const struct args *args, json_object **params,
 
 	if (err)
 		return err;
-	*params = json_object_new_object();
-	json_set_string(*params, "spec", spec);
+	*params = params_about(spec);
 	free(spec);
 	return 0;
 }

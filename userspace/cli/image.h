@@ -11,6 +11,11 @@
 /* Reads SIZE_FLAG, which must be there. */
 int args_image_size(const struct args *args, u64 *size, struct error *error);
 
+/* The parameters of a call, with @spec as their "spec". */
+json_object *params_about(const char *spec);
+/* Asks the daemon to describe it. *@image is to put. */
+int image_fetch(const char *spec, json_object **image, struct error *error);
+
 /* Makes the parameters of a call, with the "spec" that @args name. */
 int spec_params(const struct args *args, json_object **params,
 		struct error *error);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/drift.h"
+#include "cli/image.h"
 #include "cli/infile.h"
 #include "cli/draft.h"
 #include "cli/metadata.h"
@@ -332,10 +333,9 @@ static int check_ends(struct import *import, json_object *list)
 
 static int check_target(struct import *import)
 {
-	json_object *params = json_object_new_object(), *list = NULL;
+	json_object *params = params_about(import->spec), *list = NULL;
 	int err;
 
-	json_set_string(params, "spec", import->spec);
 	json_set_string(params, "from_snap", import->parser.diff.from);
 	json_set_string(params, "to_snap", import->parser.diff.to);
 	err = client_call("urbd.snap.List", params, &list, import->error);

@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "cli/defaults.h"
+#include "cli/image.h"
 #include "cli/map_options.h"
-#include "control/client.h"
 #include "image/features.h"
 
 struct wishes {
@@ -153,11 +153,9 @@ static int take_defaults(struct wishes *wishes, const struct args *args,
 /* A writable mapping never gives up the lock, if the image has one. */
 static int check_lockable(const char *spec, struct error *error)
 {
-	json_object *params = json_object_new_object(), *image;
-	int err;
+	json_object *image;
+	int err = image_fetch(spec, &image, error);
 
-	json_set_string(params, "spec", spec);
-	err = client_call("urbd.image.Get", params, &image, error);
 	if (err)
 		return err;
 	if (!(json_get_u64(image, "features") & FEATURE_EXCLUSIVE_LOCK))
@@ -197,9 +195,8 @@ int args_unmap_options(const struct args *args, bool *force,
 
 json_object *map_params(const char *spec, const struct map_options *options)
 {
-	json_object *params = json_object_new_object();
+	json_object *params = params_about(spec);
 
-	json_set_string(params, "spec", spec);
 	json_set_bool(params, "read_only", options->read_only);
 	json_set_bool(params, "no_trim", options->no_trim);
 	json_set_u64(params, "timeout", options->timeout);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/image.h"
 #include "cli/metadata.h"
 #include "cli/output.h"
 #include "cli/transfer.h"
@@ -16,9 +17,8 @@
 static json_object *params_for(const char *spec, const char *key,
 			       const char *value)
 {
-	json_object *params = json_object_new_object();
+	json_object *params = params_about(spec);
 
-	json_set_string(params, "spec", spec);
 	json_set_string(params, "key", key);
 	json_set_string(params, "value", value);
 	return params;

@@ -155,11 +155,9 @@ static int read_ends(const struct args *args, struct source *source,
 static int source_shape(const char *spec, struct shape *shape,
 			struct error *error)
 {
-	json_object *params = json_object_new_object(), *image;
-	int err;
+	json_object *image;
+	const int err = image_fetch(spec, &image, error);
 
-	json_set_string(params, "spec", spec);
-	err = client_call("urbd.image.Get", params, &image, error);
 	if (!err) {
 		*shape = shape_of(image);
 		shape->features &= FEATURES_SUPPORTED;
@@ -179,8 +177,7 @@ static int send_prepare(const struct args *args, const struct source *source,
 	err = err ?: args_shape(args, &shape, error);
 	if (err)
 		return err;
-	params = json_object_new_object();
-	json_set_string(params, "spec", spec);
+	params = params_about(spec);
 	json_set_string(params, "source", source->address);
 	json_set_string(params, "import", source->shown);
 	json_set_bool(params, "flatten", args_value(args, "flatten"));

@@ -3,15 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/image.h"
 #include "cli/origin.h"
 
 /* With @from, the reply lists only that snapshot and the origin's own. */
 static int ask(struct origin *origin, const char *method, const char *spec,
 	       const char *from, json_object **result)
 {
-	json_object *params = json_object_new_object();
+	json_object *params = params_about(spec);
 
-	json_set_string(params, "spec", spec);
 	json_set_string(params, "from_snap", from);
 	if (from && *origin->spec.snap)
 		json_set_string(params, "to_snap", origin->spec.snap);

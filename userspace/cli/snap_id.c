@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
 
+#include "cli/image.h"
 #include "cli/snap_id.h"
 #include "control/client.h"
 
@@ -17,8 +18,7 @@ int args_snap_by_id(const struct args *args, const char *image,
 	if (strchr(image, '@'))
 		return fail(error, -EINVAL,
 			    "give the snapshot's name or its id, not both");
-	params = json_object_new_object();
-	json_set_string(params, "spec", image);
+	params = params_about(image);
 	json_set_bool(params, "all", true);
 	err = client_call("urbd.snap.List", params, &result, error);
 	if (err)

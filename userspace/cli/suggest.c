@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/device.h"
+#include "cli/image.h"
 #include "cli/suggest.h"
 #include "control/client.h"
 
@@ -102,8 +103,7 @@ void suggest_snapshots(const char *typed, const char *lead, const char *image,
 		return;
 	*spec.snap = '\0';
 	text = spec_text(&spec);
-	params = json_object_new_object();
-	json_set_string(params, "spec", text);
+	params = params_about(text);
 	suggest_from(&snapshots, params, typed, lead, "");
 	free(text);
 }

@@ -47,11 +47,10 @@ static int take_new_spec(struct operands *operands, const char *old,
 static int rename_image(const struct args *args, struct error *error)
 {
 	struct operands operands = { args, error, 0 };
-	json_object *params = json_object_new_object();
 	char *spec = NULL;
 	int err = take_image(&operands, &spec);
+	json_object *params = params_about(spec);
 
-	json_set_string(params, "spec", spec);
 	err = err ?: take_new_spec(&operands, spec, params);
 	err = err ?: take_no_more(&operands);
 	err = err   ?:
@@ -247,11 +246,10 @@ static int check_enough(struct purge *purge, struct error *error)
 static int purge_one(struct purge *purge, json_object *entry,
 		     struct error *error)
 {
-	json_object *params = json_object_new_object();
 	char *spec = entry_id_spec(entry);
+	json_object *params = params_about(spec);
 	int err;
 
-	json_set_string(params, "spec", spec);
 	json_set_u64(params, "expired_by", purge->expired_by);
 	free(spec);
 	err = client_call("urbd.trash.Remove", params, NULL, error);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/image.h"
 #include "cli/mirror/ceph_site.h"
 #include "cli/mirror/commands.h"
 #include "cli/mirror/serve.h"
@@ -26,14 +27,6 @@ static const char *const methods[] = {
 	[MIRROR_DEMOTE] = "urbd.mirror.Demote",
 	[MIRROR_ASK_RESYNC] = "urbd.mirror.Resync",
 };
-
-static json_object *params_for(const char *spec)
-{
-	json_object *params = json_object_new_object();
-
-	json_set_string(params, "spec", spec);
-	return params;
-}
 
 /* Close *@site even after a failure. */
 static int open_in_ceph(const char *spec, struct site **site,
@@ -71,7 +64,7 @@ static int await_visits(const struct args *args, const char *spec, bool joins,
 			struct error *error)
 {
 	struct progress progress = new_progress(args, "Mirroring image");
-	json_object *params = params_for(spec);
+	json_object *params = params_about(spec);
 
 	fflush(stdout);
 	json_set_bool(params, "joins", joins);
@@ -85,20 +78,20 @@ static int check_with_peers(const char *spec, struct error *error)
 {
 	json_object *status = NULL, *site;
 	struct error why;
-	int err = client_call("urbd.mirror.Status", params_for(spec), &status,
+	int err = client_call("urbd.mirror.Status", params_about(spec), &status,
 			      error);
 	const bool primary = json_get_bool(status, "primary");
 
 	json_object_put(status);
 	if (err || primary)
 		return err;
-	err = client_call("urbd.mirror.Sync", params_for(spec), NULL, &why);
+	err = client_call("urbd.mirror.Sync", params_about(spec), NULL, &why);
 	if (err && err != -ENOTCONN)
 		return fail(
 			error, -EBUSY,
 			"cannot make sure that no other site has '%s' as primary: %s; if that site is lost, pass --force",
 			spec, why.text);
-	err = client_call("urbd.mirror.Status", params_for(spec), &status,
+	err = client_call("urbd.mirror.Status", params_about(spec), &status,
 			  error);
 	if (err)
 		return err;
@@ -117,7 +110,7 @@ static int snapshot_quiesced(const struct args *args, const char *spec,
 			     struct error *error)
 {
 	json_object *images = json_object_new_array(),
-		    *params = params_for(spec);
+		    *params = params_about(spec);
 	int err;
 
 	json_append_string(images, spec);
@@ -144,7 +137,7 @@ int mirror_image_change(const struct args *args, const char *spec,
 		if (err)
 			return err;
 	}
-	params = params_for(spec);
+	params = params_about(spec);
 	if (force)
 		json_set_bool(params, "force", true);
 	return client_call(methods[verb], params, NULL, error);
@@ -171,7 +164,7 @@ static int check_wait(const struct args *args, const char *spec,
 static int print_snapshot_id(const char *spec, struct error *error)
 {
 	json_object *status, *each, *last = NULL;
-	const int err = client_call("urbd.mirror.Status", params_for(spec),
+	const int err = client_call("urbd.mirror.Status", params_about(spec),
 				    &status, error);
 
 	if (err)
@@ -319,7 +312,7 @@ static int show_status(const struct args *args, struct error *error)
 	if (!err && is_ceph_spec(spec))
 		err = status_in_ceph(spec, &status, error);
 	else if (!err)
-		err = client_call("urbd.mirror.Status", params_for(spec),
+		err = client_call("urbd.mirror.Status", params_about(spec),
 				  &status, error);
 	if (!err) {
 		mirror_word_status(status);

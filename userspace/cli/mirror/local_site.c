@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/image.h"
 #include "cli/metadata.h"
 #include "cli/mirror/site.h"
 #include "cli/origin.h"
@@ -20,14 +21,6 @@ struct local_site {
 static struct local_site *local_of(struct site *site)
 {
 	return container_of(site, struct local_site, site);
-}
-
-static json_object *params_for(const char *spec)
-{
-	json_object *params = json_object_new_object();
-
-	json_set_string(params, "spec", spec);
-	return params;
 }
 
 static int ask(struct site *site, const char *method, json_object *params)
@@ -53,20 +46,20 @@ static int open_visit(struct site *site, struct order *order)
 
 	if (err)
 		return err;
-	params = params_for(site->spec);
+	params = params_about(site->spec);
 	json_set_string(params, "site", site->other.site);
 	return ask(site, "urbd.mirror.Visit", params);
 }
 
 static int snapshot(struct site *site, struct order *order)
 {
-	return ask(site, "urbd.mirror.Snapshot", params_for(site->spec));
+	return ask(site, "urbd.mirror.Snapshot", params_about(site->spec));
 }
 
 static json_object *hold_params(const struct site *site, const char *spec,
 				const struct order *order)
 {
-	json_object *params = params_for(spec);
+	json_object *params = params_about(spec);
 
 	json_set_string(params, "site", site->other.site);
 	json_set_string(params, "site_name", site->other.name);
