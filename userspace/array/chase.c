@@ -33,7 +33,7 @@ static void take_batch(struct mover *mover)
 	mover->written = empty;
 	mover->lag_is_next = false;
 	if (!mover->pausing)
-		volumes_unpark(mover->array);
+		requests_unpark(mover->array);
 	mover_ask(mover, mover->from, trip_settle, copy);
 }
 
@@ -98,7 +98,7 @@ void chase_stop(struct mover *mover)
 	mover->copier = NULL;
 	mover->pausing = mover->draining = false;
 	mover->layers.count = mover->written.count = mover->batch.count = 0;
-	volumes_unpark(array);
+	requests_unpark(array);
 	sweep_soon(array);
 }
 

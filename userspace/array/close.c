@@ -11,7 +11,7 @@ void array_stop(struct array *array)
 
 	array->stopping = true;
 	list_for_each_entry(placement, &array->placements, link)
-		volumes_feed(array, placement);
+		requests_feed(array, placement);
 }
 
 int array_close(struct array *array, struct error *error)

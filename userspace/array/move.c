@@ -17,7 +17,7 @@ static void end_chore(struct mover *mover)
 	if (!list_linked(&placement->chore))
 		placement->restless = false;
 	placement->cramped = false;
-	volumes_feed(mover->array, placement);
+	requests_feed(mover->array, placement);
 	mover->placement = NULL;
 	array_release(mover->array, placement->id);
 	merge_resume(mover->array);

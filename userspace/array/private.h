@@ -212,10 +212,13 @@ u64 placement_stores(const struct placement *placement);
 
 /* For a shard that has a new home. Nothing may be in flight. */
 void volumes_follow(struct placement *placement, u32 shard);
+
+/* request.c */
+
 /* Lets the parked requests try again. */
-void volumes_unpark(struct array *array);
+void requests_unpark(struct array *array);
 /* Likewise for those that have waited for room. */
-void volumes_feed(struct array *array, struct placement *placement);
+void requests_feed(struct array *array, struct placement *placement);
 void legs_free(struct array *array);
 
 /* pledge.c */
@@ -243,7 +246,7 @@ bool mover_busy(const struct array *array);
 /* Looks at every tree for shards to move and spares to drop. */
 void mover_review(struct array *array);
 /*
- * Has it look for relief, which ends with volumes_feed(). Gives false if there
+ * Has it look for relief, which ends with requests_feed(). Gives false if there
  * can be none.
  */
 bool mover_relieve(struct array *array, struct placement *placement);

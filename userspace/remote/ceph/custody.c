@@ -1,21 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Who may write an image. urbd keeps two kinds of extended attribute on its
- * header object. Unlike its metadata they need no lock, and no copy takes them.
- *
- * urbd.client.STORE.RUN.N  The address of a client that may be writing. The
- *     store's next daemon fences it, so that no write of the dead one lands
- *     late and its lock is free at once.
- * urbd.cache  With the feature dirty-cache: which cache has claimed the image,
- *     and the addresses under which it may be holding the lock. Any other
- *     writer has to take the lock away, so while one of them has it, there has
- *     been none.
+ * A cache's hold on an image. With the feature dirty-cache, the header object's
+ * attribute urbd.cache says which cache has claimed it, and the addresses under
+ * which that may be holding the lock. Any other writer has to take the lock
+ * away, so while one of them has it, there has been none.
  */
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <uuid.h>
 
 #include "base/endian.h"
 #include "base/json.h"
@@ -28,123 +21,6 @@
 /* librbd's notifications: a header of this size, and then the operation. */
 #define NOTIFY_HEADER 6
 #define NOTIFY_RELEASED_LOCK 1 /* and 0 is an acquired one */
-
-/* How the names of this store's attributes start, and of this run's. */
-static char *store_prefix, *run_prefix;
-
-void custody_set_owner(const u8 uuid[16])
-{
-	char store[UUID_STR_LEN];
-
-	uuid_unparse_lower(uuid, store);
-	store_prefix = format_text("urbd.client.%s.", store);
-	run_prefix = format_text("%s%08x%08x.", store_prefix, arc4random(),
-				 arc4random());
-}
-
-/* To free(), as locks and the blocklist spell it. */
-static char *own_address(const struct session *session)
-{
-	char *address = NULL;
-
-	rados_getaddrs(session->cluster, &address);
-	return address;
-}
-
-static int fence(struct session *session, const char *name, const char *value,
-		 size_t len)
-{
-	char *address = format_text("%.*s", (int)len, value);
-	int err = rados_blocklist_add(session->cluster, address, 0);
-
-	free(address);
-	err = err ?: rados_wait_for_latest_osdmap(session->cluster);
-	if (err == -EACCES || err == -EPERM)
-		report(REPORT_WARNING,
-		       "cannot fence the last daemon's client of '%s': give this Ceph user the caps \"mon 'profile rbd'\"",
-		       session->address);
-	else if (err)
-		return err;
-	rados_rmxattr(session->pool, session->header, name);
-	return 0;
-}
-
-static int fence_predecessors(struct session *session)
-{
-	rados_xattrs_iter_t all;
-	const char *name, *value;
-	size_t len;
-	int err = rados_getxattrs(session->pool, session->header, &all);
-
-	if (err)
-		return err;
-	while (!err && !rados_getxattrs_next(all, &name, &value, &len) &&
-	       name) {
-		if (has_prefix(name, store_prefix) &&
-		    !has_prefix(name, run_prefix))
-			err = fence(session, name, value, len);
-	}
-	rados_getxattrs_end(all);
-	return err;
-}
-
-/* A plain rados_setxattr() would bring back a header that has been removed. */
-static int operate(const struct session *session, rados_write_op_t op)
-{
-	const int err = rados_write_op_operate(op, session->pool,
-					       session->header, NULL, 0);
-
-	rados_release_write_op(op);
-	return err;
-}
-
-static rados_write_op_t header_op(const char *name, const char *value)
-{
-	rados_write_op_t op = rados_create_write_op();
-
-	rados_write_op_assert_exists(op);
-	rados_write_op_setxattr(op, name, value, strlen(value));
-	return op;
-}
-
-/* To free(). */
-static char *tag_of(u64 client)
-{
-	return format_text("%s%llu", run_prefix, client);
-}
-
-bool session_is_signed_in(const struct session *session, u64 client)
-{
-	char *tag = tag_of(client), address[KiB];
-	const int len = rados_getxattr(session->pool, session->header, tag,
-				       address, sizeof(address));
-
-	free(tag);
-	return len >= 0;
-}
-
-int session_sign_in(struct session *session, struct error *error)
-{
-	char *address;
-	int err = fence_predecessors(session);
-
-	if (err)
-		return session_fail(session, err,
-				    "fence the last daemon's client of", error);
-	address = own_address(session);
-	session->tag = tag_of(rados_get_instance_id(session->cluster));
-	err = operate(session, header_op(session->tag, address));
-	free(address);
-	return session_fail(session, err, "register with", error);
-}
-
-void session_sign_out(struct session *session)
-{
-	if (session->tag)
-		rados_rmxattr(session->pool, session->header, session->tag);
-	free(session->tag);
-	session->tag = NULL;
-}
 
 int ceph_lock(struct session *session, struct remote_call *call)
 {
@@ -287,7 +163,7 @@ static int write_mark(struct session *session, const char *text)
 	rados_write_op_exec(op, "rbd", "set_features",
 			    (const char *)features_and_mask,
 			    sizeof(features_and_mask), NULL);
-	err = operate(session, op);
+	err = header_operate(session, op);
 	if (!err)
 		session->info.features =
 			(session->info.features & ~bit) | (text ? bit : 0);
@@ -408,7 +284,7 @@ static int claim(struct session *session, struct remote_call *call,
 
 int ceph_claim(struct session *session, struct remote_call *call)
 {
-	char *own = own_address(session);
+	char *own = session_address(session);
 	json_object *mark;
 	int err = read_mark(session, &mark);
 

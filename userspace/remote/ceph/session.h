@@ -65,7 +65,7 @@ void config_remember_default(void);
 int config_new_client(const char *connection, rados_t *out,
 		      struct error *error);
 
-/* custody.c */
+/* clients.c */
 
 /* Does not block. */
 void custody_set_owner(const u8 uuid[16]);
@@ -74,6 +74,14 @@ int session_sign_in(struct session *session, struct error *error);
 void session_sign_out(struct session *session);
 /* Whether this daemon has so registered the cluster's client @client. */
 bool session_is_signed_in(const struct session *session, u64 client);
+/* To free(), as locks and the blocklist spell it. */
+char *session_address(const struct session *session);
+/* Begins an operation that sets an attribute; the next runs and frees it. */
+rados_write_op_t header_op(const char *name, const char *value);
+int header_operate(const struct session *session, rados_write_op_t op);
+
+/* custody.c */
+
 /* If a cache has marked it, adds its host, "cached_on", and "cached_by". */
 int session_describe_mark(const struct session *session, json_object *image,
 			  struct error *error);
