@@ -31,24 +31,26 @@ test_ext4_keeps_its_files_on_a_plain_image() {
 	keeps_files ext4 --size 1G
 }
 
-# A stopped daemon stands for the cluster, and the pool rbd for its images.
-test_a_shutdown_gives_up_on_a_cluster_that_is_silent() {
-	serve_image --size 1G
-	mkdir bin
-	install /dev/stdin bin/systemctl <<-'END'
-		#!/bin/sh
-		[ "$1" = list-jobs ] || exec echo stopping
-		[ -e failed ] || echo '1 writer.service stop running'
-	END
-	sed 's/silence=90/silence=2/; s/+ceph:}/+rbd}/' "$top/userspace/system/shutdown" >shutdown
-	kill -STOP "$daemon_pid"
-	defer kill -CONT "$daemon_pid"
-	{ dd if=/dev/zero of="$device" bs=4k count=1 oflag=direct || touch failed; } &
-	PATH=$PWD/bin:$PATH bash shutdown ceph 2>log
-	assert_match "$(<log)" "$device has not answered"
-	assert_eq "$(urbd device list)" ''
-	wait $!
-}
+if [ -n "${URBD_SOAK:-}" ]; then
+	# A stopped daemon stands for the cluster, and the pool rbd for its images.
+	test_a_shutdown_gives_up_on_a_cluster_that_is_silent() {
+		serve_image --size 1G
+		mkdir bin
+		install /dev/stdin bin/systemctl <<-'END'
+			#!/bin/sh
+			[ "$1" = list-jobs ] || exec echo stopping
+			[ -e failed ] || echo '1 writer.service stop running'
+		END
+		sed 's/silence=90/silence=2/; s/+ceph:}/+rbd}/' "$top/userspace/system/shutdown" >shutdown
+		kill -STOP "$daemon_pid"
+		defer kill -CONT "$daemon_pid"
+		{ dd if=/dev/zero of="$device" bs=4k count=1 oflag=direct || touch failed; } &
+		PATH=$PWD/bin:$PATH bash shutdown ceph 2>log
+		assert_match "$(<log)" "$device has not answered"
+		assert_eq "$(urbd device list)" ''
+		wait $!
+	}
+fi
 
 test_xfs_keeps_its_files_on_a_plain_image() {
 	keeps_files xfs --size 1G

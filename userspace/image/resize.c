@@ -221,18 +221,23 @@ void image_resize(struct catalog *catalog, const char *spec, u64 size,
 	change_submit(catalog, spec, &resize->change);
 }
 
-void image_match_size(struct image *image, u64 size)
+static void resize_unasked(struct image *image, u64 size, bool allow_shrink)
 {
 	struct resize *resize =
 		change_new(sizeof(*resize), start, NULL, NULL, NULL);
 
 	resize->size = size;
-	resize->allow_shrink = true;
+	resize->allow_shrink = allow_shrink;
 	resize->allow_same = true;
 	change_submit_for(image, &resize->change);
 }
 
+void image_match_size(struct image *image, u64 size)
+{
+	resize_unasked(image, size, true);
+}
+
 void image_resume_shrink(struct image *image)
 {
-	image_match_size(image, image->head.info.size);
+	resize_unasked(image, image->head.info.size, false);
 }

@@ -32,7 +32,6 @@ static struct exchange *new_exchange(struct transmission *transmission)
 	mempool_add(MEMPOOL_nbd_buffers, 1, sizeof(*exchange));
 	exchange->transmission = transmission;
 	exchange->command.opener = transmission->opener;
-	exchange->command.spares = transmission->spares;
 	exchange->command.contexts = transmission->session.contexts;
 	exchange->command.origins = &transmission->origins;
 	exchange->command.done = command_done;
@@ -228,6 +227,7 @@ static bool take_header(struct transmission *transmission)
 		return true;
 	transmission->incoming = new_exchange(transmission);
 	transmission->incoming->command.request = request;
+	transmission->incoming->command.spares = transmission->spares;
 	transmission->missing.iov_len =
 		request.type == NBD_CMD_WRITE ? request.length : 0;
 	transmission->intake = passes_check(transmission->incoming) ?
