@@ -29,7 +29,7 @@ void changes_init(struct changes *changes, u64 pages)
 static struct change **bucket(const struct changes *changes, u64 owner,
 			      u64 number)
 {
-	return &changes->buckets[page_hash(owner, number) >> changes->shift];
+	return &changes->buckets[page_bucket(owner, number, changes->shift)];
 }
 
 void changes_clear(struct changes *changes)
@@ -82,6 +82,11 @@ struct change *changes_find(const struct changes *changes, u64 owner,
 	while (change && (change->number != number || change->owner != owner))
 		change = change->chain;
 	return change;
+}
+
+void changes_prefetch(const struct changes *changes, u64 owner, u64 number)
+{
+	__builtin_prefetch(*bucket(changes, owner, number));
 }
 
 static struct change *add(struct changes *changes, u64 owner, u64 number)

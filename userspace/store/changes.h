@@ -59,6 +59,9 @@ struct entry *changes_open(struct changes *changes, u64 owner, u64 number,
 struct change *changes_find(const struct changes *changes, u64 owner,
 			    u64 number);
 
+/* Has the CPU start to fetch what that would probably give. */
+void changes_prefetch(const struct changes *changes, u64 owner, u64 number);
+
 /* False only if no page of @layer has changed. */
 static inline bool changes_may_touch(const struct changes *changes, u64 layer)
 {

@@ -193,6 +193,21 @@ void index_apply(struct index *index, const struct view *view,
 	share_grown(index);
 }
 
+void index_prefetch(const struct index *index, const struct view *view,
+		    const struct record *record)
+{
+	const u64 number = record->block / PAGE_SLOTS;
+	const struct page *likely = *page_table_bucket(
+		&index->cache, page_owner(view->id, PLANE_BLOCKS), number);
+
+	changes_prefetch(index->active, page_owner(record->layer, PLANE_BLOCKS),
+			 number);
+	if (!likely)
+		return;
+	__builtin_prefetch(likely);
+	__builtin_prefetch(&likely->entries[record->block % PAGE_SLOTS]);
+}
+
 u64 index_pages_for(u64 count)
 {
 	/* Two planes, and the range may straddle a boundary in each. */

@@ -59,6 +59,10 @@ void index_resize(struct index *index, u64 cache_limit);
 void index_apply(struct index *index, const struct view *view,
 		 const struct record *record);
 
+/* Before several of those, lets their waits for memory overlap. */
+void index_prefetch(const struct index *index, const struct view *view,
+		    const struct record *record);
+
 /* About the most pages of memory, and the most cost, that @count blocks add. */
 u64 index_pages_for(u64 count);
 u64 index_cost_for(u64 count, u32 order);

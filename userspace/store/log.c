@@ -35,6 +35,9 @@ static void seal(struct store *store)
 static void apply(struct store *store, const struct batch *batch)
 {
 	for (u32 i = 0; i < batch->nr_records; i++)
+		index_prefetch(&store->index, batch->views[i],
+			       &batch->records[i]);
+	for (u32 i = 0; i < batch->nr_records; i++)
 		index_apply(&store->index, batch->views[i], &batch->records[i]);
 }
 

@@ -86,12 +86,16 @@ static inline enum plane page_plane(const struct page *page)
 	return owner_plane(page->owner);
 }
 
-/* Its high bits are the best. */
-static inline u64 page_hash(u64 owner, u64 number)
+/*
+ * Which of 2^(64 - @shift) buckets a page belongs in. Neighbours get adjacent
+ * ones, so that an image's part of a large table stays in the CPU's cache.
+ */
+static inline u64 page_bucket(u64 owner, u64 number, u32 shift)
 {
-	const u64 golden = 0x9e3779b97f4a7c15;
+	const u64 golden = 0x9e3779b97f4a7c15, run = 64;
+	const u64 start = (owner * golden + number / run) * golden >> shift;
 
-	return (owner * golden + number) * golden;
+	return (start + number % run) & UINT64_MAX >> shift;
 }
 
 #define for_each_bit(bit, mask)                             \

@@ -29,12 +29,17 @@ static inline void page_table_destroy(struct page_table *table)
 	mempool_free(table->buckets);
 }
 
+static inline struct page **page_table_bucket(const struct page_table *table,
+					      u64 owner, u64 number)
+{
+	return &table->buckets[page_bucket(owner, number, table->shift)];
+}
+
 /* The pointer that leads to the page, or the NULL that ends its chain. */
 static inline struct page **page_table_slot(const struct page_table *table,
 					    u64 owner, u64 number)
 {
-	struct page **slot =
-		&table->buckets[page_hash(owner, number) >> table->shift];
+	struct page **slot = page_table_bucket(table, owner, number);
 
 	while (*slot && ((*slot)->number != number || (*slot)->owner != owner))
 		slot = &(*slot)->chain;
