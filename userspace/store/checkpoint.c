@@ -222,14 +222,17 @@ void checkpoint_wait(struct store *store, struct waiter *waiter)
 	checkpoint_request(store);
 }
 
-/* At half of each limit, so that writes go on while the checkpoint runs. */
+/*
+ * Writes must go on while it runs. They share the log and the free space with
+ * it, but get a new generation, and a larger one costs less for each write.
+ */
 static bool is_due(const struct store *store)
 {
 	const struct checkpoint *checkpoint = &store->checkpoint;
 	const struct changes *active = store->index.active;
 
-	return active->pages >= checkpoint->page_limit / 2 ||
-	       active->cost >= checkpoint->cost_limit / 2 ||
+	return active->pages >= checkpoint->page_limit / 8 * 7 ||
+	       active->cost >= checkpoint->cost_limit / 8 * 7 ||
 	       active->written > store->alloc.free / 2 ||
 	       store->log.next - checkpoint->seq >=
 		       store->super.log_size / BLOCK_BYTES / 2;
