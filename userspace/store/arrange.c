@@ -3,7 +3,6 @@
 
 #include "base/counter.h"
 #include "store/arrange.h"
-#include "store/replay.h"
 
 #define STRETCH_PAGES (STRETCH_BLOCKS / PAGE_SLOTS)
 #define WINDOW_PAGES 128

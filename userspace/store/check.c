@@ -3,9 +3,9 @@
 
 #include "store/check_pass.h"
 #include "store/fold.h"
+#include "store/recover.h"
 #include "store/replay.h"
 #include "store/side.h"
-#include "store/space.h"
 #include "store/used.h"
 
 #define CHECK_MEMORY (32 * MiB)
@@ -54,34 +54,11 @@ static int note_dropped(void *arg, u64 id)
 	return 0;
 }
 
-static void set_aside(void *arg, u64 offset, u64 len)
-{
-	struct pass *pass = arg;
-
-	if (alloc_set_aside(&pass->taken, (struct run){ offset / BLOCK_BYTES,
-							len / BLOCK_BYTES }))
-		pass_lost(pass, "the list of RocksDB's chunks", -EUCLEAN);
-}
-
-static void claim_metadata(struct pass *pass)
-{
-	const struct super *super = &pass->check->super;
-
-	alloc_grow(&pass->taken, super->size / BLOCK_BYTES);
-	set_aside(pass, 0, super->data_offset);
-	alloc_set_aside(&pass->taken, space_guard(super->size));
-	kv_for_each_range(pass->kv, set_aside, pass);
-}
-
 static int apply(void *arg, const struct record *record)
 {
 	struct pass *pass = arg;
-	const struct run run = { record->addr, record->count };
 
-	if (addr_is_data(record->addr) && alloc_claim(&pass->taken, run))
-		return -EUCLEAN;
-	index_apply(&pass->log, NULL, record);
-	return 0;
+	return recover_record(&pass->taken, &pass->log, record);
 }
 
 static void check_log(struct pass *pass)
@@ -161,7 +138,9 @@ static void read_state(struct pass *pass)
 
 	if (err)
 		pass_lost(pass, "the list of dropped layers", err);
-	claim_metadata(pass);
+	err = recover_layout(&pass->taken, &pass->check->super, pass->kv);
+	if (err)
+		pass_lost(pass, "the list of RocksDB's chunks", err);
 	err = state_read_position(pass->kv, &pass->position);
 	if (err)
 		pass_lost(pass, "the checkpoint", err);
@@ -258,8 +237,7 @@ static int mend_database(struct pass *pass)
 	if (pass->relists)
 		kv_delete(pass->batch, KV_USED, relisting_key);
 	err = err ?: pass_commit(pass);
-	/* If every record could be read, the damage is in what RocksDB derives.
-	 */
+	/* With every record readable, only what RocksDB derives is damaged. */
 	if (!err && found[CHECK_FILE] && !found[CHECK_CATALOG])
 		err = kv_rewrite(pass->kv);
 	return !err && found[CHECK_LOG] ? cut_log(pass) : err;

@@ -5,7 +5,6 @@
 #include "base/checksum.h"
 #include "store/check_pass.h"
 #include "store/parts.h"
-#include "store/replay.h"
 
 #define PAGES_PER_COMMIT 512
 
@@ -251,8 +250,8 @@ static int check_page(void *arg, struct slice key, struct slice value)
 
 	if (err)
 		return err;
-	if (page->owner >> 1 != walk->id)
-		enter_layer(walk, page->owner >> 1);
+	if (owner_id(page->owner) != walk->id)
+		enter_layer(walk, owner_id(page->owner));
 	if (page_plane(page) == PLANE_MAP)
 		check_map(walk);
 	else

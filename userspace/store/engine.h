@@ -69,7 +69,4 @@ struct store {
 /* Stops all writes, by rule 7. @what names the operation that failed. */
 void store_fail(struct store *store, int err, const char *what);
 
-/* Reads the store's state from the device and replays its log. Blocks. */
-int store_recover(struct store *store, struct error *error);
-
 #endif

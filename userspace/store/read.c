@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "base/counter.h"
-#include "store/replay.h"
 #include "store/request.h"
 
 /* Blocks that are adjacent both in the request and on the device. */

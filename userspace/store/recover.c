@@ -1,41 +1,40 @@
 // SPDX-License-Identifier: GPL-2.0
-/* From the device to a running store. It reads the free list and the log. */
 #include <string.h>
 
 #include "store/engine.h"
+#include "store/recover.h"
 #include "store/replay.h"
 #include "store/used.h"
 
-struct loader {
-	struct store *store;
+struct layout {
+	struct alloc *alloc;
 	int err;
 };
 
 static void set_aside(void *arg, u64 offset, u64 len)
 {
-	struct loader *loader = arg;
+	struct layout *layout = arg;
 	const struct run run = { offset / BLOCK_BYTES, len / BLOCK_BYTES };
 
-	loader->err =
-		loader->err ?: alloc_set_aside(&loader->store->alloc, run);
+	if (alloc_set_aside(layout->alloc, run))
+		layout->err = -EUCLEAN;
 }
 
-static int claim_word(void *arg, u64 addr, u64 bits)
+int recover_layout(struct alloc *alloc, const struct super *super,
+		   struct kv *kv)
 {
-	struct store *store = arg;
+	struct layout layout = { .alloc = alloc };
 
-	return alloc_claim_word(&store->alloc, addr, bits);
+	alloc_grow(alloc, super->size / BLOCK_BYTES);
+	set_aside(&layout, 0, super->data_offset);
+	alloc_set_aside(alloc, space_guard(super->size));
+	kv_for_each_range(kv, set_aside, &layout);
+	return layout.err;
 }
 
-static int load_free_list(struct store *store)
+static int claim_word(void *alloc, u64 addr, u64 bits)
 {
-	struct loader loader = { .store = store };
-
-	alloc_grow(&store->alloc, store->super.size / BLOCK_BYTES);
-	set_aside(&loader, 0, store->super.data_offset);
-	set_aside(&loader, store->super.size - GUARD_BYTES, GUARD_BYTES);
-	kv_for_each_range(store->kv, set_aside, &loader);
-	return loader.err ?: used_scan(store->kv, claim_word, store);
+	return alloc_claim_word(alloc, addr, bits);
 }
 
 static int resume_drop(void *arg, u64 layer)
@@ -44,15 +43,22 @@ static int resume_drop(void *arg, u64 layer)
 	return 0;
 }
 
+int recover_record(struct alloc *alloc, struct index *index,
+		   const struct record *record)
+{
+	const struct run run = { record->addr, record->count };
+
+	if (addr_is_data(record->addr) && alloc_claim(alloc, run))
+		return -EUCLEAN;
+	index_apply(index, NULL, record);
+	return 0;
+}
+
 static int apply(void *arg, const struct record *record)
 {
 	struct store *store = arg;
-	const struct run run = { record->addr, record->count };
 
-	if (addr_is_data(record->addr) && alloc_claim(&store->alloc, run))
-		return -EUCLEAN;
-	index_apply(&store->index, NULL, record);
-	return 0;
+	return recover_record(&store->alloc, &store->index, record);
 }
 
 int store_recover(struct store *store, struct error *error)
@@ -69,7 +75,8 @@ int store_recover(struct store *store, struct error *error)
 		      state_read_lifetime(store->kv,
 					  &store->checkpoint.lifetime);
 	err = err ?: state_scan_dropped(store->kv, resume_drop, store);
-	err = err ?: load_free_list(store);
+	err = err ?: recover_layout(&store->alloc, &store->super, store->kv);
+	err = err ?: used_scan(store->kv, claim_word, &store->alloc);
 	if (err)
 		return fail(
 			error, err,

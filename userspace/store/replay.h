@@ -6,9 +6,6 @@
 #include "store/record.h"
 #include "store/state.h"
 
-/* How often a block is read before it counts as damaged. */
-#define READ_TRIES 4
-
 struct replay {
 	struct dev *dev;
 	const struct super *super;

@@ -11,7 +11,7 @@ int saved_get(struct kv *kv, const struct page_key *keys, size_t count,
 
 	for (size_t i = 0; i < count; i++)
 		slices[i] = page_key_slice(&keys[i]);
-	err = count ? kv_get(kv, KV_INDEX, slices, count, found, arg) : 0;
+	err = kv_get(kv, KV_INDEX, slices, count, found, arg);
 	free(slices);
 	return err;
 }

@@ -8,14 +8,14 @@
 #include "device/label.h"
 #include "store/side.h"
 
-/* A count, which tells the older of two, and chance, which tells copies apart.
- */
+/* A count tells the older of two, and chance tells copies apart. */
 static u64 stamp_after(u64 stamp)
 {
 	return ((stamp >> 32) % UINT32_MAX + 1) << 32 | arc4random();
 }
 
-char *side_path(const struct dev *dev, const struct side *side)
+/* Where the side is to be found, to free(). */
+static char *side_path(const struct dev *dev, const struct side *side)
 {
 	char *main_path, *path;
 

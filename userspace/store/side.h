@@ -47,7 +47,4 @@ int side_join(struct super *super, enum place place, struct dev *side,
 	      const char *path, u64 size);
 int side_erase_label(struct dev *side);
 
-/* Where the side is to be found, to free(). */
-char *side_path(const struct dev *dev, const struct side *side);
-
 #endif

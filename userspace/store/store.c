@@ -2,6 +2,7 @@
 /* A store's life: making, opening and closing it, and its figures. */
 #include <string.h>
 
+#include "store/recover.h"
 #include "store/request.h"
 #include "store/side.h"
 

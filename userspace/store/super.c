@@ -20,8 +20,6 @@
 #define TABLE_BYTES_LIMIT (64 * MiB)
 #define LOG_BYTES_LIMIT (1 * GiB)
 
-#define READ_ATTEMPTS 3
-
 struct disk_side {
 	__le32 id;
 	__le32 mebibytes;
@@ -196,7 +194,7 @@ static struct copy read_copy(struct dev *dev, u32 index)
 	if (offset + BLOCK_BYTES > dev->size)
 		return copy;
 	block = xalloc_blocks(1);
-	for (int i = 0; i < READ_ATTEMPTS && copy.state < COPY_VALID; i++) {
+	for (int i = 0; i < READ_TRIES && copy.state < COPY_VALID; i++) {
 		copy.err = dev_read(dev, block, BLOCK_BYTES, offset);
 		copy.state = copy.err ? COPY_UNREADABLE : parse(block, &copy);
 	}

@@ -15,6 +15,9 @@
 #define STORE_MIN_SIZE (256 * MiB)
 #define STORE_MAX_SIZE (1ULL << 48)
 
+/* How often a block is read before it counts as damaged. */
+#define READ_TRIES 4
+
 /* A chunk starts at any block, and is a whole number of units. */
 #define UNIT_BYTES (32 * KiB)
 #define UNIT_BLOCKS (UNIT_BYTES / BLOCK_BYTES)

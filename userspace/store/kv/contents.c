@@ -106,7 +106,7 @@ static int read_blocks(struct fs *fs, const struct fs_file *file,
 	const u64 offset = locate(fs, file, index, &count);
 	int err = 0;
 
-	for (int tries = 0; tries < FS_READ_TRIES; tries++) {
+	for (int tries = 0; tries < READ_TRIES; tries++) {
 		u32 sound;
 
 		err = read_at(fs, offset, blocks, count);

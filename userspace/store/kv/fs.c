@@ -172,7 +172,7 @@ static int read_copy_once(struct fs *fs, u32 copy, struct file_table *table)
 
 static int read_copy(struct fs *fs, u32 copy, struct file_table *table)
 {
-	int tries = FS_READ_TRIES;
+	int tries = READ_TRIES;
 	int err;
 
 	do

@@ -23,9 +23,6 @@
 #include "store/kv/table.h"
 #include "store/runs.h"
 
-/* How often a read that fails, or fails its checksum, is tried. */
-#define FS_READ_TRIES 4
-
 struct fs {
 	struct dev *dev; /* the main one */
 	struct super super;
