@@ -8,6 +8,8 @@
 #define NO_FAILURE UINT64_MAX
 /* How long changes may stay unsaved. */
 #define LINGER (5 * SEC)
+/* Recovery reads each changed page, so this keeps it short. */
+#define DUE_PAGES 16384
 
 static bool has_changes(const struct store *store)
 {
@@ -231,7 +233,8 @@ static bool is_due(const struct store *store)
 	const struct checkpoint *checkpoint = &store->checkpoint;
 	const struct changes *active = store->index.active;
 
-	return active->pages >= checkpoint->page_limit / 8 * 7 ||
+	return active->count >= DUE_PAGES ||
+	       active->pages >= checkpoint->page_limit / 8 * 7 ||
 	       active->cost >= checkpoint->cost_limit / 8 * 7 ||
 	       active->written > store->alloc.free / 2 ||
 	       store->log.next - checkpoint->seq >=
