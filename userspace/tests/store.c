@@ -117,6 +117,21 @@ static void damage_to_flushed_data_is_eio_and_never_the_old_data(void **state)
 	assert_ok(stand_check(stand, B, B, 3));
 }
 
+static void a_read_that_goes_wrong_once_is_repeated_and_counted(void **state)
+{
+	const struct sim_faults faults = { .flip_read = 32 };
+	struct stand *stand = *state;
+	struct store_stats stats;
+
+	assert_ok(stand_fill(stand, 0, B, 1));
+	sim_dev_faults(stand->dev, &faults, NULL);
+	while (sim_dev_stats(stand->dev).faults < 12)
+		assert_ok(stand_check(stand, 0, B, 1));
+	stats = stand_settle(stand);
+	assert_int_equal(stats.read_retries, sim_dev_stats(stand->dev).faults);
+	assert_int_equal(stats.bad_reads, 0);
+}
+
 static void a_gap_below_the_watermark_refuses_the_store(void **state)
 {
 	struct stand *stand = *state;
@@ -264,6 +279,7 @@ int main(int argc, char **argv)
 		test(writes_that_arrive_together_share_two_device_writes),
 		test(zeros_take_no_space),
 		test(damage_to_flushed_data_is_eio_and_never_the_old_data),
+		test(a_read_that_goes_wrong_once_is_repeated_and_counted),
 		test(a_gap_below_the_watermark_refuses_the_store),
 		test(a_failed_barrier_sticks_and_reads_go_on),
 		test(zeroing_a_vast_range_costs_only_what_it_holds),
