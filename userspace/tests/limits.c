@@ -114,14 +114,6 @@ static int set_at(struct rig *rig, struct config_place place, const char *name,
 	return rig_wait(rig, &outcome);
 }
 
-static const struct image_info *find(struct rig *rig, const char *spec)
-{
-	const struct image_info *info;
-
-	return catalog_find(rig->catalog, spec, &info, &rig->error) ? NULL :
-								      info;
-}
-
 static int set_up(void **state)
 {
 	struct rig *rig = rig_new(1);
@@ -231,7 +223,8 @@ static void a_request_counts_once_whatever_its_pieces(void **state)
 	start_load(rig, &load, "a");
 	assert_near(ended_in(rig, &load, 5 * SEC), 1000);
 	stop_load(rig, &load);
-	flow = &face_of(find(rig, "a"))->image->traffic.flows[DIRECTION_READ];
+	flow = &face_of(rig_find(rig, "a"))
+			->image->traffic.flows[DIRECTION_READ];
 	assert_int_equal(flow->ops, (load.ended + 1) / 2);
 	assert_int_equal(flow->bytes, 512 * load.ended);
 }
@@ -330,7 +323,7 @@ static void a_clone_has_its_parents_metadata_or_does_not_exist(void **state)
 			    outcome_set, &outcome);
 		rig_wait(rig, &outcome);
 		rig_crash(rig, SIM_POWER_CUT);
-		clone = find(rig, "b");
+		clone = rig_find(rig, "b");
 	}
 	assert_true(crashes > 1);
 	assert_string_equal(note_find(rig->catalog,

@@ -117,21 +117,11 @@ void ceph_settled(struct remote *remote)
 {
 }
 
-static const struct image_info *find(const struct world *world,
-				     const char *spec)
-{
-	const struct image_info *info;
-	struct error error;
-
-	return catalog_find(world->rig->catalog, spec, &info, &error) ? NULL :
-									info;
-}
-
 static const char *present_spec(const struct world *world)
 {
-	if (find(world, "far/new"))
+	if (rig_find(world->rig, "far/new"))
 		return "far/new";
-	return find(world, "rbd/old") ? "rbd/old" : NULL;
+	return rig_find(world->rig, "rbd/old") ? "rbd/old" : NULL;
 }
 
 static bool may_take(const struct world *world, enum migration_step step)
@@ -139,7 +129,8 @@ static bool may_take(const struct world *world, enum migration_step step)
 	const char *spec = present_spec(world);
 	struct error error;
 
-	return spec && !migration_check(find(world, spec), step, &error);
+	return spec &&
+	       !migration_check(rig_find(world->rig, spec), step, &error);
 }
 
 static bool is_migrating(const struct world *world)
@@ -190,8 +181,8 @@ static void begin_step(struct world *world)
 					     .force = world->route == IMPORT,
 					     .error = &rig->error,
 					     .done = step_ended };
-	check(world,
-	      !migration_run(find(world, present_spec(world)), &world->run));
+	check(world, !migration_run(rig_find(world->rig, present_spec(world)),
+				    &world->run));
 }
 
 /* Gives false once the power is off. */
@@ -411,8 +402,8 @@ static void make_source(struct world *world)
 
 static void check_end(struct world *world)
 {
-	const struct image_info *old = find(world, "rbd/old");
-	const struct image_info *new = find(world, "far/new");
+	const struct image_info *old = rig_find(world->rig, "rbd/old");
+	const struct image_info *new = rig_find(world->rig, "far/new");
 	const bool began_here = world->route == MOVE || world->route == TO_CEPH;
 	u8 *first;
 

@@ -90,6 +90,14 @@ void rig_crash(struct rig *rig, enum sim_crash crash)
 	open_all(rig);
 }
 
+const struct image_info *rig_find(const struct rig *rig, const char *spec)
+{
+	const struct image_info *info;
+	struct error error;
+
+	return catalog_find(rig->catalog, spec, &info, &error) ? NULL : info;
+}
+
 struct image_options rig_options(struct rig *rig, u64 size)
 {
 	struct image_options options = {

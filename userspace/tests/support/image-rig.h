@@ -45,6 +45,9 @@ int rig_wait(struct rig *rig, const struct outcome *outcome);
 		rig_wait(rig, &run);                                 \
 	})
 
+/* Gives NULL if there is none. */
+const struct image_info *rig_find(const struct rig *rig, const char *spec);
+
 /* The default layout and features, and a new UUID. */
 struct image_options rig_options(struct rig *rig, u64 size);
 int rig_create(struct rig *rig, const char *spec,
