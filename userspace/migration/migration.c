@@ -25,7 +25,8 @@ static const struct migration_kind *const kinds[] = {
 	&inward_migration,
 };
 
-bool migration_state_is(const struct migration *migration, const char *state)
+static bool migration_state_is(const struct migration *migration,
+			       const char *state)
 {
 	return !strcmp(json_get_string(migration->saved, "state") ?: "", state);
 }

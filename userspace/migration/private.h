@@ -73,7 +73,6 @@ struct migration *migration_new(struct catalog *catalog,
 void migration_attach(struct migration *migration);
 void migration_free(struct migration *migration);
 
-bool migration_state_is(const struct migration *migration, const char *state);
 /* Gives -ECANCELED if the step should end as soon as it safely can. */
 int migration_interrupted(struct migration *migration);
 /* A store_done_fn for a migration. After a failure, its error says why. */

@@ -52,8 +52,9 @@ int pool_check_mirrored(const struct catalog *catalog, const char *pool,
 		pool);
 }
 
-json_object *peer_find(const struct catalog *catalog, u64 pool,
-		       const char *name)
+/* @name is a peer's UUID or site name. Gives a reference, or NULL. */
+static json_object *peer_find(const struct catalog *catalog, u64 pool,
+			      const char *name)
 {
 	const struct note *note;
 

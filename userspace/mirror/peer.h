@@ -43,10 +43,6 @@ void pool_disable_mirroring(struct catalog *catalog, const char *pool,
 			    struct error *error, store_done_fn *done,
 			    void *arg);
 
-/* @name is a peer's UUID or site name. Gives a reference, or NULL. */
-json_object *peer_find(const struct catalog *catalog, u64 pool,
-		       const char *name);
-
 /*
  * Lays the PEER_KEYS of @fields on the peer @name; an empty one is removed.
  * With
