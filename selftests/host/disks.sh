@@ -91,10 +91,11 @@ test_a_passing_eagain_only_delays_a_write() {
 }
 
 # A read of these takes eight requests to the disk, all at once.
+# Too far apart on the device to be read as one.
 scatter_blocks() {
 	local block writes=()
 	for block in {7..0}; do
-		writes+=("write -P 7 $((4 * block))k 4k")
+		writes+=("write -P 7 $((4 * block))k 4k" "write -P 8 $((64 + 64 * block))k 64k")
 	done
 	qio "$disk" "${writes[@]}"
 }
