@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * In a full store the first blocks to move find only gaps, but leave whole
- * segments behind. So it makes further passes, for as long as they pay.
+ * segments behind. So it makes further rounds, for as long as they pay.
+ *
+ * If everything is scattered, each gap is filled again before a segment
+ * empties. A round is then a sweep: a pass for each zone of the device, which
+ * empties that zone and so makes room for the next.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -11,8 +15,9 @@
 #include "image/defrag.h"
 #include "image/private.h"
 
-#define MAX_PASSES 8
-/* A pass pays if it does away with one piece in so many. */
+#define MAX_ROUNDS 8
+#define MAX_ZONES 128
+/* A round pays if it does away with one piece in so many. */
 #define PAYS_ONE_IN 16
 /* After a step that had to leave the free space to writes. */
 #define GIVE_WAY (100 * MSEC)
@@ -91,22 +96,43 @@ static void aim(struct defragment *job, size_t at, u32 shard)
 	job->step.next = job->first;
 }
 
+/* How many zones to sweep, or 0. Others' data would keep them from emptying. */
+static u32 zones_to_sweep(const struct defragment *job)
+{
+	const u64 bytes = job->tally.blocks * BLOCK_BYTES;
+	struct store_stats stats;
+
+	array_stats(job->catalog->array, &stats);
+	if (!job->thorough || job->tally.scattered * MiB < bytes / 4 ||
+	    bytes < stats.data / 4 * 3 || stats.avail > stats.total / 3)
+		return 0;
+	return MIN(2 * stats.total / MAX(stats.avail, 1), MAX_ZONES);
+}
+
 /* Counts the pass that has ended, and gives whether another is worth it. */
 static bool end_pass(struct defragment *job)
 {
-	const struct defrag_tally pass = job->step.tally;
-	const u64 before =
-		job->pass ? job->tally.pieces_before : pass.pieces_before;
-	const u64 moved = job->tally.moved + pass.moved;
+	struct layer_defrag *step = &job->step;
+	const struct defrag_tally earlier = job->tally;
+	const bool swept = step->zones;
+	u64 before;
 
-	job->tally = pass;
-	job->tally.pieces_before = before;
-	job->tally.moved = moved;
-	job->step.tally = (struct defrag_tally){ 0 };
+	job->tally = step->tally;
+	job->tally.moved += earlier.moved;
+	if (job->round)
+		job->tally.pieces_before = earlier.pieces_before;
+	step->tally = (struct defrag_tally){ 0 };
 	aim(job, 0, 0);
-	return ++job->pass < MAX_PASSES && pass.scattered &&
-	       pass.pieces_after + pass.pieces_before / PAYS_ONE_IN <
-		       pass.pieces_before;
+	if (++step->zone < step->zones)
+		return true;
+
+	before = job->round ? job->pieces : job->tally.pieces_before;
+	job->pieces = job->tally.pieces_after;
+	step->zone = 0;
+	step->zones = zones_to_sweep(job);
+	return ++job->round < MAX_ROUNDS && job->tally.scattered &&
+	       (job->pieces + before / PAYS_ONE_IN < before ||
+		(step->zones && !swept));
 }
 
 static void finish(struct defragment *job, int err)
@@ -146,19 +172,17 @@ static void stepped(void *arg, int err)
 	sched_timer(catalog->sched, &job->timer, rest);
 }
 
-/* Nobody knows how many passes there will be: each gets most of what is left.
+/* Nobody knows how many rounds there will be: each gets half of what is left.
  */
 static void estimate(struct defragment *job, u32 shards)
 {
 	double done = (double)(job->step.next - job->first) /
 		      (double)(job->step.end - job->first);
-	double left = 1;
 
 	done = (done + job->shard) / shards;
 	done = (done + (double)job->at) / (double)job->nr_chains;
-	for (u32 i = 0; i < job->pass; i++)
-		left *= 0.2;
-	job->percent = (u32)(100 * (1 - left * (1 - 0.8 * done)));
+	done = (done + job->step.zone) / MAX(job->step.zones, 1);
+	job->percent = (u32)(100 - (100 - 50 * done) / (1 << job->round));
 }
 
 /* Gives false if the pass has no more steps. */

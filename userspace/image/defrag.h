@@ -31,7 +31,8 @@ struct defragment {
 	struct catalog *catalog;
 	struct chain *chains;
 	size_t nr_chains, at;
-	u32 shard, pass;
+	u32 shard, round;
+	u64 pieces; /* as the round began */
 	struct layer_defrag step;
 	u64 started, requests, position; /* as the step began */
 	struct timer timer;

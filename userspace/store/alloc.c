@@ -144,16 +144,16 @@ static u64 pick_segment(struct alloc *alloc, u64 wanted)
 	return first_member(class);
 }
 
-/* The first block in [@addr, @end) that is used, or free; else @end. */
-static u64 find_block(const struct alloc *alloc, u64 addr, u64 end, bool used)
+/* The first bit in [@at, @end) that is @set, or is not; else @end. */
+static u64 find_bit(const u64 *bits, u64 at, u64 end, bool set)
 {
-	while (addr < end) {
-		const u64 word = alloc->bits[addr / 64];
-		const u64 found = (used ? word : ~word) >> addr % 64;
+	while (at < end) {
+		const u64 found =
+			(set ? bits[at / 64] : ~bits[at / 64]) >> at % 64;
 
 		if (found)
-			return MIN(addr + __builtin_ctzll(found), end);
-		addr = ROUND_DOWN(addr, 64) + 64;
+			return MIN(at + __builtin_ctzll(found), end);
+		at = ROUND_DOWN(at, 64) + 64;
 	}
 	return end;
 }
@@ -163,15 +163,15 @@ struct run alloc_take(struct alloc *alloc, u64 most)
 	struct run run;
 
 	assert(alloc->free && most);
-	run.addr = find_block(alloc, alloc->next, alloc->end, false);
+	run.addr = find_bit(alloc->bits, alloc->next, alloc->end, false);
 	if (run.addr == alloc->end) {
 		const u64 start = pick_segment(alloc, most) * SEGMENT_BLOCKS;
 
 		alloc->end = start + SEGMENT_BLOCKS;
-		run.addr = find_block(alloc, start, alloc->end, false);
+		run.addr = find_bit(alloc->bits, start, alloc->end, false);
 	}
-	alloc->next = find_block(alloc, run.addr,
-				 MIN(run.addr + most, alloc->end), true);
+	alloc->next = find_bit(alloc->bits, run.addr,
+			       MIN(run.addr + most, alloc->end), true);
 	run.count = alloc->next - run.addr;
 	flip_run(alloc, run, true);
 	return run;
@@ -220,9 +220,29 @@ struct run alloc_take_near(struct alloc *alloc, u64 addr, u64 reach, u64 most)
 	return run;
 }
 
-u64 alloc_take_segment(struct alloc *alloc, struct runs *runs)
+static u64 pick_beyond(struct alloc *alloc, struct run spared)
 {
-	const u64 start = pick_segment(alloc, LARGE_WRITE) * SEGMENT_BLOCKS;
+	const u64 first = spared.addr / SEGMENT_BLOCKS;
+	const u64 end = first + spared.count / SEGMENT_BLOCKS;
+	const u64 all = alloc->blocks / SEGMENT_BLOCKS;
+
+	for (u32 i = CLASS_PARTIAL; i < ALLOC_CLASSES && !alloc_is_roomy(alloc);
+	     i++) {
+		struct alloc_class *class = &alloc->classes[i];
+		u64 segment = class->count ? first_member(class) : all;
+
+		if (segment >= first && segment < end)
+			segment = find_bit(class->members, end, all, true);
+		if (segment < all)
+			return segment;
+	}
+	return pick_segment(alloc, LARGE_WRITE);
+}
+
+u64 alloc_take_segment(struct alloc *alloc, struct run spared,
+		       struct runs *runs)
+{
+	const u64 start = pick_beyond(alloc, spared) * SEGMENT_BLOCKS;
 	const u64 before = alloc->free;
 
 	for (;;) {
@@ -238,10 +258,10 @@ u64 alloc_take_segment(struct alloc *alloc, struct runs *runs)
 
 struct run alloc_find_next(const struct alloc *alloc, u64 addr, u64 end)
 {
-	const u64 start = find_block(alloc, addr, end, false);
+	const u64 start = find_bit(alloc->bits, addr, end, false);
 
 	return (struct run){ start,
-			     find_block(alloc, start, end, true) - start };
+			     find_bit(alloc->bits, start, end, true) - start };
 }
 
 struct run alloc_find_last(const struct alloc *alloc, u64 end, u64 least,
@@ -256,7 +276,7 @@ struct run alloc_find_last(const struct alloc *alloc, u64 end, u64 least,
 			end = segment * SEGMENT_BLOCKS;
 			continue;
 		}
-		used = find_block(alloc, start, end, true);
+		used = find_bit(alloc->bits, start, end, true);
 		if (used < end) {
 			end = used;
 			continue;

@@ -48,8 +48,12 @@ bool alloc_is_roomy(const struct alloc *alloc);
 /* As alloc_take(), within @reach of @addr. The count is 0 if none is free. */
 struct run alloc_take_near(struct alloc *alloc, u64 addr, u64 reach, u64 most);
 
-/* Adds to @runs all that is free in the emptiest segment. Gives how many. */
-u64 alloc_take_segment(struct alloc *alloc, struct runs *runs);
+/*
+ * Adds to @runs all that is free in the emptiest segment, and gives how many.
+ * It fills gaps in the whole segments of @spared only if there are no others.
+ */
+u64 alloc_take_segment(struct alloc *alloc, struct run spared,
+		       struct runs *runs);
 
 /* The first free run in [@addr, @end). The count is 0 if there is none. */
 struct run alloc_find_next(const struct alloc *alloc, u64 addr, u64 end);

@@ -129,6 +129,26 @@ static u32 pieces_in_room(const struct arranger *own)
 	return pieces;
 }
 
+/* Always, for a step that has no zone. */
+static bool is_in_zone(const struct arranger *own)
+{
+	const struct run zone = own->arrangement->zone;
+
+	for (u32 i = 0; i < own->count && zone.count; i++)
+		if (own->stretch[i].entry.addr - zone.addr < zone.count)
+			return true;
+	return !zone.count;
+}
+
+/* A move for no gain still empties segments, for the moves that follow. */
+static bool is_worth_moving(const struct arranger *own, u32 pieces)
+{
+	const struct layer_defrag *step = own->arrangement->step;
+
+	return step->zones ||
+	       pieces_in_room(own) * (step->thorough ? 1 : 2) <= pieces;
+}
+
 static u8 *data_of(const struct arranger *own, u32 i)
 {
 	return own->data + i * BLOCK_BYTES;
@@ -231,10 +251,7 @@ static u32 pages_of_stretch(const struct arranger *own)
 	return MIN(own->count, own->arrangement->step->count * STRETCH_PAGES);
 }
 
-/*
- * A thorough step also moves for no gain, which empties segments for the next.
- * Gives 1 if the step has no room for this stretch, else 0 or an error.
- */
+/* Gives 1 if the step has no room for this stretch, else 0 or an error. */
 static int arrange_stretch(struct arranger *own, u64 i)
 {
 	struct layer_defrag *step = own->arrangement->step;
@@ -242,11 +259,11 @@ static int arrange_stretch(struct arranger *own, u64 i)
 	u32 after = before;
 	int err = 0;
 
-	if (is_scattered(own, before)) {
+	if (is_scattered(own, before) && is_in_zone(own)) {
 		if (own->room_left < blocks ||
 		    own->pages + pages_of_stretch(own) > STEP_PAGES)
 			return 1;
-		if (pieces_in_room(own) * (step->thorough ? 1 : 2) <= before) {
+		if (is_worth_moving(own, before)) {
 			own->pages += pages_of_stretch(own);
 			read_stretch(own);
 			after = pieces_in_room(own) + blocks - own->count;

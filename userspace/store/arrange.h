@@ -21,6 +21,7 @@ struct block_move {
 
 struct arrangement {
 	struct layer_defrag *step;
+	struct run zone; /* the step's, if it has one */
 	struct runs room; /* to copy into; what is not used stays in it */
 
 	struct block_move *moves; /* to free(); by layer, then by block */

@@ -34,7 +34,17 @@ static void borrow(struct store *store)
 	       defrag->held + SEGMENT_BLOCKS <= spare &&
 	       (defrag->held < GAPS_BUDGET || alloc_is_roomy(&store->alloc)))
 		defrag->held += alloc_take_segment(&store->alloc,
+						   defrag->arrangement.zone,
 						   &defrag->arrangement.room);
+}
+
+static struct run zone_of(const struct store *store,
+			  const struct layer_defrag *step)
+{
+	const u64 all = store->alloc.blocks / SEGMENT_BLOCKS;
+	const u64 blocks = DIV_ROUND_UP(all, step->zones) * SEGMENT_BLOCKS;
+
+	return (struct run){ step->zone * blocks, blocks };
 }
 
 void defrag_plan(struct store *store)
@@ -45,6 +55,9 @@ void defrag_plan(struct store *store)
 		list_first(&defrag->steps, struct layer_defrag, link);
 	if (!defrag->arrangement.step)
 		return;
+	if (defrag->arrangement.step->zones)
+		defrag->arrangement.zone =
+			zone_of(store, defrag->arrangement.step);
 	defrag->started = sched_now(store->sched);
 	if (space_avail(store) < DEFRAG_LEAST_SPACE / BLOCK_BYTES ||
 	    kv_space(store->kv).full)

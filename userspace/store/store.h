@@ -186,6 +186,11 @@ struct layer_defrag {
 	const u64 *layers; /* need not reach down to a root */
 	size_t count;
 	bool thorough; /* else only what is badly scattered, and gains much */
+	/*
+	 * With @zones, the device is cut into so many. The step then empties
+	 * this one of what is scattered, even if that lands no better.
+	 */
+	u32 zone, zones;
 	u64 next, end; /* in blocks; a step moves @next on, if it had room */
 	struct defrag_tally tally; /* a step adds to it */
 

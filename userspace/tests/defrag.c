@@ -278,6 +278,48 @@ static void in_a_full_store_overwrites_stay_near_their_neighbours(void **state)
 	rig_free(rig);
 }
 
+/* Each block goes to the next free place, in no order at all. */
+static void fill_at_random(struct rig *rig, u64 blocks)
+{
+	struct opener opener = { .kind = OPENER_NBD };
+	struct rig_io requests[64];
+
+	assert_int_equal(image_open(rig->catalog, "a", &opener, &rig->error),
+			 0);
+	memset(data, 1, BLOCK_BYTES);
+	for (u64 done = 0; done < blocks; done += ARRAY_SIZE(requests)) {
+		for (u32 i = 0; i < ARRAY_SIZE(requests); i++) {
+			const u64 block = (done + i) * 2654435761 % blocks;
+
+			rig_submit(&opener, &requests[i],
+				   (struct io){ .op = IO_WRITE,
+						.object = block / 1024,
+						.offset = block % 1024 * 4096,
+						.length = BLOCK_BYTES,
+						.buf = data });
+		}
+		for (u32 i = 0; i < ARRAY_SIZE(requests); i++)
+			assert_int_equal(rig_wait(rig, &requests[i].outcome),
+					 0);
+	}
+	image_close(&opener);
+}
+
+static void a_full_store_with_no_order_left_is_swept(void **state)
+{
+	struct rig *rig = rig_new(9);
+	const u64 mebibytes = settled(rig).avail / MiB * 85 / 100;
+	struct defrag_tally tally;
+
+	create(rig, "a", mebibytes * MiB);
+	fill_at_random(rig, mebibytes * 256);
+	tally = defrag(rig, "a");
+	assert_true(tally.pieces_before > 200 * mebibytes);
+	assert_in_range(tally.pieces_after, mebibytes, 3 * mebibytes);
+	assert_true(tally.moved < 3 * tally.blocks);
+	rig_free(rig);
+}
+
 static void the_work_follows_the_data_and_not_the_size(void **state)
 {
 	struct rig *rig = rig_new(5);
@@ -372,6 +414,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(
 			in_a_full_store_overwrites_stay_near_their_neighbours),
 		cmocka_unit_test(a_slow_read_keeps_the_place_that_it_found),
+		cmocka_unit_test(a_full_store_with_no_order_left_is_swept),
 		cmocka_unit_test(the_work_follows_the_data_and_not_the_size),
 		cmocka_unit_test(idle_time_mends_only_what_was_read_in_order),
 		cmocka_unit_test(idle_work_gives_way_and_comes_back),

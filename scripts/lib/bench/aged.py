@@ -43,8 +43,8 @@ def aged_store(args: argparse.Namespace, work: Path,
     image = urbd.create("aged", int(FULL * size - used) // MIB * MIB)
     progress(f"Filling a store of {size // MIB} MiB, and overwriting it")
     fill(image)
-    for seed in range(OVERWRITES):
-        fio(image | ROWS["rw32"].options() | {"randseed": seed + 1})
+    for _ in range(OVERWRITES):
+        fio(image | ROWS["rw32"].options() | {"randrepeat": 0})
     return urbd, image
 
 
