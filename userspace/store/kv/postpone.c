@@ -9,6 +9,16 @@
 
 static __thread struct postponed *current;
 
+/* While a simulated device waits, this thread does another store's work. */
+static void read_now(struct fs *fs, struct fs_read *reads, size_t count)
+{
+	struct postponed *const own = current;
+
+	current = NULL;
+	fs_read_many(fs, reads, count);
+	current = own;
+}
+
 void postponed_begin(struct postponed *postponed, struct fs *fs)
 {
 	assert(!current);
@@ -22,8 +32,8 @@ bool postponed_fetch(struct postponed *postponed)
 {
 	const size_t first = postponed->fetched;
 
-	fs_read_many(postponed->fs, postponed->reads + first,
-		     postponed->count - first);
+	read_now(postponed->fs, postponed->reads + first,
+		 postponed->count - first);
 	postponed->fetched = postponed->count;
 	return postponed->count > first;
 }
@@ -92,7 +102,7 @@ void read_or_postpone(struct fs *fs, struct fs_read *reads, size_t count)
 		return;
 	if (!current->refusing || bytes > SMALL_BYTES ||
 	    current->count + lacking > POSTPONED_MAX) {
-		fs_read_many(fs, reads, count);
+		read_now(fs, reads, count);
 		return;
 	}
 	for (size_t i = 0; i < count; i++)
