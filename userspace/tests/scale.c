@@ -3,6 +3,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "image/private.h"
 #include "image/scrub.h"
@@ -53,12 +54,17 @@ static int free_history(void **state)
 	return 0;
 }
 
-static u64 keys_asked(struct rig *rig)
+static struct kv_stats kv_work(struct rig *rig)
 {
 	struct store_stats stats;
 
 	store_stats(rig->store, &stats);
-	return stats.kv.lookups;
+	return stats.kv;
+}
+
+static u64 keys_asked(struct rig *rig)
+{
+	return kv_work(rig).lookups;
 }
 
 static u64 first_word(struct rig *rig, const char *spec, u64 n)
@@ -224,6 +230,22 @@ static void idle_clones_of_a_deep_snapshot_take_bounded_memory(void **state)
 	assert_int_equal(first_word(rig, "clone1", 0), 1);
 }
 
+static void a_diff_does_not_read_a_block_for_each_layer(void **state)
+{
+	struct rig *rig = *state;
+	struct extent_list list;
+	u64 before;
+
+	rig_crash(rig, SIM_PROCESS_DEATH);
+	before = kv_work(rig).bytes_read;
+	list = rig_diff(rig, "a", NULL, (struct diff){ 0 });
+	assert_int_equal(list.count, 1);
+	assert_int_equal(list.items[0].length, SNAPSHOTS * BLOCK_BYTES);
+	assert_in_range(kv_work(rig).bytes_read - before, 1,
+			SNAPSHOTS * BLOCK_BYTES / 4);
+	free(list.items);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -236,6 +258,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_snapshot_past_the_limit_is_refused),
 		cmocka_unit_test(
 			idle_clones_of_a_deep_snapshot_take_bounded_memory),
+		cmocka_unit_test(a_diff_does_not_read_a_block_for_each_layer),
 	};
 
 	cmocka_set_test_filter(argv[1]);

@@ -66,7 +66,10 @@ typedef int kv_visit_fn(void *arg, struct slice key, struct slice value);
 int kv_get(struct kv *kv, enum kv_table table, const struct slice *keys,
 	   size_t count, kv_found_fn *found, void *arg);
 
-/* Visits the keys in [@from, @to), ascending. An empty @to is no bound. */
+/*
+ * Visits the keys in [@from, @to), ascending. An empty @to is no bound. It may
+ * see a part of a commit that is made meanwhile.
+ */
 int kv_scan(struct kv *kv, enum kv_table table, struct slice from,
 	    struct slice to, kv_visit_fn *visit, void *arg);
 

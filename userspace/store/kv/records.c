@@ -5,6 +5,8 @@
 #include "store/kv/db.h"
 #include "store/kv/postpone.h"
 
+#define CACHED_KEYS 16 /* at the start of a range */
+
 /* With fewer keys left, or after so many rounds, reads are not postponed. */
 #define POSTPONE_KEYS 3
 #define POSTPONE_ROUNDS 4
@@ -120,41 +122,89 @@ int kv_get(struct kv *kv, enum kv_table table, const struct slice *keys,
 	return err;
 }
 
-static int walk(rocksdb_iterator_t *cursor, kv_visit_fn *visit, void *arg)
+struct scan {
+	struct kv *kv;
+	enum kv_table table;
+	struct slice to;
+	kv_visit_fn *visit;
+	void *arg;
+};
+
+/* It stops after @most keys, if there are more. */
+static int walk(const struct scan *scan, rocksdb_iterator_t *cursor, u64 most)
 {
 	char *problem = NULL;
 
-	for (; rocksdb_iter_valid(cursor); rocksdb_iter_next(cursor)) {
+	for (; most && rocksdb_iter_valid(cursor); rocksdb_iter_next(cursor)) {
 		struct slice key, value;
 		int result;
 
 		key.data = rocksdb_iter_key(cursor, &key.len);
 		value.data = rocksdb_iter_value(cursor, &value.len);
-		result = visit(arg, key, value);
+		result = scan->visit(scan->arg, key, value);
 		if (result)
 			return result;
+		most--;
 	}
 	rocksdb_iter_get_error(cursor, &problem);
 	return db_errno(problem);
 }
 
+struct cursor {
+	rocksdb_readoptions_t *options;
+	rocksdb_iterator_t *at;
+};
+
+static struct cursor open_cursor(const struct scan *scan, struct slice from,
+				 bool fills_cache)
+{
+	struct cursor cursor = { .options = rocksdb_readoptions_create() };
+
+	rocksdb_readoptions_set_fill_cache(cursor.options, fills_cache);
+	if (scan->to.len)
+		rocksdb_readoptions_set_iterate_upper_bound(
+			cursor.options, scan->to.data, scan->to.len);
+	cursor.at = rocksdb_create_iterator_cf(scan->kv->db, cursor.options,
+					       scan->kv->families[scan->table]);
+	rocksdb_iter_seek(cursor.at, from.len ? from.data : "", from.len);
+	return cursor;
+}
+
+static void close_cursor(struct cursor cursor)
+{
+	rocksdb_iter_destroy(cursor.at);
+	rocksdb_readoptions_destroy(cursor.options);
+}
+
+static int scan_uncached(const struct scan *scan, struct slice from)
+{
+	const struct cursor cursor = open_cursor(scan, from, false);
+	const int result = walk(scan, cursor.at, UINT64_MAX);
+
+	close_cursor(cursor);
+	return result;
+}
+
+/*
+ * Many short ranges share a block, which must not be read again for each. A
+ * long one must not push all else out of the cache.
+ */
 int kv_scan(struct kv *kv, enum kv_table table, struct slice from,
 	    struct slice to, kv_visit_fn *visit, void *arg)
 {
-	rocksdb_readoptions_t *const options = rocksdb_readoptions_create();
-	rocksdb_iterator_t *cursor;
+	const struct scan scan = { kv, table, to, visit, arg };
+	struct cursor cursor;
 	int result;
 
-	rocksdb_readoptions_set_fill_cache(options, false);
-	if (to.len)
-		rocksdb_readoptions_set_iterate_upper_bound(options, to.data,
-							    to.len);
-	cursor = rocksdb_create_iterator_cf(kv->db, options,
-					    kv->families[table]);
-	rocksdb_iter_seek(cursor, from.len ? from.data : "", from.len);
-	result = walk(cursor, visit, arg);
-	rocksdb_iter_destroy(cursor);
-	rocksdb_readoptions_destroy(options);
+	if (!to.len)
+		return scan_uncached(&scan, from);
+	cursor = open_cursor(&scan, from, true);
+	result = walk(&scan, cursor.at, CACHED_KEYS);
+	if (!result && rocksdb_iter_valid(cursor.at)) {
+		from.data = rocksdb_iter_key(cursor.at, &from.len);
+		result = scan_uncached(&scan, from);
+	}
+	close_cursor(cursor);
 	return result;
 }
 
