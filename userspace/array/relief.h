@@ -21,7 +21,8 @@ bool relief_may_help(struct array *array, const struct placement *placement);
 /* Looks at the next shard, and fills @relief. The caller holds @placement. */
 void relief_seek(struct array *array, struct placement *placement,
 		 struct relief *relief, store_done_fn *done, void *arg);
-/* After a move that failed: no other until more room appears, or for a while.
+/*
+ * After a move that failed: no other until more room appears, or for a while.
  */
 void relief_put_off(struct array *array, struct placement *placement);
 /* Whether a store that was crowded has since got room to spare. */

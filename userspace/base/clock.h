@@ -6,7 +6,8 @@
 
 #include "base/base.h"
 
-/* Monotonic nanoseconds. Images and stores decide nothing by it: see sched.h.
+/*
+ * Monotonic nanoseconds. Images and stores decide nothing by it: see sched.h.
  */
 static inline u64 clock_now(void)
 {

@@ -118,7 +118,8 @@ void helpers_destroy(struct helpers *helpers)
 	free(helpers);
 }
 
-/* A lane has one thread from the start, so it works even if no more can be had.
+/*
+ * A lane has one thread from the start, so it works even if no more can be had.
  */
 void helpers_start(struct helpers *helpers, enum lane lane, struct job *job)
 {

@@ -180,7 +180,8 @@ static bool has_events(struct loop *loop, bool submit)
 	return loop->engine->ops->has_events(loop->engine, submit);
 }
 
-/* One for the answer of those threads, and one for the client's next request.
+/*
+ * One for the answer of those threads, and one for the client's next request.
  */
 #define WAITS_TO_GIVE_WAY 2
 

@@ -43,7 +43,8 @@ struct cache_host {
 	const char *key; /* names the cache in the image's mark */
 	const char *address;
 	const struct cache_ops *ops;
-	/* It may change at any time. Writes wait while the cache is above it.
+	/*
+	 * It may change at any time. Writes wait while the cache is above it.
 	 */
 	u64 memory;
 };
@@ -54,7 +55,8 @@ struct cache_ops {
 	/* Answers remote->settle(). */
 	void (*settled)(struct remote *remote);
 	void (*resized)(struct cache_host *host, u64 size);
-	/* Whether clients have the image open. Poke the cache when that ends.
+	/*
+	 * Whether clients have the image open. Poke the cache when that ends.
 	 */
 	bool (*in_use)(struct cache_host *host);
 	/* Runs a request as if there were no cache. */

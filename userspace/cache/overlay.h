@@ -18,7 +18,8 @@ void overlay_add(struct overlay *overlay, struct journal_entry *entry);
 /* Takes out what still shows of @entry. */
 void overlay_remove(struct overlay *overlay, struct journal_entry *entry);
 
-/* The entry that has the byte at @at, or NULL. Cuts *@length to what is alike.
+/*
+ * The entry that has the byte at @at, or NULL. Cuts *@length to what is alike.
  */
 const struct journal_entry *overlay_find(const struct overlay *overlay, u64 at,
 					 u64 *length);

@@ -8,7 +8,8 @@
 /* Their values are in args->ceph, in this order. */
 extern const struct flag ceph_flags[CEPH_FLAGS + 1];
 
-/* Refuses them unless the command is about a cluster, or an option allows it.
+/*
+ * Refuses them unless the command is about a cluster, or an option allows it.
  */
 int ceph_flags_take(const struct args *args, struct error *error);
 

@@ -146,7 +146,8 @@ static int by_name(const void *one, const void *other)
 		      json_get_string(*(json_object *const *)other, "name"));
 }
 
-/* Globally, only what is set is listed. rbd calls all that is farther "config".
+/*
+ * Globally, only what is set is listed. rbd calls all that is farther "config".
  */
 static void add_row(json_object *rows, enum config_level level,
 		    const char *name, json_object *option)

@@ -112,7 +112,8 @@ static int read_import(struct operands *operands, struct source *source,
 	return err ?: take_dest_spec(operands, NULL, spec);
 }
 
-/* With no destination it keeps its name, and unless told otherwise its place.
+/*
+ * With no destination it keeps its name, and unless told otherwise its place.
  */
 static int read_move(struct operands *operands, struct source *source,
 		     char **spec)

@@ -11,7 +11,8 @@
 
 #define MODE 0644
 
-/* Where a filesystem has no nameless files (NFS, FAT), the file's first name.
+/*
+ * Where a filesystem has no nameless files (NFS, FAT), the file's first name.
  */
 static char partial[PATH_MAX];
 

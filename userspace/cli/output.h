@@ -16,7 +16,8 @@ bool print_json(const struct args *args, json_object *value);
 /* Prints an array of names, one to a line or as JSON. */
 void print_names(const struct args *args, json_object *names);
 
-/* A line of a user's text. Only on a terminal are control characters escaped.
+/*
+ * A line of a user's text. Only on a terminal are control characters escaped.
  */
 void print_text(const char *text);
 

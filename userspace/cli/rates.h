@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What images' clients do in a second, from one look at the daemon to the next.
+/*
+ * What images' clients do in a second, from one look at the daemon to the next.
  */
 #ifndef CLI_RATES_H
 #define CLI_RATES_H

@@ -27,7 +27,8 @@ int take_path(struct operands *operands, const char *flag, const char *what,
 int take_spec(struct operands *operands, char **spec);
 /* The same, but refuses a snapshot. */
 int take_image(struct operands *operands, char **spec);
-/* Likewise from DEST_FLAGS. @name is used if none is given, unless it is NULL.
+/*
+ * Likewise from DEST_FLAGS. @name is used if none is given, unless it is NULL.
  */
 int take_dest_spec(struct operands *operands, const char *name, char **spec);
 int take_no_more(struct operands *operands);

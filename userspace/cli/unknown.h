@@ -5,7 +5,8 @@
 
 #include "cli/command.h"
 
-/* rbd's commands that urbd lacks, whatever follows. A summary is the way out.
+/*
+ * rbd's commands that urbd lacks, whatever follows. A summary is the way out.
  */
 extern const struct command lacking_commands[];
 

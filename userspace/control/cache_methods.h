@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What other methods need of persistent caches. Only the I/O thread may call.
+/*
+ * What other methods need of persistent caches. Only the I/O thread may call.
  */
 #ifndef CONTROL_CACHE_METHODS_H
 #define CONTROL_CACHE_METHODS_H

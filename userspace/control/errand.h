@@ -29,7 +29,8 @@ struct errand {
 	/* If it was pinned (image/spec.h), what it must be. */
 	struct ceph_identity pin;
 
-	/* Steps fill the first part. Its results last until the next is made.
+	/*
+	 * Steps fill the first part. Its results last until the next is made.
 	 */
 	struct remote_call request;
 #define ERRAND_ANY_ERROR 1

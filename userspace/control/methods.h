@@ -16,7 +16,8 @@ struct served {
 	struct mirrors *mirrors;
 	struct purger *purger;
 	const struct settings *settings;
-	/* The store's counters when a scrub of everything last found no fault.
+	/*
+	 * The store's counters when a scrub of everything last found no fault.
 	 */
 	u64 cleared_bad_reads;
 	u64 cleared_retries;

@@ -31,7 +31,8 @@ struct matter {
 	u64 delay;
 };
 
-/* One visit at a time between two sites, or each would undo the other's holds.
+/*
+ * One visit at a time between two sites, or each would undo the other's holds.
  */
 static struct list visits = { &visits, &visits };
 

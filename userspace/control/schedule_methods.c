@@ -48,7 +48,8 @@ static void changed(void *arg, int err)
 	free(changes);
 }
 
-/* With neither "spec" nor "pool" it is the whole store. @place holds its texts.
+/*
+ * With neither "spec" nor "pool" it is the whole store. @place holds its texts.
  */
 static int find_level(struct call *call, struct catalog *catalog,
 		      struct spec *place, struct level *level)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Stages and views get names that nobody can guess, and end with their client.
+/*
+ * Stages and views get names that nobody can guess, and end with their client.
  */
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A thread with a loop of its own, for a store. Only the I/O thread may call.
+/*
+ * A thread with a loop of its own, for a store. Only the I/O thread may call.
  */
 #ifndef DAEMON_BERTH_H
 #define DAEMON_BERTH_H

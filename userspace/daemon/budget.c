@@ -47,7 +47,8 @@ void budget_review(struct budget *budget, const struct served *served)
 	if (left < least)
 		warn(budget, others / (STEPS - LEAST_STEPS) * STEPS);
 	budget->caches = budget->caches ?: most;
-	/* A catalog that hovers at a step must not empty them again and again.
+	/*
+	 * A catalog that hovers at a step must not empty them again and again.
 	 */
 	if (caches >= budget->caches && caches <= budget->caches + step)
 		return;

@@ -216,7 +216,8 @@ static void close_device(struct dev *dev)
 	dev->ops->close(dev);
 }
 
-/* Nothing is written to a store before its lock and the run folder's are held.
+/*
+ * Nothing is written to a store before its lock and the run folder's are held.
  */
 static int open_device(struct array_host *host, struct berth *berth,
 		       const char *path, struct dev **out, struct error *error)

@@ -310,7 +310,8 @@ static int run(const struct request *request, struct error *error)
 	return serve(request, error);
 }
 
-/* If the store got the number of a closed stderr, messages would overwrite it.
+/*
+ * If the store got the number of a closed stderr, messages would overwrite it.
  */
 static void fill_standard_descriptors(void)
 {

@@ -7,8 +7,8 @@
 
 struct side_request {
 	const char *path; /* or NULL */
-	u64 size; /* 0: all of what exists, or else a size that suits the store
-		   */
+	/* 0: all of what exists, or else a size that suits the store. */
+	u64 size;
 	bool remove;
 };
 

@@ -15,8 +15,8 @@
 enum dev_op {
 	DEV_READ,
 	DEV_WRITE,
-	DEV_BARRIER, /* makes durable each write that finished before it began
-		      */
+	/* Makes durable each write that finished before it began. */
+	DEV_BARRIER,
 };
 
 /* How soon what is written to a device will be replaced. */
@@ -106,7 +106,8 @@ void dev_io_end(struct dev_io *io, int result);
 int dev_read(struct dev *dev, void *buf, size_t len, u64 offset);
 int dev_write(struct dev *dev, const void *buf, size_t len, u64 offset);
 int dev_barrier(struct dev *dev);
-/* As dev_read() for each, with up to DEV_READS_MAX at once. Sets each result.
+/*
+ * As dev_read() for each, with up to DEV_READS_MAX at once. Sets each result.
  */
 void dev_read_many(struct dev *dev, struct dev_read *reads, size_t count);
 

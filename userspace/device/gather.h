@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Many reads at once from a thread that has no loop, through a ring of its own.
+/*
+ * Many reads at once from a thread that has no loop, through a ring of its own.
  */
 #ifndef DEVICE_GATHER_H
 #define DEVICE_GATHER_H

@@ -17,7 +17,8 @@ bool nvme_is_generic(const char *path);
 /* Finds the node of the same namespace's block device. */
 int nvme_block_node(const char *path, char node[PATH_MAX], struct error *error);
 
-/* @block_fd is of that node. Refuses a format that plain commands do not fit.
+/*
+ * @block_fd is of that node. Refuses a format that plain commands do not fit.
  */
 int nvme_open(const char *path, int block_fd, struct nvme **out,
 	      struct error *error);

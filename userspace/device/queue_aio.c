@@ -39,7 +39,8 @@ static void watch(struct aio_queue *aio)
 			   &aio->rings, sizeof(aio->rings), 0);
 }
 
-/* Gives how many of the first requests the kernel took, or the first's error.
+/*
+ * Gives how many of the first requests the kernel took, or the first's error.
  */
 static int submit_some(struct aio_queue *aio)
 {

@@ -37,7 +37,8 @@ static void launch(struct span *span, struct span_part *first)
 	dev_submit(span->spans->dev, &span->io);
 }
 
-/* An error may lie in a gap, or in one part alone, so each then tries itself.
+/*
+ * An error may lie in a gap, or in one part alone, so each then tries itself.
  */
 static void span_done(struct dev_io *io, int err)
 {

@@ -5,7 +5,8 @@
 
 #include "base/base.h"
 
-/* From the queue of the disk that @fd is, is a partition of, or is a file on.
+/*
+ * From the queue of the disk that @fd is, is a partition of, or is a file on.
  */
 u64 sysfs_queue_number(int fd, const char *name);
 

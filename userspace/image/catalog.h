@@ -36,7 +36,8 @@ bool catalog_idle(const struct catalog *catalog);
  */
 void catalog_close(struct catalog *catalog);
 
-/* About how much memory it takes, and for how many images, snapshots and notes.
+/*
+ * About how much memory it takes, and for how many images, snapshots and notes.
  */
 u64 catalog_bytes(const struct catalog *catalog, u64 *records);
 
@@ -74,8 +75,8 @@ struct image_options {
 	u64 data_pool; /* whose stores hold its data, or 0 for its own */
 	/* rbd's clone format 1: the parent is protected, and stays so. */
 	bool guards_parent;
-	u64 thick; /* 1 keeps room for all of it in the store; not for a clone
-		    */
+	/* 1 keeps room for all of it in the store; not for a clone. */
+	u64 thick;
 	/* The caller's, so that the catalog needs no clock or randomness. */
 	u8 uuid[16];
 	u64 created;

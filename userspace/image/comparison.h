@@ -19,7 +19,8 @@ struct comparison {
 	void (*done)(struct comparison *comparison, int err);
 	struct error *error;
 
-	/* The caller sets next and end. A step gives words, some maybe empty.
+	/*
+	 * The caller sets next and end. A step gives words, some maybe empty.
 	 */
 	struct layer_scan scan;
 

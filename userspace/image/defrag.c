@@ -172,7 +172,8 @@ static void stepped(void *arg, int err)
 	sched_timer(catalog->sched, &job->timer, rest);
 }
 
-/* Nobody knows how many rounds there will be: each gets half of what is left.
+/*
+ * Nobody knows how many rounds there will be: each gets half of what is left.
  */
 static void estimate(struct defragment *job, u32 shards)
 {

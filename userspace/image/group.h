@@ -16,7 +16,8 @@
 
 void group_create(struct catalog *catalog, const char *spec,
 		  struct error *error, store_done_fn *done, void *arg);
-/* Its snapshots go with it, and its images stay. There need be no such group.
+/*
+ * Its snapshots go with it, and its images stay. There need be no such group.
  */
 void group_remove(struct catalog *catalog, const char *spec,
 		  struct error *error, store_done_fn *done, void *arg);

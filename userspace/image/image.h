@@ -95,7 +95,8 @@ struct opener {
 /* The store's 16 bytes, which the catalog owns. */
 const u8 *catalog_store_uuid(const struct catalog *catalog);
 
-/* @spec is [pool/[namespace/]]image[@snap]. A snapshot sets opener->read_only.
+/*
+ * @spec is [pool/[namespace/]]image[@snap]. A snapshot sets opener->read_only.
  */
 int image_open(struct catalog *catalog, const char *spec, struct opener *opener,
 	       struct error *error);

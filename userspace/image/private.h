@@ -231,7 +231,8 @@ int catalog_pool(const struct catalog *catalog, const char *name,
 		 const char *namespace, const struct pool **out,
 		 struct error *error);
 const struct pool *pool_by_id(const struct catalog *catalog, u64 id);
-/* @id is as image_shelf() has it. It gives hidden images too, as does the next.
+/*
+ * @id is as image_shelf() has it. It gives hidden images too, as does the next.
  */
 struct image *image_by_id(const struct catalog *catalog, u64 id);
 struct image *catalog_peek(const struct catalog *catalog,

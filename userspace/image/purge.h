@@ -17,7 +17,8 @@ bool purger_stop(struct purger *purger);
 /* For when the schedules have changed. */
 void purger_follow(struct purger *purger);
 
-/* Visits each pool and namespace that has a tick after @time, with the first.
+/*
+ * Visits each pool and namespace that has a tick after @time, with the first.
  */
 void purges_for_each(const struct catalog *catalog, u64 time,
 		     void (*visit)(void *arg, const char *pool,

@@ -18,8 +18,8 @@ struct regroup {
 	struct urbd_layout layout, storage;
 	u64 size;
 	u64 first, end; /* the window */
-	u64 beyond; /* the first object after it that is known to have changed
-		     */
+	/* The first object after it that is known to have changed. */
+	u64 beyond;
 	u64 changed[REGROUP_OBJECTS / 64];
 	u32 zeroed[REGROUP_OBJECTS]; /* bytes */
 };

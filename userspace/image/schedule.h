@@ -23,7 +23,8 @@ struct schedule_text {
 	char text[24];
 };
 
-/* Any thread may call these. "30m", "2 hours", "1d"; a bare number is minutes.
+/*
+ * Any thread may call these. "30m", "2 hours", "1d"; a bare number is minutes.
  */
 int parse_interval(const char *text, u64 *seconds, struct error *error);
 /* "14:00", "14:00:00Z" or "14:00-05:00". */

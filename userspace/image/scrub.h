@@ -13,7 +13,8 @@ struct scrub_fault {
 	u64 offset; /* in the image */
 	/* 0 if the index is out of reach, which ends this image's scrub. */
 	u64 length;
-	/* It is so because a store is missing or, with no path, was given up.
+	/*
+	 * It is so because a store is missing or, with no path, was given up.
 	 */
 	bool lacks_store;
 	const char *store_path;

@@ -160,7 +160,8 @@ static void release(struct timer *timer)
 	}
 }
 
-/* A newcomer never overtakes: the other direction may be due but for its timer.
+/*
+ * A newcomer never overtakes: the other direction may be due but for its timer.
  */
 bool traffic_hold(struct image *image, struct image_io *io,
 		  void (*go)(struct task *task))

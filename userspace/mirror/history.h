@@ -49,8 +49,8 @@ struct mirror_state {
 	/* The rest is only for a primary or a replica. */
 	char id[UUID_STR_LEN];
 	bool resync; /* it has been asked for */
-	bool changed; /* a replica in Ceph that someone wrote to, despite rule 2
-		       */
+	/* A replica in Ceph that someone wrote to, despite rule 2. */
+	bool changed;
 	struct mirror_shape shape; /* of the last snapshot */
 	u32 count;
 	char snapshots[MIRROR_MAX_SNAPSHOTS]

@@ -71,7 +71,8 @@ static json_object *peer_find(const struct catalog *catalog, u64 pool,
 
 struct setting {
 	struct change change;
-	/* Gives the note's new value to free(), or NULL, by the same pointer.
+	/*
+	 * Gives the note's new value to free(), or NULL, by the same pointer.
 	 */
 	int (*edit)(struct setting *setting, struct shelf *shelf, char **value);
 	char pool[NAME_MAX_BYTES + 1];

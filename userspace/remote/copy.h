@@ -27,7 +27,8 @@ struct remote_copy {
 	u64 budget; /* it ends early after about so many bytes; 0 for never */
 	u64 bytes; /* grows by the data that was read */
 
-	/* Optional, and asked often. False ends the copy early, with success.
+	/*
+	 * Optional, and asked often. False ends the copy early, with success.
 	 */
 	bool (*proceed)(struct remote_copy *copy, u64 position);
 	void (*done)(struct remote_copy *copy, int err);

@@ -19,7 +19,8 @@ static int failure(void)
 	return -(nbd_get_errno() ?: EIO);
 }
 
-/* A server that has vanished closes nothing, and would hold up even an abort.
+/*
+ * A server that has vanished closes nothing, and would hold up even an abort.
  */
 static int await_server(struct client *client)
 {

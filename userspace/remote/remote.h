@@ -25,7 +25,8 @@ struct remote_info {
 	u64 size;
 	struct urbd_layout layout; /* all 0 if it has none */
 	u64 features; /* rbd's bits */
-	/* Differs once the address names another image, or a file has changed.
+	/*
+	 * Differs once the address names another image, or a file has changed.
 	 */
 	char identity[128];
 };
@@ -46,15 +47,15 @@ struct remote_extent {
 
 enum remote_verb {
 	/* These two are for a remote that is not open, and leave it so. */
-	REMOTE_CREATE, /* like remote->info, in the data pool @key; or -EEXIST
-			*/
+	/* Like remote->info, in the data pool @key; or -EEXIST. */
+	REMOTE_CREATE,
 	REMOTE_REMOVE, /* with its snapshots; -ENOENT if there is none */
 
 	REMOTE_OPEN, /* fills remote->info; may be tried again if it fails */
 	REMOTE_RESIZE, /* to @end, with remote->info; what it gains is zeros */
 	REMOTE_LIST_SNAPS, /* gives @snaps, oldest first */
-	REMOTE_CREATE_SNAP, /* @snap, of all completed writes; may @protect it
-			     */
+	/* @snap, of all completed writes; may @protect it. */
+	REMOTE_CREATE_SNAP,
 	REMOTE_REMOVE_SNAP, /* @snap, even if it is protected */
 	REMOTE_PROTECT_SNAP, /* @snap */
 	REMOTE_UNPROTECT_SNAP, /* @snap */
@@ -130,7 +131,8 @@ struct remote_io {
 
 /* The caller owns what it points to only until remote_new() returns. */
 struct remote_options {
-	/* An absolute path, an NBD URI or ceph:pool/[namespace/]image[@snap].
+	/*
+	 * An absolute path, an NBD URI or ceph:pool/[namespace/]image[@snap].
 	 */
 	const char *address;
 	const char *connection; /* which cluster, as JSON; or NULL */
@@ -208,7 +210,8 @@ struct remote_ops {
 	/* On the remote's thread, in turn with the calls. */
 	int (*transfer)(struct remote *remote, struct remote_io *io);
 
-	/* Optional. On the I/O thread, last, whether or not it was ever open.
+	/*
+	 * Optional. On the I/O thread, last, whether or not it was ever open.
 	 */
 	void (*release)(struct remote *remote);
 };

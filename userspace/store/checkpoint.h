@@ -41,8 +41,8 @@ struct checkpoint {
 	struct log_position position;
 	struct runs chunks; /* for RocksDB */
 	struct runs freed;
-	bool moved; /* some of those, and reads since the freeze may hold them
-		     */
+	/* Some of those, and reads since the freeze may hold them. */
+	bool moved;
 	int err;
 };
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Diffs of random histories against a model of their bytes, and their limits.
+/*
+ * Diffs of random histories against a model of their bytes, and their limits.
  */
 #include <setjmp.h>
 #include <stdarg.h>

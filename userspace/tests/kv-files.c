@@ -71,7 +71,8 @@ static int write_file(struct rig *rig, const char *name, size_t from,
 	return err;
 }
 
-/* Gives the length of a file that matches the data from @from on, or an errno.
+/*
+ * Gives the length of a file that matches the data from @from on, or an errno.
  */
 static ssize_t read_file(struct rig *rig, const char *name, size_t from)
 {

@@ -54,7 +54,8 @@ static void expect_map(struct rig *rig, const char *spec, const char *states)
 	free(map);
 }
 
-/* The maps as Ceph keeps them: a copy for each snapshot, and the head's last.
+/*
+ * The maps as Ceph keeps them: a copy for each snapshot, and the head's last.
  */
 struct ledger {
 	struct rig *rig;

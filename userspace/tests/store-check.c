@@ -97,7 +97,8 @@ static void save_image(struct stand *stand, u64 size)
 	assert_true(sim_run_until(&stand->sim, &done));
 }
 
-/* Object N starts with 1 MiB of the value N + 1. The last is only in the log.
+/*
+ * Object N starts with 1 MiB of the value N + 1. The last is only in the log.
  */
 #define OBJECTS 4
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Stacks of layers against a model: reads, scans and merges, through crashes.
+/*
+ * Stacks of layers against a model: reads, scans and merges, through crashes.
  */
 #include <setjmp.h>
 #include <stdarg.h>

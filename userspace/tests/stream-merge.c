@@ -148,7 +148,8 @@ static void a_merged_diff_does_what_its_parts_do(void **state)
 	}
 }
 
-/* With a zero extent for each pair of numbers in @extents, up to a length of 0.
+/*
+ * With a zero extent for each pair of numbers in @extents, up to a length of 0.
  */
 static struct memory_sink spell(struct diff_header header, const u64 *extents)
 {

@@ -150,7 +150,8 @@ static void unknown_compatible_feature_is_kept(void **state)
 
 static void impossible_layout_is_refused(void **state)
 {
-	/* The lowest and the highest byte of each field after the generation.
+	/*
+	 * The lowest and the highest byte of each field after the generation.
 	 */
 	for (u32 i = 0; i < 12; i++) {
 		const u32 offset = GENERATION + 8 + i / 2 * 8 + i % 2 * 7;

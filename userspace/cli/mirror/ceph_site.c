@@ -16,7 +16,8 @@
 #include "image/replica.h"
 #include "remote/ceph/ceph.h"
 
-/* All sites share it, so that whichever takes an image fences the one before.
+/*
+ * All sites share it, so that whichever takes an image fences the one before.
  */
 static const u8 custodian[16] = "urbd mirror site";
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A Ceph cluster as a site. It has no daemon, so users' commands act here too.
+/*
+ * A Ceph cluster as a site. It has no daemon, so users' commands act here too.
  */
 #ifndef CLI_MIRROR_CEPH_SITE_H
 #define CLI_MIRROR_CEPH_SITE_H

@@ -23,7 +23,8 @@ int mirror_pool_demote(const struct args *args, struct error *error);
 int mirror_image_change(const struct args *args, const char *spec,
 			enum mirror_verb verb, struct error *error);
 
-/* The statuses of the images of pool[/namespace], or with NULL of all. To put.
+/*
+ * The statuses of the images of pool[/namespace], or with NULL of all. To put.
  */
 int mirror_list(const char *place, json_object **images, struct error *error);
 

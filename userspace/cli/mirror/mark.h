@@ -24,8 +24,8 @@
 struct marked {
 	struct session session; /* open */
 	struct error *error;
-	u32 timeout; /* seconds after which SIGALRM ends the process; 0 for
-			never */
+	/* Seconds after which SIGALRM ends the process; 0 for never. */
+	u32 timeout;
 	json_object *mark; /* NULL if it has none; to be edited, and saved */
 
 	/* Private. */

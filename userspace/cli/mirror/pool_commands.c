@@ -115,7 +115,8 @@ static const struct attribute *find_attribute(const char *word)
 	return NULL;
 }
 
-/* From [CLIENT@]CLUSTER, and then from the flags and variables of Ceph's own.
+/*
+ * From [CLIENT@]CLUSTER, and then from the flags and variables of Ceph's own.
  */
 static int describe_cluster(json_object *params, const char *text,
 			    struct error *error)

@@ -93,7 +93,8 @@ static int copy(struct visit *visit, struct order *order)
 	return err ?: perform(replica, SITE_COMMIT, *order);
 }
 
-/* Adds the keys of @one that @other lacks or has otherwise; or their removal.
+/*
+ * Adds the keys of @one that @other lacks or has otherwise; or their removal.
  */
 static void add_differences(json_object *changes, json_object *one,
 			    json_object *other, bool removes)

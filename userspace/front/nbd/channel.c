@@ -197,7 +197,8 @@ size_t channel_send(struct channel *channel, struct iovec *parts, u32 count)
 
 void channel_widen(struct channel *channel)
 {
-	/* The kernel doubles it. Without privilege net.core.wmem_max caps it.
+	/*
+	 * The kernel doubles it. Without privilege net.core.wmem_max caps it.
 	 */
 	const int bytes = IO_MAX_BYTES;
 

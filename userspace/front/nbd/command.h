@@ -46,8 +46,8 @@ struct nbd_command {
 	u32 nr_pieces; /* in flight */
 	int err;
 	bool needs_flush;
-	u32 unanswered; /* of a block status: the contexts that have no chunk
-			   yet */
+	/* Of a block status: the contexts that have no chunk yet. */
+	u32 unanswered;
 	u32 answer_bytes;
 	union {
 		struct urbd_span_walk walk;

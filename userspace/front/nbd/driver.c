@@ -145,7 +145,8 @@ struct order {
 	u32 index; /* the driver's answer to NBD_CMD_CONNECT */
 };
 
-/* The driver obeys only if the identifier is that of the device at the index.
+/*
+ * The driver obeys only if the identifier is that of the device at the index.
  */
 static int start_order(struct order *order, u8 cmd,
 		       const struct driver_device *device, struct error *error)
@@ -209,7 +210,8 @@ static void put_timeouts(struct order *order, u32 timeout)
 		    timeout ?: FOR_EVER);
 }
 
-/* The send timeout is for driver_resize(); it only ever costs a reconnection.
+/*
+ * The send timeout is for driver_resize(); it only ever costs a reconnection.
  */
 static void put_socket(struct order *order, int fd)
 {

@@ -36,8 +36,8 @@ struct transmission {
 
 	enum intake intake;
 	bool disconnected; /* by the client's request */
-	bool cut_off; /* a request must go unanswered, so that it is sent again
-		       */
+	/* A request must go unanswered, so that it is sent again. */
+	bool cut_off;
 	u32 nr_requests;
 
 	/* Private. */

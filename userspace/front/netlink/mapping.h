@@ -35,7 +35,8 @@ struct map_request {
 void mapping_add(struct mappings *mappings, const struct map_request *request,
 		 struct call *call);
 
-/* Serves a device of this store that an earlier daemon left, or logs why not.
+/*
+ * Serves a device of this store that an earlier daemon left, or logs why not.
  */
 void mapping_adopt(struct mappings *mappings,
 		   const struct module_device *device);

@@ -31,11 +31,12 @@ struct link {
 	struct task tell;
 	struct remote_info info;
 	u64 least; /* size since the last was told */
-	bool settling; /* librbd waits for an answer, and cannot close without
-			*/
+	/* librbd waits for an answer, and cannot close without. */
+	bool settling;
 	bool closing;
 
-	/* Its thread's, but for the image's handle and while it has no order.
+	/*
+	 * Its thread's, but for the image's handle and while it has no order.
 	 */
 	struct session session;
 	struct remote_call order;

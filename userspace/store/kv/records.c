@@ -251,7 +251,8 @@ void kv_delete(struct kv_batch *batch, enum kv_table table, struct slice key)
 {
 	rocksdb_writebatch_delete_cf(batch->records, batch->kv->families[table],
 				     key.data, key.len);
-	/* Others are rare, and end a removal from which someone expects room.
+	/*
+	 * Others are rare, and end a removal from which someone expects room.
 	 */
 	if (table == KV_INDEX)
 		batch->churn += key.len + KV_MERGE_MAX;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Whatever a client sends to the image methods, it gets one well-formed reply.
+/*
+ * Whatever a client sends to the image methods, it gets one well-formed reply.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -63,7 +64,8 @@ static void run(const char *text, size_t len)
 	settings_destroy(&settings);
 }
 
-/* One byte makes a value: a short name, a small number, or near a power of 2.
+/*
+ * One byte makes a value: a short name, a small number, or near a power of 2.
  */
 static json_object *make_value(enum param_type type, u8 byte)
 {

@@ -324,7 +324,8 @@ u64 model_check_run(const struct model_op *op, u64 length, bool hole)
 		}
 		return MODEL_RIGHT;
 	}
-	/* An image's last block may hold bytes that a shrink has yet to clear.
+	/*
+	 * An image's last block may hold bytes that a shrink has yet to clear.
 	 */
 	run.end = ROUND_DOWN(run.end, BLOCK_BYTES);
 	for_each_address(address, &run)

@@ -34,8 +34,8 @@ struct sim {
 	bool interleave;
 	bool discards; /* for the devices made from now on */
 	bool in_job;
-	u64 job_delay[LANES]; /* one job step in four waits up to so much longer
-			       */
+	/* One job step in four waits up to so much longer. */
+	u64 job_delay[LANES];
 	u64 read_delay; /* likewise, one submitted read in 64 */
 };
 

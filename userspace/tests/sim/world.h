@@ -114,8 +114,8 @@ struct world {
 	u64 growing_to; /* or 0 */
 	struct error grow_error;
 	struct error stores_error;
-	u32 steady; /* a bit for each of the host's devices that surely is a
-		       member */
+	/* A bit for each of the host's devices that surely is a member. */
+	u32 steady;
 	bool missing; /* one of them, in this life */
 	bool unsettled; /* the next start must find them all */
 	struct error csum_error;

@@ -310,7 +310,8 @@ void transfer_start(struct transfer *transfer, const struct fake_disk *disk,
 
 	transfer_prepare(transfer, disk, op, offset, length, fill);
 	transfers_submit();
-	/* io_uring may leave it to a worker, and a later one would overtake it.
+	/*
+	 * io_uring may leave it to a worker, and a later one would overtake it.
 	 */
 	for (int ms = 0; in_flight(disk) == before && !transfer_done(transfer);
 	     ms++) {

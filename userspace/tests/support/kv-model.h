@@ -16,7 +16,8 @@ struct model_key {
 
 struct model_key model_key(u32 number);
 
-/* A value is a sum, then bytes that do not compress. Merging adds to the sum.
+/*
+ * A value is a sum, then bytes that do not compress. Merging adds to the sum.
  */
 struct model_value {
 	u64 sum;
