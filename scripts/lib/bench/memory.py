@@ -17,7 +17,7 @@ MEMORY = 128 * MIB
 # For each GiB of --large
 SCATTERED_WRITES = 100_000
 DENSE_BYTES = 1536 * MIB
-# It holds the index of 1.4 GiB. MEMORY alone would take 75 GiB to outgrow.
+# It holds the index of 1.4 GiB. MEMORY alone would take 100 GiB to outgrow.
 DENSE_CACHE = 16 * MIB
 PEAK_TARGET = 1.25
 RATE_TARGETS = {"rr32": 0.4, "rw32": 0.6}
