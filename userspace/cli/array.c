@@ -159,9 +159,10 @@ static void print_store(json_object *store)
 	print_size("reserve", store, "reserve_bytes");
 	print_size("available", store, "avail_bytes");
 	print_size("written in its life", store, "lifetime_written_bytes");
-	for_each_side(place) print_field(
-		place_name(place),
-		json_get_string(json_get(store, place_name(place)), "path"));
+	for_each_side(place)
+		print_field(place_name(place),
+			    json_get_string(json_get(store, place_name(place)),
+					    "path"));
 	printf("bad reads: %llu\n", json_get_u64(store, "bad_reads"));
 }
 

@@ -117,9 +117,10 @@ void describe_space(json_object *object, const struct store_stats *stats)
 		     stats->lifetime.figures[LIFETIME_BYTES_WRITTEN]);
 	json_set_u64(object, "lifetime_changed_pages",
 		     stats->lifetime.figures[LIFETIME_PAGES_CHANGED]);
-	for_each_side(place) if (stats->kv.places[place].total)
-		json_set(object, place_name(place),
-			 describe_side(&stats->kv.places[place]));
+	for_each_side(place)
+		if (stats->kv.places[place].total)
+			json_set(object, place_name(place),
+				 describe_side(&stats->kv.places[place]));
 }
 
 static void answer_space(struct call *call, struct served *served)
@@ -187,8 +188,7 @@ static void check_space(json_object *health, const struct store_view *view)
 
 static void check_sides(json_object *health, const struct store_view *view)
 {
-	for_each_side(place)
-	{
+	for_each_side(place) {
 		const u64 spilled = view->stats.kv.places[place].spilled;
 
 		if (spilled)

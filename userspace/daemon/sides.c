@@ -17,8 +17,7 @@
 
 int sides_check(const struct sides *sides, struct error *error)
 {
-	for_each_side(place)
-	{
+	for_each_side(place) {
 		const struct side_request *request = &sides->requests[place];
 		const char *name = place_name(place);
 
@@ -172,8 +171,7 @@ int sides_prepare(struct sides *sides, struct dev *dev, struct super *super,
 {
 	int err = 0;
 
-	for_each_side(place)
-	{
+	for_each_side(place) {
 		sides->move.changes[place].remove =
 			sides->requests[place].remove;
 		if (!err && sides->requests[place].path)
@@ -184,8 +182,7 @@ int sides_prepare(struct sides *sides, struct dev *dev, struct super *super,
 
 void sides_release(struct sides *sides)
 {
-	for_each_side(place)
-	{
+	for_each_side(place) {
 		struct dev *side = sides->move.changes[place].dev;
 
 		if (sides->created[place] && !sides->move.committed)

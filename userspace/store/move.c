@@ -71,10 +71,10 @@ static int prepare(struct dev *dev, const struct super *old, struct super *next,
 	struct dev *home;
 	int err = 0;
 
-	for_each_side(place) if (changes(move, old, place)) next->sides[place] =
-		(struct side){ 0 };
 	for_each_side(place)
-	{
+		if (changes(move, old, place))
+			next->sides[place] = (struct side){ 0 };
+	for_each_side(place) {
 		const struct side_change *change = &move->changes[place];
 
 		if (!err && change->dev)
@@ -99,9 +99,9 @@ static int commit(struct dev *dev, const struct super *old, struct super *next,
 
 	move->committed = true;
 	err = super_write(dev, next) ?: sides_stamp(dev, next, false);
-	for_each_side(place) if (!err && old->sides[place].id &&
-				 changes(move, old, place)) err =
-		side_erase_label(old->sides[place].dev);
+	for_each_side(place)
+		if (!err && old->sides[place].id && changes(move, old, place))
+			err = side_erase_label(old->sides[place].dev);
 	return err;
 }
 

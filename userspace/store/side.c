@@ -97,8 +97,7 @@ int sides_open(struct dev *dev, struct super *super, bool *degraded,
 
 	if (err)
 		return err;
-	for_each_side(place)
-	{
+	for_each_side(place) {
 		bool worn = false;
 
 		if (!err && super->sides[place].id)
@@ -112,8 +111,7 @@ int sides_open(struct dev *dev, struct super *super, bool *degraded,
 
 void sides_close(struct super *super)
 {
-	for_each_side(place)
-	{
+	for_each_side(place) {
 		struct dev *side = super->sides[place].dev;
 
 		if (side)
@@ -137,8 +135,10 @@ static int write_labels(const struct super *super, u64 next_stamp)
 {
 	int err = 0;
 
-	for_each_side(place) if (!err && super->sides[place].id) err =
-		write_label(super, place, super->stamp, next_stamp);
+	for_each_side(place)
+		if (!err && super->sides[place].id)
+			err = write_label(super, place, super->stamp,
+					  next_stamp);
 	return err;
 }
 

@@ -238,8 +238,10 @@ void store_stats(struct store *store, struct store_stats *stats)
 		.lifetime = store->checkpoint.lifetime,
 		.failure = store->failed ? store->failure.text : NULL,
 	};
-	for_each_side(place) if (store->super.sides[place].dev)
-		stats->side_paths[place] = store->super.sides[place].dev->name;
+	for_each_side(place)
+		if (store->super.sides[place].dev)
+			stats->side_paths[place] =
+				store->super.sides[place].dev->name;
 	memcpy(stats->uuid, store->super.uuid, sizeof(stats->uuid));
 }
 

@@ -96,8 +96,7 @@ static void encode(const struct super *super, struct disk_super *disk)
 		.place = cpu_to_le32(super->place),
 		.layout = cpu_to_le32(super->layout),
 	};
-	for_each_side(place)
-	{
+	for_each_side(place) {
 		struct disk_side *side = &disk->sides[place - PLACE_DB];
 
 		side->id = cpu_to_le32(super->sides[place].id);
@@ -124,8 +123,7 @@ static void decode(const struct disk_super *disk, struct super *super)
 		.place = le32_to_cpu(disk->place),
 		.layout = le32_to_cpu(disk->layout),
 	};
-	for_each_side(place)
-	{
+	for_each_side(place) {
 		const struct disk_side *side = &disk->sides[place - PLACE_DB];
 
 		super->sides[place].id = le32_to_cpu(side->id);

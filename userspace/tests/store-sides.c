@@ -23,8 +23,7 @@ static struct store_move plan(struct stand *stand, u64 db, u64 wal)
 {
 	struct store_move move = { 0 };
 
-	for_each_side(place)
-	{
+	for_each_side(place) {
 		struct side_change *change = &move.changes[place];
 
 		change->size = place == PLACE_DB ? db : wal;

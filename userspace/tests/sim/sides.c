@@ -27,7 +27,8 @@ bool move_metadata(struct world *world)
 	struct error error;
 	int err;
 
-	for_each_side(place) move.changes[place] = pick_change(world);
+	for_each_side(place)
+		move.changes[place] = pick_change(world);
 	err = store_move(world->dev, &move, &error);
 	narrate(world, "move: %s", err ? error.text : "done");
 	if (err && !writes_may_fail(world) && !(err == -ENOSPC && world->full))
