@@ -34,7 +34,8 @@ struct alloc {
 	u64 next, end; /* what is left of the segment in use */
 };
 
-/* Adds free blocks up to @blocks, a multiple of SEGMENT_BLOCKS. Start zeroed.
+/*
+ * Adds free blocks up to @blocks, a multiple of SEGMENT_BLOCKS. Start zeroed.
  */
 void alloc_grow(struct alloc *alloc, u64 blocks);
 void alloc_destroy(struct alloc *alloc);

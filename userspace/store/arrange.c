@@ -169,7 +169,8 @@ static bool is_intact(const struct arranger *own, u32 i, int err)
 	return true;
 }
 
-/* Reads and checks some pieces, from block @i on. Gives the block after them.
+/*
+ * Reads and checks some pieces, from block @i on. Gives the block after them.
  */
 static u32 read_pieces(struct arranger *own, u32 i)
 {

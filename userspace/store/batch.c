@@ -55,7 +55,8 @@ static void io_done(struct dev_io *dev_io, int err)
 		io->batch->done(io->batch);
 }
 
-/* The I/O that goes on at @addr: the last one if it ends there, or a new one.
+/*
+ * The I/O that goes on at @addr: the last one if it ends there, or a new one.
  */
 static struct batch_io *io_at(struct batch *batch, u64 addr, int *err)
 {

@@ -55,16 +55,19 @@ struct check_layer {
 	const void *owner; /* the catalog's own */
 };
 
-/* The catalog belongs to the layer above, which is asked to make sense of it.
+/*
+ * The catalog belongs to the layer above, which is asked to make sense of it.
  */
 struct check_catalog {
 	/* Gets each record once. -EOPNOTSUPP ends the check. */
 	int (*record)(struct check_catalog *catalog, struct slice key,
 		      struct slice value, struct error *error);
-	/* Then, if all were sound, sets the next two. They stay the caller's.
+	/*
+	 * Then, if all were sound, sets the next two. They stay the caller's.
 	 */
 	int (*finish)(struct check_catalog *catalog, struct error *error);
-	/* Optional. Whether a layer that it does not list is yet to be dropped.
+	/*
+	 * Optional. Whether a layer that it does not list is yet to be dropped.
 	 */
 	bool (*is_leftover)(struct check_catalog *catalog, u64 layer);
 	const u8 *store_uuid; /* set by the check */

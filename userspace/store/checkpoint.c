@@ -144,7 +144,8 @@ static void finish(struct store *store)
 	checkpoint_consider(store);
 }
 
-/* Rule 5. Reads that began after the freeze may have found a block that moved.
+/*
+ * Rule 5. Reads that began after the freeze may have found a block that moved.
  */
 static void await_reads(struct store *store)
 {
@@ -189,7 +190,8 @@ static void start(struct task *task)
 	    !defrag_pending(&store->defrag) && !has_chunks) {
 		checkpoint->wanted = false;
 		wake_all(&checkpoint->waiting, 0);
-		/* What they waited for has lapsed, and nothing else is coming.
+		/*
+		 * What they waited for has lapsed, and nothing else is coming.
 		 */
 		if (!store->log.open && !store->log.nr_flying)
 			wake_all(&store->stalled, 0);

@@ -4,7 +4,8 @@
 #define MIN_BUDGET STRETCH_BLOCKS
 #define MAX_BUDGET (32 * MiB / BLOCK_BYTES)
 #define STEP_TIME (100 * MSEC)
-/* With no more than gaps to fill, a short step sooner frees something better.
+/*
+ * With no more than gaps to fill, a short step sooner frees something better.
  */
 #define GAPS_BUDGET (4 * MiB / BLOCK_BYTES)
 

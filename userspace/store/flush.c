@@ -9,7 +9,8 @@
 /* How long a watermark waits for a write to carry it. */
 #define WATERMARK_DELAY (10 * MSEC)
 
-/* Whether one client is committing on a fast device, and nobody else is busy.
+/*
+ * Whether one client is committing on a fast device, and nobody else is busy.
  */
 static bool may_block(const struct store *store)
 {

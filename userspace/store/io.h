@@ -58,7 +58,8 @@ struct io {
 	 * zeros mean nothing.
 	 */
 	struct block_sum *sums;
-	/* NULL, or where to keep its stage. The parts of a request share one.
+	/*
+	 * NULL, or where to keep its stage. The parts of a request share one.
 	 */
 	_Atomic u8 *stage;
 	/* Called with 0 or a negative errno, never from within the submit. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-/* On the checkpoints' thread, so that blocks and map are of the same instant.
+/*
+ * On the checkpoints' thread, so that blocks and map are of the same instant.
  */
 #include "store/engine.h"
 #include "store/map_check.h"

@@ -109,7 +109,8 @@ static void move(struct edit *edit, const struct merge *merge,
 	lower->mask &= ~upper->mask;
 	page_overlay(target, source);
 	target->mask |= source->mask;
-	/* Holes that are not met here stay, and the map must still name them.
+	/*
+	 * Holes that are not met here stay, and the map must still name them.
 	 */
 	if (merge->pair.lower_is_root && merge->pass == MERGE_BLOCKS)
 		page_drop(target, ADDR_HOLE);

@@ -48,7 +48,8 @@ static void give_up(const struct read_piece *piece, int err)
 	struct request *request = piece->request;
 	struct store *store = request->volume->store;
 
-	/* A dying device must not flood the log: the 1st, 2nd, 4th and so on.
+	/*
+	 * A dying device must not flood the log: the 1st, 2nd, 4th and so on.
 	 */
 	store->bad_reads++;
 	count_up(COUNT_store_bad_reads, 1);

@@ -85,7 +85,8 @@ void request_finish(struct request *request, int err);
 /* The same, after making the request durable if it asked for that. */
 void request_finish_write(struct request *request);
 
-/* Points @data at whole blocks. Gives whether that is not the caller's buffer.
+/*
+ * Points @data at whole blocks. Gives whether that is not the caller's buffer.
  */
 bool request_map_data(struct request *request);
 

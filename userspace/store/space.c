@@ -6,7 +6,8 @@
 
 void space_init(struct store *store)
 {
-	/* Growing the store never leaves the reserve short: it adds far more.
+	/*
+	 * Growing the store never leaves the reserve short: it adds far more.
 	 */
 	store->space.reserve =
 		CLAMP(store->alloc.blocks / 128, MIN_RESERVE, MAX_RESERVE);
@@ -159,7 +160,8 @@ void space_withdraw(struct store *store, struct claim *claim)
 
 void space_unsettle(struct store *store)
 {
-	/* Checkpoints fall between batches, so its first block stands for it.
+	/*
+	 * Checkpoints fall between batches, so its first block stands for it.
 	 */
 	store->space.unsettled = store->log.next + 1;
 }

@@ -17,7 +17,8 @@ struct store;
 
 struct space {
 	u64 reserve;
-	/* Blocks taken by known overwrites, which checkpoints will give back.
+	/*
+	 * Blocks taken by known overwrites, which checkpoints will give back.
 	 */
 	u64 borrowed;
 	u64 borrowed_active,

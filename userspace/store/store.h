@@ -31,7 +31,8 @@ struct catalog_record {
 	struct slice value;
 };
 
-/* Makes a store of the first @size bytes of @dev, with these records. Blocks.
+/*
+ * Makes a store of the first @size bytes of @dev, with these records. Blocks.
  */
 int store_format(struct dev *dev, u64 size,
 		 const struct catalog_record *records, size_t count,
@@ -173,7 +174,8 @@ void store_cancel_merge(struct store *store);
 
 #define DEFRAG_LEAST_SPACE (4 * MiB)
 
-/* A piece is blocks of one MiB of a stack that follow each other on the device.
+/*
+ * A piece is blocks of one MiB of a stack that follow each other on the device.
  */
 struct defrag_tally {
 	u64 blocks, moved, damaged;

@@ -17,7 +17,8 @@ struct file_block {
 	__le32 crc; /* once the block is full */
 };
 
-/* A file's synced length at one instant, with the checksum that goes with it.
+/*
+ * A file's synced length at one instant, with the checksum that goes with it.
  */
 struct file_end {
 	u64 size;
@@ -39,7 +40,8 @@ static u32 block_crc(const struct fs_file *file, u64 index,
 	return crc32c(file->seed + (u32)index, block->payload, len);
 }
 
-/* Gives block @index's offset, and lowers @count to the blocks adjacent there.
+/*
+ * Gives block @index's offset, and lowers @count to the blocks adjacent there.
  */
 static u64 locate(struct fs *fs, const struct fs_file *file, u64 index,
 		  u64 *count)

@@ -198,7 +198,8 @@ struct StoreEnv : Env {
 	{
 		fs_writer *writer;
 
-		/* Nothing reads these, and they would double the time to open.
+		/*
+		 * Nothing reads these, and they would double the time to open.
 		 */
 		if (Slice(leaf(path)).starts_with("OPTIONS"))
 			return Status::NotSupported();
