@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Callable, Iterator
 
 from clients import BLOCK, Control, Disk
-from commands import fill_urbd
+from commands import fill_urbd, in_parallel
 from peers import Site, Urbd, end_process
 from report import markdown, number
 from system import (GIB, MIB, cpu_seconds, peak_memory, proc_field, progress,
@@ -24,6 +24,7 @@ from system import (GIB, MIB, cpu_seconds, peak_memory, proc_field, progress,
 TIB = 1 << 40
 BYSTANDER_PAUSE = 0.01
 WRITES = 2000  # to a large image or store, at either size
+OLDEST = 500  # snapshots that are removed, at either size
 
 
 @dataclass
@@ -140,22 +141,23 @@ class Trial:
 
 
 def images(trial: Trial, count: int) -> None:
-    names = [f"image{n}" for n in range(count)]
+    def remove(name: str) -> None:
+        with Control(trial.urbd.run_dir) as control:
+            control.call("urbd.image.Remove", spec=name)
+
     with trial.step("Create each", 1, count):
         fill_urbd(trial.urbd, range(count))
     with trial.step("Open and write each", 1, count):
-        for name in names:
-            with trial.disk(name) as disk:
+        for n in range(count):
+            with trial.disk(f"image{n}") as disk:
                 disk.write(0)
     trial.commands(1, "info image7", "snap create image7@s",
                    "clone image7@s clone", "flatten clone", "cp clone copy",
                    "snap purge image7", "df")
     trial.commands(10, "ls", "ls -l", "du", "metrics", "scrub")
     trial.restarts(10)
-    with trial.step("Remove each, until the space is back", 1, count), \
-            Control(trial.urbd.run_dir) as control:
-        for name in names:
-            control.call("urbd.image.Remove", spec=name)
+    with trial.step("Remove each, until the space is back", 1, count):
+        in_parallel(remove, range(count))
         trial.await_reclaim()
 
 
@@ -170,18 +172,22 @@ def snapshots(trial: Trial, count: int) -> None:
     trial.commands(1, "snap create disk@a", "snap create disk@b", "info disk",
                    "export-diff --from-snap a disk@b -",
                    "snap rollback disk@b", "clone disk@b clone")
-    trial.removal(1, "snap rm disk@500")
+    trial.removal(1, f"snap rm disk@{OLDEST}")
     trial.commands(10, "snap ls disk", "du disk", "du --exact disk",
                    "diff disk", "export-diff disk -", "cp disk copy",
-                   "deep cp disk deep", "flatten clone", "scrub disk",
-                   "object-map check disk")
+                   "export --export-format 2 disk -", "flatten clone",
+                   "scrub disk", "object-map check disk")
     with trial.step("Block status of it all", 10):
         run("nbdinfo", "--map", trial.urbd.image("disk")["uri"])
     trial.restarts(10)
     trial.reads("disk", offsets[::count // 100])
     with trial.step("Discard it all", 10), trial.disk("disk") as disk:
         disk.discard(GIB)
-    trial.removal(10, "snap purge disk")
+    with trial.step(f"Remove each of the {OLDEST} oldest, and reclaim", 1,
+                    OLDEST), Control(trial.urbd.run_dir) as control:
+        for n in range(OLDEST):
+            control.call("urbd.snap.Remove", spec=f"disk@{n}")
+        trial.await_reclaim()
 
 
 def large_image(trial: Trial, size: int) -> None:
