@@ -30,6 +30,8 @@ test_an_image_comes_back_with_its_data_and_snapshots() {
 	crash_and_restart
 	assert_eq "$(urbd trash ls)" "$id a"
 	assert_match "$(urbd info child)" "parent: rbd/a@s \(trash $id\)"
+	assert_eq "$(urbd children --image-id "$id")" rbd/child
+	assert_eq "$(urbd children --image-id "$id" --snap s)" rbd/child
 	has_byte child 1 0 1M
 	exits 39 'has snapshots' urbd trash rm "$id"
 	exits 17 'already exists' urbd trash restore "$id"

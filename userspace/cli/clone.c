@@ -193,11 +193,12 @@ const struct command clone_commands[] = {
 		.max_operands = 1,
 		.summary = "List the clones of an image or snapshot",
 		.example = "urbd children debian@base",
-		.flags = FLAGS(
-			IMAGE_FLAGS, SNAP_FLAG, SNAP_ID_FLAG, FORMAT_FLAGS,
-			FLAG("all", 'a', NULL, "with those in the trash"),
-			FLAG("descendants", 0, NULL,
-			     "with the clones of clones")),
+		.flags =
+			FLAGS(IMAGE_FLAGS, IMAGE_ID_FLAG, SNAP_FLAG,
+			      SNAP_ID_FLAG, FORMAT_FLAGS,
+			      FLAG("all", 'a', NULL, "with those in the trash"),
+			      FLAG("descendants", 0, NULL,
+				   "with the clones of clones")),
 		.run = children,
 	},
 	{
