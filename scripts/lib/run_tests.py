@@ -173,8 +173,9 @@ def host_stage() -> list[Job]:
     prepare("debian-kernel", "6.12")
     make(*OPTIMIZED)
     make("FLAVOR=asan", "all", "tests")
-    return [Job(f"host/{path.stem}", [str(path)])
-            for path in files("selftests/host", "*.sh")]
+    folders = ["soak", "host"] if os.environ.get("URBD_SOAK") else ["host"]
+    return [Job(f"{folder}/{path.stem}", [str(path)]) for folder in folders
+            for path in files(f"selftests/{folder}", "*.sh")]
 
 
 def unit_stage() -> list[Job]:
