@@ -9,19 +9,9 @@
 
 static __thread struct postponed *current;
 
-/* While a simulated device waits, this thread does another store's work. */
-static void read_now(struct fs *fs, struct fs_read *reads, size_t count)
-{
-	struct postponed *const own = current;
-
-	current = NULL;
-	fs_read_many(fs, reads, count);
-	current = own;
-}
-
 void postponed_begin(struct postponed *postponed, struct fs *fs)
 {
-	assert(!current);
+	postponed->outer = current;
 	postponed->fs = fs;
 	postponed->refusing = false;
 	postponed->count = postponed->fetched = 0;
@@ -32,8 +22,8 @@ bool postponed_fetch(struct postponed *postponed)
 {
 	const size_t first = postponed->fetched;
 
-	read_now(postponed->fs, postponed->reads + first,
-		 postponed->count - first);
+	fs_read_many(postponed->fs, postponed->reads + first,
+		     postponed->count - first);
 	postponed->fetched = postponed->count;
 	return postponed->count > first;
 }
@@ -44,7 +34,7 @@ void postponed_end(struct postponed *postponed)
 		fs_file_close(postponed->fs, postponed->reads[i].file);
 		free(postponed->reads[i].buf);
 	}
-	current = NULL;
+	current = postponed->outer;
 }
 
 /* The one of the first @count that has all of @read. */
@@ -102,7 +92,7 @@ void read_or_postpone(struct fs *fs, struct fs_read *reads, size_t count)
 		return;
 	if (!current->refusing || bytes > SMALL_BYTES ||
 	    current->count + lacking > POSTPONED_MAX) {
-		read_now(fs, reads, count);
+		fs_read_many(fs, reads, count);
 		return;
 	}
 	for (size_t i = 0; i < count; i++)

@@ -5,7 +5,7 @@
  * reads of data blocks are noted and refused, which fails just the keys that
  * need them. All are then fetched at once, and those keys are asked for again.
  *
- * A struct belongs to the thread that began it, which has one at a time.
+ * A struct belongs to the thread that began it.
  */
 #ifndef STORE_KV_POSTPONE_H
 #define STORE_KV_POSTPONE_H
@@ -16,6 +16,7 @@
 
 struct postponed {
 	struct fs *fs;
+	struct postponed *outer; /* a simulated wait may run other lookups */
 	bool refusing; /* the caller sets it; if not, what is lacking is read */
 	size_t count, fetched;
 	struct fs_read reads[POSTPONED_MAX];
