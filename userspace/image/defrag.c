@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/grow.h"
 #include "base/text.h"
 #include "image/comparison.h"
 #include "image/defrag.h"
@@ -55,9 +56,7 @@ static const struct layer *add_chain(struct defragment *job,
 	     layer = layer->parent)
 		chain.layers[chain.count++] = layer->id;
 	chain.blocks = top->face ? stored_blocks(top->face) : UINT64_MAX;
-	if (powerof2(job->nr_chains))
-		job->chains = xreallocarray(job->chains, 2 * job->nr_chains,
-					    sizeof(chain));
+	job->chains = room_for_one(job->chains, job->nr_chains, sizeof(chain));
 	job->chains[job->nr_chains++] = chain;
 	return end;
 }
@@ -119,6 +118,8 @@ static bool end_pass(struct defragment *job)
 
 	job->tally = step->tally;
 	job->tally.moved += earlier.moved;
+	/* A pass reads only what it moves, and two may meet the same damage. */
+	job->tally.damaged = MAX(job->tally.damaged, earlier.damaged);
 	if (job->round)
 		job->tally.pieces_before = earlier.pieces_before;
 	step->tally = (struct defrag_tally){ 0 };

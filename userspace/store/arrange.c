@@ -47,7 +47,7 @@ static int note_page(void *arg, struct page *page)
 	page_drop(page, ADDR_NONE);
 	for_each_bit(slot, page->mask & ~own->masks[i])
 		own->window[i][slot] = (struct found){
-			.layer = page->owner >> 1,
+			.layer = owner_id(page->owner),
 			.block = page->number * PAGE_SLOTS + slot,
 			.entry = page->entries[slot],
 		};

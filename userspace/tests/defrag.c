@@ -8,7 +8,7 @@
 #include "array/array.h"
 #include "base/counter.h"
 #include "image/upkeep.h"
-#include "store/engine.h"
+#include "store/request.h"
 #include "tests/support/diff-rig.h"
 
 #include <cmocka.h>
@@ -202,6 +202,52 @@ static void shared_blocks_stay_shared_and_have_one_place(void **state)
 	rig_free(rig);
 }
 
+/* Reads the blocks in which @data differs from @old. */
+static void expect_changed(struct rig *rig, const char *spec)
+{
+	for (u64 at = 0; at < SIZE; at += BLOCK_BYTES) {
+		if (!memcmp(data + at, old + at, 64))
+			continue;
+		assert_int_equal(
+			rig_transfer(rig, spec, IO_READ, at, BLOCK_BYTES, seen),
+			0);
+		assert_memory_equal(seen, data + at, BLOCK_BYTES);
+	}
+}
+
+static void the_top_of_a_deep_stack_follows_moves_and_merges(void **state)
+{
+	static const char *const older[] = { "a@1", "a@2", "a@3",
+					     "a@4", "a@5", "a@6" };
+	struct rig *rig = rig_new(10);
+	struct opener top = { .kind = OPENER_DAEMON };
+	const struct volume *volume;
+
+	make(rig, "a");
+	for (size_t i = 0; i < ARRAY_SIZE(older); i++) {
+		assert_int_equal(rig_snapshot(rig, older[i]), 0);
+		memcpy(old, data, SIZE);
+		scatter(rig, "a", 100);
+	}
+	assert_int_equal(rig_snapshot(rig, "a@top"), 0);
+	assert_int_equal(image_open(rig->catalog, "a@top", &top, &rig->error),
+			 0);
+	expect_changed(rig, "a@top");
+	volume = container_of(rig->store->volumes.prev, struct volume, link);
+	assert_int_equal(defrag(rig, "a").moved, BLOCKS);
+	add_ballast(rig, 0);
+	expect_changed(rig, "a@top");
+	assert_int_equal(volume->view.nr_layers, 2);
+
+	for (size_t i = ARRAY_SIZE(older); i--;) {
+		assert_int_equal(rig_remove_snapshot(rig, older[i]), 0);
+		expect_changed(rig, "a@top");
+	}
+	expect(rig, "a@top", data);
+	image_close(&top);
+	rig_free(rig);
+}
+
 static void a_damaged_block_stays_and_is_counted(void **state)
 {
 	struct rig *rig = rig_new(3);
@@ -310,10 +356,15 @@ static void a_full_store_with_no_order_left_is_swept(void **state)
 	struct rig *rig = rig_new(9);
 	const u64 mebibytes = settled(rig).avail / MiB * 85 / 100;
 	struct defrag_tally tally;
+	u64 offset = 0;
 
 	create(rig, "a", mebibytes * MiB);
 	fill_at_random(rig, mebibytes * 256);
+	assert_true(sim_dev_find(rig->dev, data, &offset));
+	sim_dev_flip(rig->dev, offset + 100, 3);
 	tally = defrag(rig, "a");
+	/* The last pass does not read it. */
+	assert_int_equal(tally.damaged, 1);
 	assert_true(tally.pieces_before > 200 * mebibytes);
 	assert_in_range(tally.pieces_after, mebibytes, 3 * mebibytes);
 	assert_true(tally.moved < 3 * tally.blocks);
@@ -410,6 +461,8 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_scattered_image_is_put_in_order),
 		cmocka_unit_test(shared_blocks_stay_shared_and_have_one_place),
+		cmocka_unit_test(
+			the_top_of_a_deep_stack_follows_moves_and_merges),
 		cmocka_unit_test(a_damaged_block_stays_and_is_counted),
 		cmocka_unit_test(
 			in_a_full_store_overwrites_stay_near_their_neighbours),
