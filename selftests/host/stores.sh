@@ -18,6 +18,10 @@ data_mib() {
 	field '.data_bytes / 1048576 | floor' store info "$1"
 }
 
+is_empty() {
+	[ "$(field .data_bytes store info "$1")" = 0 ]
+}
+
 states() {
 	field '[.[].state] | join(" ")' store ls
 }
@@ -328,7 +332,7 @@ test_a_write_to_a_full_store_waits_while_its_image_moves_to_one_with_room() {
 test_an_image_that_is_written_leaves_a_store_before_that_is_full() {
 	crowd 10
 	urbd bench a --io-type write --io-size 4K --io-total 2M
-	wait_until sh -c 'urbd store info store --format json | jq -e ".data_bytes == 0"'
+	wait_until is_empty store
 	is_expected a@s
 }
 
@@ -344,6 +348,26 @@ test_an_image_stays_if_its_pool_has_no_store_that_it_fits() {
 	assert_eq "$(data_mib b)" 0
 	urbd rm other --no-progress
 	image_io a 'write -P 1 8M 24M'
+}
+
+# Its copy takes more than a sixteenth of b's room before it meets the damage.
+test_a_move_that_has_failed_is_not_repeated_for_each_write() {
+	local before
+	crowd 28
+	head -c 24M /dev/urandom >data
+	printf 'marked text' >>data
+	truncate -s 25M data
+	urbd pool stores rbd store
+	image_io a 'write -s data 8M 25M'
+	stop_daemon
+	flip_marked 'marked text'
+	start_daemon
+	urbd pool stores rbd store b
+	refused 'No space left' image_io a 'write -P 1 64M 16M'
+	wait_until is_empty b
+	before=$(field .store.lifetime_write_bytes perf dump)
+	refused 'No space left' image_io a 'write -P 1 64M 16M'
+	assert_eq "$(field ".store.lifetime_write_bytes - $before < 24 * 1048576" perf dump)" true
 }
 
 # The power fails when the snapshot of a has reached $store, and not b.

@@ -43,10 +43,13 @@ static void give_up(struct mover *mover, int err)
 	     advice(err));
 	report(REPORT_WARNING, "%s", why.text);
 	if (placement->cramped)
-		relief_put_off(array, placement);
-	placement->move_err = err;
-	if (placement_stores(placement) & array->roll.leaving)
-		removal_fail(array, err, why.text);
+		relief_put_off(array, placement, &mover->relief);
+	/* A relocation or a removal that began meanwhile has its own turn. */
+	if (!mover->relieving) {
+		placement->move_err = err;
+		if (placement_stores(placement) & array->roll.leaving)
+			removal_fail(array, err, why.text);
+	}
 	if (mover->failed) {
 		end_chore(mover);
 		return;

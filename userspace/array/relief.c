@@ -59,9 +59,12 @@ static void put_off(struct array *array, struct placement *placement, u64 room)
 	placement->too_little_until = sched_now(array->sched) + WEIGHING_PAUSE;
 }
 
-void relief_put_off(struct array *array, struct placement *placement)
+/* The room that the spare takes is about to come back, and is no news. */
+void relief_put_off(struct array *array, struct placement *placement,
+		    const struct relief *relief)
 {
-	put_off(array, placement, most_room(array, ALL_STORES));
+	put_off(array, placement,
+		MAX(relief->room, most_room(array, ALL_STORES)));
 }
 
 struct weighing {
@@ -95,6 +98,7 @@ static void conclude(struct weighing *own)
 		if (most_room(array, store_bit(id)) > own->bytes)
 			own->relief->stores |= store_bit(id);
 	}
+	own->relief->room = own->room;
 	if (!own->relief->stores)
 		put_off(array, own->placement, own->room);
 	finish(own, 0);

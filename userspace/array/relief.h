@@ -13,6 +13,7 @@
 struct relief {
 	u32 shard;
 	u64 stores; /* where that would fit, or 0 */
+	u64 room; /* the most that another store had, as it was weighed */
 	u32 next; /* the shard to look at */
 };
 
@@ -24,7 +25,8 @@ void relief_seek(struct array *array, struct placement *placement,
 /*
  * After a move that failed: no other until more room appears, or for a while.
  */
-void relief_put_off(struct array *array, struct placement *placement);
+void relief_put_off(struct array *array, struct placement *placement,
+		    const struct relief *relief);
 /* Whether a store that was crowded has since got room to spare. */
 bool relief_is_needless(struct member *from);
 
