@@ -42,6 +42,8 @@ test_bad_arguments_name_the_cause() {
 	refused 'between 0 and 100' urbd bench disk --io-type rw --rw-mix-read 101
 	refused "'rbd/missing'" urbd bench missing --io-type read
 	assert_eq "$status" 2
+	urbd snap create disk@s --no-progress
+	refused 'is read-only' urbd bench disk@s --io-type write
 	linger writer 1 go=disk zero=0,1 reply
 	refused 'holds the image.s lock' urbd bench disk --io-type write
 	stop_daemon

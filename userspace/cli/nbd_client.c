@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "cli/nbd_client.h"
-#include "cli/nbd_greet.h"
 #include "front/nbd/parts.h"
 
 #define SOCKET_BUFFER MiB
@@ -16,7 +15,7 @@
 
 struct nbd_client {
 	int fd; /* -1 once the connection has ended */
-	u64 size;
+	struct nbd_offer offer;
 	u64 cookies;
 	struct list unsent, unanswered;
 	size_t sent; /* of the first that is unsent */
@@ -36,6 +35,10 @@ int nbd_client_explain(int err, struct error *error)
 		return fail(
 			error, err,
 			"another client holds the image's lock: 'urbd status' names it");
+	if (err == -EROFS)
+		return fail(
+			error, err,
+			"the image is read-only: write to a clone or a copy of it");
 	if (err == -ENOSPC)
 		return fail(error, err,
 			    "no space: the store is full, or the image shrank");
@@ -133,13 +136,13 @@ static struct nbd_call *find_answered(struct nbd_client *client)
 	return call;
 }
 
-static int head_error(const struct nbd_wire_simple_reply *head)
+static int head_error(const struct nbd_client *client)
 {
-	switch (be32_to_cpu(head->error)) {
+	switch (be32_to_cpu(client->head.error)) {
 	case 0:
 		return 0;
 	case NBD_EPERM:
-		return -EPERM;
+		return client->offer.read_only ? -EROFS : -EPERM;
 	case NBD_EINVAL:
 		return -EINVAL;
 	case NBD_ENOSPC:
@@ -168,7 +171,7 @@ static void note_received(struct nbd_client *client, size_t len)
 	} else {
 		expect_head(client);
 		list_del(&call->link);
-		call->done(call, head_error(&client->head));
+		call->done(call, head_error(client));
 	}
 }
 
@@ -250,17 +253,17 @@ int nbd_client_ask(struct nbd_client *client, struct nbd_call call,
 
 u64 nbd_client_size(const struct nbd_client *client)
 {
-	return client->size;
+	return client->offer.size;
 }
 
-struct nbd_client *nbd_client_new(int fd, u64 size)
+struct nbd_client *nbd_client_new(int fd, struct nbd_offer offer)
 {
 	struct nbd_client *client = xzalloc(sizeof(*client));
 	const int bytes = SOCKET_BUFFER;
 
 	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof(bytes));
 	client->fd = fd;
-	client->size = size;
+	client->offer = offer;
 	list_init(&client->unsent);
 	list_init(&client->unanswered);
 	expect_head(client);
@@ -270,12 +273,12 @@ struct nbd_client *nbd_client_new(int fd, u64 size)
 int nbd_client_open(const char *spec, struct nbd_client **out,
 		    struct error *error)
 {
-	u64 size = 0;
-	const int fd = nbd_greet(spec, &size, error);
+	struct nbd_offer offer = { 0 };
+	const int fd = nbd_greet(spec, &offer, error);
 
 	if (fd < 0)
 		return fd;
-	*out = nbd_client_new(fd, size);
+	*out = nbd_client_new(fd, offer);
 	return 0;
 }
 

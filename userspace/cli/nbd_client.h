@@ -10,6 +10,7 @@
 
 #include "base/list.h"
 #include "base/report.h"
+#include "cli/nbd_greet.h"
 #include "front/nbd/protocol.h"
 
 struct nbd_client;
@@ -31,7 +32,7 @@ struct nbd_call {
 int nbd_client_open(const char *spec, struct nbd_client **out,
 		    struct error *error);
 /* Takes over @fd, whose handshake is done. */
-struct nbd_client *nbd_client_new(int fd, u64 size);
+struct nbd_client *nbd_client_new(int fd, struct nbd_offer offer);
 /* Forgets the calls that are not done. @client may be NULL. */
 void nbd_client_close(struct nbd_client *client);
 

@@ -25,6 +25,7 @@ union reply_data {
 	struct {
 		__be16 type;
 		__be64 size;
+		__be16 flags;
 	} __packed export;
 	char text[sizeof(struct error)];
 };
@@ -76,7 +77,8 @@ static u32 receive_reply(int fd, union reply_data *data)
 	return be32_to_cpu(reply.type);
 }
 
-int nbd_shake_hands(int fd, const char *spec, u64 *size, struct error *error)
+int nbd_shake_hands(int fd, const char *spec, struct nbd_offer *offer,
+		    struct error *error)
 {
 	struct greeting greeting;
 	union reply_data data;
@@ -86,8 +88,11 @@ int nbd_shake_hands(int fd, const char *spec, u64 *size, struct error *error)
 	    be64_to_cpu(greeting.magic) == NBD_GREETING_MAGIC)
 		type = receive_reply(fd, &data);
 	for (; type == NBD_REP_INFO; type = receive_reply(fd, &data)) {
-		if (be16_to_cpu(data.export.type) == NBD_INFO_EXPORT)
-			*size = be64_to_cpu(data.export.size);
+		if (be16_to_cpu(data.export.type) != NBD_INFO_EXPORT)
+			continue;
+		offer->size = be64_to_cpu(data.export.size);
+		offer->read_only =
+			be16_to_cpu(data.export.flags) & NBD_FLAG_READ_ONLY;
 	}
 	if (type == NBD_REP_ACK)
 		return 0;
@@ -106,21 +111,23 @@ static int explain_refusal(const char *spec, int err, struct error *error)
 	return client_call("urbd.image.Get", params, NULL, error) ?: err;
 }
 
-static int connect_to(const char *spec, u64 *size, struct error *error)
+static int connect_to(const char *spec, struct nbd_offer *offer,
+		      struct error *error)
 {
 	const int fd = client_connect(NBD_SOCKET, error);
 	int err;
 
 	if (fd < 0)
 		return fd;
-	err = nbd_shake_hands(fd, spec, size, error);
+	err = nbd_shake_hands(fd, spec, offer, error);
 	if (!err)
 		return fd;
 	close(fd);
 	return explain_refusal(spec, err, error);
 }
 
-static int connect_to_ceph(const char *spec, u64 *size, struct error *error)
+static int connect_to_ceph(const char *spec, struct nbd_offer *offer,
+			   struct error *error)
 {
 	json_object *params, *loan = NULL;
 	struct client *client;
@@ -132,14 +139,15 @@ static int connect_to_ceph(const char *spec, u64 *size, struct error *error)
 	json_set_string(params, "spec", spec);
 	result = client_ask(client, "urbd.ceph.Lend", params, &loan, error);
 	if (!result)
-		result = connect_to(json_get_string(loan, "spec"), size, error);
+		result =
+			connect_to(json_get_string(loan, "spec"), offer, error);
 	json_object_put(loan);
 	client_close(client);
 	return result;
 }
 
-int nbd_greet(const char *spec, u64 *size, struct error *error)
+int nbd_greet(const char *spec, struct nbd_offer *offer, struct error *error)
 {
-	return is_ceph_spec(spec) ? connect_to_ceph(spec, size, error) :
-				    connect_to(spec, size, error);
+	return is_ceph_spec(spec) ? connect_to_ceph(spec, offer, error) :
+				    connect_to(spec, offer, error);
 }

@@ -52,13 +52,13 @@ static void connect_ends(int ends[2])
 static void as_handshake(const u8 *data, size_t size)
 {
 	struct error error;
-	u64 image_size;
+	struct nbd_offer offer;
 	int ends[2];
 
 	connect_ends(ends);
 	send(ends[1], data, size, 0);
 	shutdown(ends[1], SHUT_WR);
-	nbd_shake_hands(ends[0], "image", &image_size, &error);
+	nbd_shake_hands(ends[0], "image", &offer, &error);
 	close(ends[0]);
 	close(ends[1]);
 }
@@ -69,7 +69,7 @@ static void as_replies(const u8 *data, size_t size, size_t step)
 	int ends[2];
 
 	connect_ends(ends);
-	client = nbd_client_new(ends[0], MiB);
+	client = nbd_client_new(ends[0], (struct nbd_offer){ .size = MiB });
 	queue_calls(client);
 	nbd_client_tend(client, -1, 0);
 	for (size_t at = 0; at < size; at += step) {
