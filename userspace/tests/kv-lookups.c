@@ -122,6 +122,20 @@ static void a_lookup_sees_one_instant(void **state)
 	assert_null(rig.meanwhile);
 }
 
+static void look_up_too(void)
+{
+	assert_ok(look_up());
+	memset(rig.sums, 0, sizeof(rig.sums));
+}
+
+/* The simulator runs other jobs on the thread that waits for the device. */
+static void a_lookup_may_run_while_another_waits(void **state)
+{
+	rig.meanwhile = look_up_too;
+	assert_ok(look_up());
+	assert_null(rig.meanwhile);
+}
+
 static void change_some(struct kv_model *model)
 {
 	for (u32 i = 0; i < 2000; i++) {
@@ -202,6 +216,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		test(reads_of_several_files_go_together),
 		test(a_lookup_sees_one_instant),
+		test(a_lookup_may_run_while_another_waits),
 		test(answers_are_right_or_errors),
 		test(the_cache_has_what_writes_do_not_use),
 	};
