@@ -7,6 +7,8 @@
 #include <cmocka.h>
 
 #define SEEDS 12
+/* Of the others only one has a full store among several. */
+#define CROWDED_SEED 28
 
 static void run_seed(u64 seed, struct simulator_totals *totals)
 {
@@ -20,7 +22,8 @@ static void no_crash_or_fault_breaks_a_promise(void **state)
 
 	for (u64 seed = 1; seed <= SEEDS; seed++)
 		run_seed(seed, &totals);
-		/* Or these seeds no longer reach all that they should. */
+	run_seed(CROWDED_SEED, &totals);
+	/* Or these seeds no longer reach all that they should. */
 #define X(name, text) assert_true(totals.name);
 	SIMULATOR_COUNTERS(X)
 #undef X

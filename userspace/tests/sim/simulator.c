@@ -13,6 +13,7 @@ static const struct world *reporting_world;
 static void narrate_report(enum report_level level, const char *line)
 {
 	narrate(reporting_world, "log: %s", line);
+	reporting_world->totals->reliefs += !!strstr(line, "is nearly full");
 }
 
 static void all_is_durable(struct world *world)
@@ -269,6 +270,9 @@ static void be_born(struct world *world)
 		make_stores(world);
 	restart_device(world, SIM_POWER_CUT);
 	start_in_fair_weather(world);
+	if (world->crowded)
+		confine_pool(world, true);
+	finish_changes(world);
 	for (u32 i = 0; i < 4; i++)
 		change_something(world);
 	finish_changes(world);
@@ -330,8 +334,9 @@ static struct world *world_new(u64 seed)
 
 	world->seed = seed;
 	rng->state = seed;
-	world->full = rng_one_in(rng, 8);
-	world->several = seed % 4 == 0 && !world->full;
+	world->crowded = seed % 16 == 12;
+	world->full = rng_one_in(rng, 8) || world->crowded;
+	world->several = (seed % 4 == 0 && !world->full) || world->crowded;
 	world->sides = seed % 4 == 1 || seed % 4 == 2;
 	world->families = rng_one_in(rng, 2);
 	world->slots = world->families ? rng_range(rng, 4, BALLAST) : 3;

@@ -33,6 +33,7 @@
 	X(bytes_discarded, "bytes discarded on the device") \
 	X(additions, "additions of stores")                 \
 	X(removals, "removals of stores")                   \
+	X(reliefs, "moves off a full store")                \
 	X(missing_stores, "lives with a store missing")     \
 	X(checkpoints, "checkpoints")                       \
 	X(faults, "device faults")                          \

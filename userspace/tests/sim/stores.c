@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Several stores: which are named at a start, and which come and go. */
+#include <uuid.h>
+
 #include "array/private.h"
+#include "image/placement.h"
+#include "image/spec.h"
 #include "store/super.h"
 #include "tests/sim/world.h"
 
@@ -18,7 +22,7 @@ static bool make_store(struct world *world, u32 index)
 
 void make_stores(struct world *world)
 {
-	for (u32 i = rng_below(&world->rng, 3); i; i--)
+	for (u32 i = rng_below(&world->rng, 3) + world->crowded; i; i--)
 		make_store(world, i);
 }
 
@@ -43,6 +47,7 @@ int open_stores(struct world *world, u32 absentee, struct error *error)
 		world->several ? rng_below(&world->rng, SIM_STORES) : 0;
 	const char *paths[SIM_STORES];
 	size_t count = 0;
+	u64 lacking;
 	int err;
 
 	if (absent)
@@ -59,8 +64,8 @@ int open_stores(struct world *world, u32 absentee, struct error *error)
 	if (err)
 		return err;
 	world->totals->missing_stores += world->missing;
-	if (array_present(world->array) != array_stores(world->array) &&
-	    !absent) {
+	lacking = array_stores(world->array) & ~array_present(world->array);
+	if (__builtin_popcountll(lacking) > world->missing) {
 		array_close(world->array, error);
 		return fail(error, -EIO, "a store did not open");
 	}
@@ -84,6 +89,12 @@ void note_stores(struct world *world)
 		world->steady |= (sim_store_id(array, i) >= 0) << i;
 }
 
+/* The pool may be kept to the store that is full. */
+static bool lacks_room(const struct world *world, int err)
+{
+	return world->crowded && err == -ENOSPC;
+}
+
 bool stores_are_changing(struct world *world)
 {
 	struct error error;
@@ -91,7 +102,7 @@ bool stores_are_changing(struct world *world)
 	const int err = array_removal(world->array, &percent, &error);
 
 	if (err && err != -EINPROGRESS && err != -ECANCELED &&
-	    !writes_may_fail(world))
+	    !lacks_room(world, err) && !writes_may_fail(world))
 		violation(world, "cannot remove a store: %s", error.text);
 	return err == -EINPROGRESS || mover_busy(world->array);
 }
@@ -99,12 +110,35 @@ bool stores_are_changing(struct world *world)
 static void changed(void *arg, int err)
 {
 	struct world *world = arg;
+	const bool failed = err && err != -ENOTEMPTY && !lacks_room(world, err);
 
 	narrate(world, "end of change to the stores: %d", err);
-	if (err && err != -ENOTEMPTY && !writes_may_fail(world))
+	if (failed && !writes_may_fail(world))
 		violation(world, "%s", world->stores_error.text);
-	world->change_failed |= err && err != -ENOTEMPTY;
+	world->change_failed |= failed;
 	world->changes--;
+}
+
+/* It may have been free already. */
+static void pool_changed(void *world, int err)
+{
+	changed(world, err == -ENOENT ? 0 : err);
+}
+
+void confine_pool(struct world *world, bool confined)
+{
+	struct array *array = world->array;
+	char uuid[UUID_STR_LEN];
+	u64 pool;
+
+	if (writes_may_fail(world) || pool_id_of(world->catalog, DEFAULT_POOL,
+						 &pool, &world->stores_error))
+		return;
+	uuid_unparse(array->roll.stores[sim_store_id(array, 0)].uuid, uuid);
+	narrate(world, "%s the pool", confined ? "confine" : "free");
+	world->changes++;
+	pool_set_stores(world->catalog, pool, confined ? uuid : NULL,
+			&world->stores_error, pool_changed, world);
 }
 
 static void add_store(struct world *world, u32 index)
@@ -122,7 +156,8 @@ void change_stores(struct world *world)
 	const u32 index = rng_below(&world->rng, SIM_STORES);
 	const int id = sim_store_id(array, index);
 
-	if (writes_may_fail(world) || array->changing)
+	if (writes_may_fail(world) || array->changing ||
+	    (world->crowded && !index))
 		return;
 	stores_are_changing(world);
 	world->steady = 0;

@@ -117,6 +117,8 @@ static void act(struct world *world)
 		change_csum_type(world);
 	else if (world->defragments && rng_one_in(rng, 48))
 		defragment(world);
+	else if (world->crowded && rng_one_in(rng, 64))
+		confine_pool(world, !rng_one_in(rng, 3));
 	else if (world->several && rng_one_in(rng, 96))
 		change_stores(world);
 	else if (rng_one_in(rng, world->habits.change_one_in))

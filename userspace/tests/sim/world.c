@@ -35,7 +35,10 @@ void narrate(const struct world *world, const char *format, ...)
 
 void step_or_give_up(struct world *world, u64 since)
 {
-	if (!sim_step(&world->sim) || world->sim.now > since + PATIENCE)
+	/* A write may wait for a whole move, whose every scan is delayed. */
+	const u64 patience = PATIENCE * (world->crowded ? 100 : 1);
+
+	if (!sim_step(&world->sim) || world->sim.now > since + patience)
 		violation(world, "stuck with %u requests and %u changes",
 			  world->requests, world->changes);
 }

@@ -89,6 +89,8 @@ struct world {
 	struct rng rng;
 	bool full; /* the store is kept so */
 	bool several; /* stores, which come and go */
+	/* Both: the first store is full and stays, and the others have room. */
+	bool crowded;
 	bool sides; /* the metadata moves between devices */
 	bool checksums; /* csum_type changes */
 	/* Also to the types that miss some flipped bits, so none is flipped. */
@@ -214,6 +216,8 @@ int open_stores(struct world *world, u32 absentee, struct error *error);
 void note_stores(struct world *world);
 bool stores_are_changing(struct world *world);
 void change_stores(struct world *world);
+/* Keeps the pool to the first store, or lets it use all. */
+void confine_pool(struct world *world, bool confined);
 
 /* diffs.c */
 void check_a_diff(struct subject *to);
