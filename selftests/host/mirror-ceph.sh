@@ -119,32 +119,6 @@ test_failover_failback_and_a_split_brain() {
 		'up+replaying 1'
 }
 
-osd_writes() {
-	ceph tell osd.0 perf dump | jq .osd.op_w
-}
-
-test_short_pieces_of_an_object_share_a_request() {
-	# The piece at 8188k straddles two objects.
-	local at old last writes commands=()
-	start_mirror whole
-	name=striped
-	urbd create "$name" --size 32M --stripe-unit 1M --stripe-count 3
-	put "$name" 1 0 2M
-	mirror enable "$name"
-	catch_up "$name"
-	old=$(digest "$name") last=$(status_of "$name" '.snapshots[-1].name')
-	for ((at = 0; at < 600; at++)); do
-		commands+=(-c "write -q -P $((at % 250 + 2)) $((at * 12))k 4k")
-	done
-	qemu-io -f raw "${commands[@]}" -c 'write -q -P 9 8188k 8k' \
-		-c 'write -q -z 1000k 4k' "$(nbd_uri "$name")"
-	writes=$(osd_writes)
-	cycle "$name"
-	(($(osd_writes) - writes < 150)) || fail 'each piece had its own request'
-	assert_in_step
-	assert_eq "$(ceph_digest "$last")" "$old"
-}
-
 test_a_transfer_that_is_cut_short_loses_nothing() {
 	local old
 	start_mirror cut

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdlib.h>
 
-#include "cli/mirror/ceph_bundle.h"
 #include "cli/mirror/ceph_flow.h"
 
 /* Pieces come in order, so small ones must be many to keep many OSDs busy. */
@@ -11,10 +10,8 @@
 #define ZERO_OBJECTS 32
 
 struct piece {
-	/* Neither of these is set for zeros that a reader passes on. */
-	rbd_completion_t completion;
-	rados_completion_t bundled;
-	struct bundle followers; /* of a write: they start once it is done */
+	rbd_completion_t
+		completion; /* NULL for zeros that a reader passes on */
 	u64 offset, length;
 	u64 weight; /* what it counts towards MAX_BYTES */
 	char *buffer;
@@ -25,82 +22,49 @@ struct conveyor {
 	struct marked *image;
 	struct taker *taker; /* NULL if it writes */
 	bool blank;
-	struct bundler bundler;
-	struct piece *leader; /* the last write, until it is retired */
 	u64 issued, retired, weight;
 	int err;
 	struct piece pieces[DEPTH];
 };
 
-static struct piece *push(struct conveyor *belt, u64 weight)
-{
-	struct piece *piece = &belt->pieces[belt->issued++ % DEPTH];
-
-	*piece = (struct piece){ .weight = weight };
-	belt->weight += weight;
-	return piece;
-}
-
-static int await(const struct conveyor *belt, const struct piece *piece)
-{
-	ssize_t result;
-
-	marked_be_patient(belt->image);
-	if (piece->bundled)
-		return bundle_wait(piece->bundled);
-	rbd_aio_wait_for_complete(piece->completion);
-	result = rbd_aio_get_return_value(piece->completion);
-	rbd_aio_release(piece->completion);
-	if (belt->taker && result >= 0 && (u64)result != piece->length)
-		return -EIO;
-	return (int)MIN(result, 0);
-}
-
-static void start_followers(struct conveyor *belt, struct piece *leader)
-{
-	rados_completion_t completion;
-
-	belt->err = marked_fail(
-		belt->image,
-		bundle_start(&belt->bundler, &leader->followers, &completion),
-		"write");
-	if (!belt->err)
-		push(belt, leader->weight)->bundled = completion;
-}
-
-/* Its followers take the room that it leaves. */
 static void retire(struct conveyor *belt)
 {
-	struct piece *slot = &belt->pieces[belt->retired++ % DEPTH];
-	struct piece piece = *slot;
-	const int err =
-		piece.completion || piece.bundled ? await(belt, &piece) : 0;
+	struct piece *piece = &belt->pieces[belt->retired++ % DEPTH];
+	const bool data = piece->completion;
+	ssize_t result = 0;
 
-	if (slot == belt->leader)
-		belt->leader = NULL;
-	belt->weight -= piece.weight;
+	if (data) {
+		marked_be_patient(belt->image);
+		rbd_aio_wait_for_complete(piece->completion);
+		result = rbd_aio_get_return_value(piece->completion);
+		rbd_aio_release(piece->completion);
+		piece->completion = NULL;
+	}
+	if (data && belt->taker && result >= 0 && (u64)result != piece->length)
+		result = -EIO;
 	belt->err = belt->err ?:
-				marked_fail(belt->image, err,
+				marked_fail(belt->image, (int)MIN(result, 0),
 					    belt->taker ? "read" : "write");
 	if (!belt->err && belt->taker)
-		belt->err = belt->taker->take(belt->taker, piece.offset,
-					      piece.length, piece.buffer);
-	if (!belt->err && piece.followers.count)
-		start_followers(belt, &piece);
-	bundle_drop(&piece.followers);
-	free(piece.buffer);
+		belt->err = belt->taker->take(belt->taker, piece->offset,
+					      piece->length, piece->buffer);
+	free(piece->buffer);
+	piece->buffer = NULL;
+	belt->weight -= piece->weight;
 }
 
 static struct piece *next_piece(struct conveyor *belt, u64 offset, u64 length,
 				bool asks)
 {
+	struct piece *piece = &belt->pieces[belt->issued % DEPTH];
 	const u64 weight = MIN(length, PUMP_CHUNK);
-	struct piece *piece;
 
 	while (belt->issued - belt->retired == DEPTH ||
 	       belt->weight + weight > MAX_BYTES)
 		retire(belt);
-	piece = push(belt, weight);
+	belt->issued++;
+	belt->weight += weight;
+	piece->weight = weight;
 	piece->offset = offset;
 	piece->length = length;
 	if (asks)
@@ -115,7 +79,6 @@ static int end(struct conveyor *belt)
 	while (belt->retired < belt->issued)
 		retire(belt);
 	err = belt->err;
-	bundler_close(&belt->bundler);
 	free(belt);
 	return err;
 }
@@ -181,24 +144,6 @@ int ceph_send(struct marked *image, const char *from, const char *to,
 }
 
 /* As it is set up, librbd copies what it writes. */
-static void write_data(struct conveyor *belt, u64 offset, u64 length,
-		       const void *data)
-{
-	struct piece *leader = belt->leader;
-
-	if (leader && belt->weight + length <= MAX_BYTES &&
-	    bundle_add(&belt->bundler, &leader->followers, offset, length,
-		       data)) {
-		leader->weight += length;
-		belt->weight += length;
-		return;
-	}
-	leader = belt->leader = next_piece(belt, offset, length, true);
-	leader->followers = bundle_at(&belt->bundler, offset + length - 1);
-	rbd_aio_write(belt->image->session.image, offset, length, data,
-		      leader->completion);
-}
-
 static int write_extent(struct taker *writer, u64 offset, u64 length,
 			const void *data)
 {
@@ -209,7 +154,9 @@ static int write_extent(struct taker *writer, u64 offset, u64 length,
 
 	marked_be_patient(belt->image);
 	if (data && !bytes_are_zero(data, length)) {
-		write_data(belt, offset, length, data);
+		rbd_aio_write(
+			session->image, offset, length, data,
+			next_piece(belt, offset, length, true)->completion);
 		return belt->err;
 	}
 	for (u64 at = offset, len; at < stop && !belt->blank && !belt->err;
@@ -229,8 +176,6 @@ struct taker *ceph_writer_new(struct marked *image, bool blank)
 	belt->writer.take = write_extent;
 	belt->image = image;
 	belt->blank = blank;
-	marked_be_patient(image);
-	bundler_open(&belt->bundler, &image->session);
 	return &belt->writer;
 }
 

@@ -10,12 +10,6 @@
 #define LIBRADOS "librados.so.2"
 #define LIBRBD "librbd.so.1"
 
-#define rados_aio_create_completion2 \
-	LAZY(LIBRADOS, rados_aio_create_completion2)
-#define rados_aio_get_return_value LAZY(LIBRADOS, rados_aio_get_return_value)
-#define rados_aio_release LAZY(LIBRADOS, rados_aio_release)
-#define rados_aio_wait_for_complete LAZY(LIBRADOS, rados_aio_wait_for_complete)
-#define rados_aio_write_op_operate LAZY(LIBRADOS, rados_aio_write_op_operate)
 #define rados_blocklist_add LAZY(LIBRADOS, rados_blocklist_add)
 #define rados_cluster_fsid LAZY(LIBRADOS, rados_cluster_fsid)
 #define rados_conf_get LAZY(LIBRADOS, rados_conf_get)
@@ -36,8 +30,6 @@
 #define rados_ioctx_create2 LAZY(LIBRADOS, rados_ioctx_create2)
 #define rados_ioctx_destroy LAZY(LIBRADOS, rados_ioctx_destroy)
 #define rados_ioctx_get_id LAZY(LIBRADOS, rados_ioctx_get_id)
-#define rados_ioctx_selfmanaged_snap_set_write_ctx \
-	LAZY(LIBRADOS, rados_ioctx_selfmanaged_snap_set_write_ctx)
 #define rados_ioctx_set_namespace LAZY(LIBRADOS, rados_ioctx_set_namespace)
 #define rados_notify_ack LAZY(LIBRADOS, rados_notify_ack)
 #define rados_pool_reverse_lookup LAZY(LIBRADOS, rados_pool_reverse_lookup)
@@ -62,7 +54,6 @@
 #define rados_write_op_operate LAZY(LIBRADOS, rados_write_op_operate)
 #define rados_write_op_rmxattr LAZY(LIBRADOS, rados_write_op_rmxattr)
 #define rados_write_op_setxattr LAZY(LIBRADOS, rados_write_op_setxattr)
-#define rados_write_op_write LAZY(LIBRADOS, rados_write_op_write)
 #define rbd_aio_create_completion LAZY(LIBRBD, rbd_aio_create_completion)
 #define rbd_aio_flush LAZY(LIBRBD, rbd_aio_flush)
 #define rbd_aio_get_return_value LAZY(LIBRBD, rbd_aio_get_return_value)
