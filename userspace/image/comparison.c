@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "image/chore.h"
 #include "image/comparison.h"
 #include "image/geometry.h"
 #include "image/regroup.h"
@@ -18,19 +19,6 @@ bool image_has_own_objects(const struct image_info *info)
 	return own->order == kept->order &&
 	       own->stripe_count == kept->stripe_count &&
 	       urbd_stripe_unit(own) == urbd_stripe_unit(kept);
-}
-
-void image_hold(const struct image_info *info, struct opener *opener)
-{
-	*opener = (struct opener){ .kind = OPENER_DAEMON, .read_only = true };
-	image_open_info(info, opener);
-}
-
-int index_failure(const struct image_info *info, int err, struct error *error)
-{
-	return fail(error, err,
-		    "cannot use the index of '%s': %s; see 'urbd health'",
-		    info->name, strerror(-err));
 }
 
 static size_t shared_layers(const struct image_stack *a,

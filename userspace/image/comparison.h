@@ -46,20 +46,4 @@ bool image_has_own_objects(const struct image_info *info);
  */
 u64 objects_hiding_parent(const struct image_info *info);
 
-static inline struct array *image_array(const struct image_info *info)
-{
-	return catalog_array(image_catalog(info));
-}
-
-/* Opens @info for the daemon's own reading. */
-void image_hold(const struct image_info *info, struct opener *opener);
-
-/* Explains the failure of array_settle() or of a scan, and gives @err back. */
-int index_failure(const struct image_info *info, int err, struct error *error);
-
-static inline int interrupted(struct error *error)
-{
-	return fail(error, -ECANCELED, "the command was interrupted");
-}
-
 #endif

@@ -12,7 +12,7 @@
 
 #include "base/grow.h"
 #include "base/text.h"
-#include "image/comparison.h"
+#include "image/chore.h"
 #include "image/defrag.h"
 #include "image/private.h"
 

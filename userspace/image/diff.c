@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "image/chore.h"
 #include "image/comparison.h"
 #include "image/detour.h"
 #include "image/unstripe.h"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdlib.h>
 
+#include "image/chore.h"
 #include "image/comparison.h"
 #include "image/features.h"
 #include "image/map.h"

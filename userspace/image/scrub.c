@@ -10,8 +10,8 @@
 
 #include "array/stores.h"
 #include "base/text.h"
+#include "image/chore.h"
 #include "image/geometry.h"
-#include "image/comparison.h"
 #include "image/private.h"
 #include "image/scrub.h"
 

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "image/change.h"
+#include "image/chore.h"
 #include "image/comparison.h"
 #include "image/geometry.h"
 #include "image/sparsify.h"

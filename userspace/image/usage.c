@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "image/comparison.h"
+#include "image/chore.h"
 #include "image/usage.h"
 
 static void finish(struct usage *usage, int err)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "front/nbd/dirty.h"
 #include "front/nbd/extents.h"
-#include "image/comparison.h"
+#include "image/chore.h"
 
 /*
  * QEMU asks for one extent at a time, of ranges of 2 GiB. So a search looks

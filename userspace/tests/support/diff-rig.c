@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "image/comparison.h"
+#include "image/chore.h"
 #include "image/geometry.h"
 #include "image/snapshot.h"
 #include "image/sparsify.h"
