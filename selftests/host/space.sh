@@ -47,6 +47,22 @@ test_a_sparse_store_takes_room_only_as_it_is_written() {
 	(($(file_mib) < 256))
 }
 
+test_health_warns_of_a_full_filesystem_under_a_sparse_store() {
+	local other
+	mkdir small
+	# shellcheck disable=SC2016 # the inner shell expands it
+	unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=128M none small &&
+		urbd store create "$0" --sparse --size 1G && exec urbdd --store "$0" --daemon' \
+		"$PWD/small/store"
+	daemon_pid=$(<"$URBD_RUN_DIR/urbdd.pid")
+	other=/proc/$daemon_pid/root$PWD/small/other
+	assert_eq "$(urbd health)" HEALTH_OK
+	fallocate -l "$(($(stat -fc '%a * %S' "${other%/*}") - (16 << 20)))" "$other"
+	wait_until health_has 'HEALTH_WARN.FILESYSTEM_NEARFULL: .*/small/store .* MiB left'
+	rm "$other"
+	assert_eq "$(urbd health)" HEALTH_OK
+}
+
 test_df_adds_up_and_removal_gives_everything_back() {
 	local empty
 	serve 256M

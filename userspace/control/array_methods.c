@@ -4,10 +4,9 @@
 
 #include "array/stores.h"
 #include "control/methods.h"
+#include "control/vigil.h"
 #include "image/place.h"
 #include "image/placement.h"
-
-#define POLL_INTERVAL (20 * MSEC)
 
 static u64 stores_of(const struct served *served, const char *name)
 {
@@ -122,41 +121,35 @@ static void add(struct call *call, void *context)
 }
 
 struct removal {
-	struct call *call;
+	struct vigil vigil;
 	struct served *served;
 	u32 id;
 	int err;
-	struct timer poll;
 };
 
-static void poll_removal(struct timer *timer)
+static int look_at_removal(struct vigil *vigil, u32 *percent)
 {
-	struct removal *removal = container_of(timer, struct removal, poll);
-	struct call *call = removal->call;
-	u32 percent = 0;
-	int err = removal->err ?:
-				 array_removal(removal->served->array, &percent,
-					       &call->error);
+	const struct removal *removal =
+		container_of(vigil, struct removal, vigil);
 
-	if (err == -EINPROGRESS && call_abandoned(call))
-		err = fail(
-			&call->error, -EINTR,
-			"the daemon is stopping; the removal goes on when it starts again");
-	if (err == -EINPROGRESS) {
-		call_percent(call, percent);
-		sched_timer(removal->served->sched, timer, POLL_INTERVAL);
-		return;
-	}
-	call_finish(call, err);
-	free(removal);
+	return array_removal(removal->served->array, percent,
+			     &vigil->call->error);
+}
+
+static void end_removal(struct vigil *vigil, int err)
+{
+	call_finish(vigil->call, err);
+	free(container_of(vigil, struct removal, vigil));
 }
 
 static void removal_begun(void *arg, int err)
 {
 	struct removal *removal = arg;
 
-	removal->err = err;
-	poll_removal(&removal->poll);
+	if (err)
+		end_removal(&removal->vigil, err);
+	else
+		vigil_start(&removal->vigil, 0);
 }
 
 static void check_pool(void *arg, const char *name)
@@ -165,7 +158,7 @@ static void check_pool(void *arg, const char *name)
 
 	if (stores_of(removal->served, name) == store_bit(removal->id))
 		removal->err = fail(
-			&removal->call->error, -EBUSY,
+			&removal->vigil.call->error, -EBUSY,
 			"pool '%s' has no other store: give it one with 'urbd pool stores'",
 			name);
 }
@@ -178,13 +171,19 @@ static void start_removal(struct call *call, struct served *served)
 	if (!stores)
 		return;
 	removal = xzalloc(sizeof(*removal));
-	removal->call = call;
+	removal->vigil = (struct vigil){
+		.call = call,
+		.sched = served->sched,
+		.work = "the removal",
+		.resumes = true,
+		.look = look_at_removal,
+		.done = end_removal,
+	};
 	removal->served = served;
 	removal->id = __builtin_ctzll(stores);
-	removal->poll.fire = poll_removal;
 	catalog_for_each_pool(served->catalog, check_pool, removal);
 	if (removal->err)
-		poll_removal(&removal->poll);
+		end_removal(&removal->vigil, removal->err);
 	else
 		array_remove(served->array, removal->id, &call->error,
 			     removal_begun, removal);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <string.h>
 
+#include "base/text.h"
 #include "control/call.h"
 #include "image/spec.h"
 
@@ -86,7 +87,7 @@ static bool needs_twin(const struct call *call, const char *name)
 	static const char *const keys[] = { "spec", "pool", "dest", "parent" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(take_both); i++) {
-		if (!strncmp(name, take_both[i], strlen(take_both[i])))
+		if (has_prefix(name, take_both[i]))
 			return false;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
@@ -142,6 +143,16 @@ void call_restart(struct call *call)
 
 	if (err)
 		call_finish(call, err);
+}
+
+const char *call_string(const struct call *call, const char *name)
+{
+	return json_get_string(call->params, name);
+}
+
+const char *call_spec(const struct call *call)
+{
+	return call_string(call, "spec");
 }
 
 const char *call_connection(const struct call *call)
@@ -221,10 +232,20 @@ bool call_abandoned(struct call *call)
 
 void call_percent(struct call *call, u32 percent)
 {
-	json_object *progress = json_object_new_object();
+	json_object *progress;
 
+	if (call->told == percent + 1)
+		return;
+	call->told = percent + 1;
+	progress = json_object_new_object();
 	json_set_u64(progress, "percent", percent);
 	call_progress(call, progress);
+}
+
+bool call_proceed(struct call *call, u32 percent)
+{
+	call_percent(call, percent);
+	return !call_abandoned(call);
 }
 
 void call_at_hangup(struct call *call, struct task *task)

@@ -60,7 +60,13 @@ struct call {
 	const struct call_ops *ops;
 	const struct service *services;
 	json_object *request;
+	u32 told; /* the last percentage that was sent, plus 1 */
 };
+
+/* The parameter @name, which the call owns, or NULL. */
+const char *call_string(const struct call *call, const char *name);
+/* The same for "spec". */
+const char *call_spec(const struct call *call);
 
 /* Replies with the result or, if @err is a negative errno, the error. */
 void call_finish(struct call *call, int err);
@@ -85,12 +91,14 @@ bool call_send_page(struct call *call, struct task *next);
 /* Adds an empty array "names" to the result, and gives it. */
 json_object *call_names(struct call *call);
 
-/* As call_progress(), with just "percent". */
+/* As call_progress(), with just "percent", if that has changed. */
 void call_percent(struct call *call, u32 percent);
 
 /* Whether the client has gone or the daemon is stopping: long work may end. */
 bool call_abandoned(struct call *call);
 
+/* Tells @percent, and gives whether the work is still wanted. */
+bool call_proceed(struct call *call, u32 percent);
 /* Runs @task once the call's connection has closed. */
 void call_at_hangup(struct call *call, struct task *task);
 

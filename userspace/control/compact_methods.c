@@ -3,63 +3,44 @@
 #include <stdlib.h>
 
 #include "control/methods.h"
-
-#define POLL_INTERVAL (20 * MSEC)
+#include "control/vigil.h"
 
 struct compact_call {
-	struct call *call;
+	struct vigil vigil;
 	struct served *served;
 	struct kv_stats before;
-	struct timer poll;
-	u32 percent;
 };
 
-static void finish(struct compact_call *compact, int err)
+static void finish(struct vigil *vigil, int err)
 {
-	call_finish(compact->call, err);
-	free(compact);
+	call_finish(vigil->call, err);
+	free(container_of(vigil, struct compact_call, vigil));
 }
 
-static void show_progress(struct compact_call *compact,
-			  const struct kv_stats *now)
+static int look(struct vigil *vigil, u32 *percent)
 {
-	const u64 read = now->bytes_read - compact->before.bytes_read;
-	const u32 percent =
-		MIN(100 * read / (compact->before.table_bytes + MiB), 99);
-
-	if (percent > compact->percent)
-		call_percent(compact->call, compact->percent = percent);
-}
-
-static void poll_end(struct timer *timer)
-{
-	struct compact_call *compact =
-		container_of(timer, struct compact_call, poll);
-	struct call *call = compact->call;
+	const struct compact_call *compact =
+		container_of(vigil, struct compact_call, vigil);
+	struct error *error = &vigil->call->error;
 	struct store_stats stats;
+	u64 read;
 
 	array_stats(compact->served->array, &stats);
-	if (stats.failure) {
-		finish(compact, fail(&call->error, -EIO, "%s", stats.failure));
-	} else if (stats.kv.stopped) {
-		finish(compact,
-		       fail(&call->error, -EIO,
-			    "the metadata can no longer be written; stop urbdd and run 'urbd store check'"));
-	} else if (!stats.kv.compacting) {
-		finish(compact, 0);
-	} else if (call_abandoned(call)) {
-		finish(compact, fail(&call->error, -EINTR,
-				     "the compaction was interrupted"));
-	} else {
-		show_progress(compact, &stats.kv);
-		sched_timer(compact->served->sched, timer, POLL_INTERVAL);
-	}
+	if (stats.failure)
+		return fail(error, -EIO, "%s", stats.failure);
+	if (stats.kv.stopped)
+		return fail(
+			error, -EIO,
+			"the metadata can no longer be written; stop urbdd and run 'urbd store check'");
+	read = stats.kv.bytes_read - compact->before.bytes_read;
+	*percent = MIN(100 * read / (compact->before.table_bytes + MiB), 99);
+	return stats.kv.compacting ? -EINPROGRESS : 0;
 }
 
 /* An error has failed the store, which the figures show. */
 static void started(void *arg, int err)
 {
-	poll_end(&((struct compact_call *)arg)->poll);
+	vigil_start(&((struct compact_call *)arg)->vigil, 0);
 }
 
 static void settled(void *arg, int err)
@@ -76,9 +57,14 @@ static void start(struct call *call, void *context)
 {
 	struct compact_call *compact = xzalloc(sizeof(*compact));
 
-	compact->call = call;
 	compact->served = context;
-	compact->poll.fire = poll_end;
+	compact->vigil = (struct vigil){
+		.call = call,
+		.sched = compact->served->sched,
+		.work = "the compaction",
+		.look = look,
+		.done = finish,
+	};
 	array_settle(compact->served->array, false, settled, compact);
 }
 

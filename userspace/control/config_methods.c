@@ -10,11 +10,6 @@
 #define PAGE_ROWS 250
 #define PAGE_BYTES (256 * KiB)
 
-static const char *param(const struct call *call, const char *name)
-{
-	return json_get_string(call->params, name);
-}
-
 static int find_metadata(struct call *call, struct catalog *catalog,
 			 struct shelf *shelf)
 {
@@ -32,13 +27,13 @@ static void get_metadata(struct call *call, void *context)
 	const struct served *served = context;
 	struct shelf shelf;
 	int err = find_metadata(call, served->catalog, &shelf);
-	const char *value =
-		err ? NULL :
-		      note_find(served->catalog, shelf, param(call, "key"));
+	const char *value = err ? NULL :
+				  note_find(served->catalog, shelf,
+					    call_string(call, "key"));
 
 	if (!err && !value)
 		err = fail(&call->error, -ENOENT, "'%s' is not set",
-			   param(call, "key"));
+			   call_string(call, "key"));
 	json_set_string(call->result, "value", value);
 	call_finish(call, err);
 }
@@ -49,9 +44,9 @@ static void list_metadata(struct call *call, void *context)
 	json_object *pairs = json_object_new_object();
 	struct shelf shelf;
 	const int err = find_metadata(call, served->catalog, &shelf);
-	const struct note *note =
-		err ? NULL :
-		      note_next(served->catalog, shelf, param(call, "after"));
+	const struct note *note = err ? NULL :
+					note_next(served->catalog, shelf,
+						  call_string(call, "after"));
 
 	for (size_t rows = 0, bytes = 0;
 	     note && rows < PAGE_ROWS && bytes < PAGE_BYTES; rows++) {
@@ -68,8 +63,8 @@ static void set_metadata(struct call *call, void *context)
 {
 	const struct served *served = context;
 
-	metadata_set(served->catalog, call_spec(call), param(call, "key"),
-		     param(call, "value"), &call->error, call_done, call);
+	metadata_set(served->catalog, call_spec(call), call_string(call, "key"),
+		     call_string(call, "value"), &call->error, call_done, call);
 }
 
 /* With none of the three, it is all that is set globally. */
@@ -79,12 +74,12 @@ static int find_place(struct call *call, struct catalog *catalog,
 	const struct image_info *info;
 	int err;
 
-	if (param(call, "pool"))
-		return config_of_pool_named(catalog, param(call, "pool"), place,
-					    &call->error);
+	if (call_string(call, "pool"))
+		return config_of_pool_named(catalog, call_string(call, "pool"),
+					    place, &call->error);
 	if (!call_spec(call))
 		return config_of_section(
-			param(call, "section") ?:
+			call_string(call, "section") ?:
 				config_sections[CONFIG_SECTIONS - 1],
 			place, &call->error);
 	err = catalog_find(catalog, call_spec(call), &info, &call->error);
@@ -131,8 +126,9 @@ static void set_option(struct call *call, void *context)
 	if (err)
 		call_finish(call, err);
 	else
-		config_set(served->catalog, place, param(call, "name"),
-			   param(call, "value"), &call->error, call_done, call);
+		config_set(served->catalog, place, call_string(call, "name"),
+			   call_string(call, "value"), &call->error, call_done,
+			   call);
 }
 
 static json_object *describe_flow(const struct flow *flow)
@@ -167,8 +163,8 @@ static void list_traffic(struct call *call, void *context)
 	const struct served *served = context;
 	json_object *rows = json_object_new_array();
 
-	traffic_for_each(served->catalog, param(call, "after"), add_traffic,
-			 rows);
+	traffic_for_each(served->catalog, call_string(call, "after"),
+			 add_traffic, rows);
 	json_set(call->result, "images", rows);
 	json_set_bool(call->result, "more",
 		      json_object_array_length(rows) == PAGE_ROWS);

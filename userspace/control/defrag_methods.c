@@ -7,17 +7,12 @@
 struct defrag_call {
 	struct defragment job;
 	struct call *call;
-	u32 shown;
 };
 
 static bool proceed(struct defragment *job)
 {
-	struct defrag_call *dc = container_of(job, struct defrag_call, job);
-
-	if (job->percent != dc->shown)
-		call_percent(dc->call, job->percent);
-	dc->shown = job->percent;
-	return !call_abandoned(dc->call);
+	return call_proceed(container_of(job, struct defrag_call, job)->call,
+			    job->percent);
 }
 
 static void finished(struct defragment *job, int err)

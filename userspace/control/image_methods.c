@@ -4,13 +4,9 @@
 
 #include "control/describe.h"
 #include "control/methods.h"
+#include "image/features.h"
 #include "image/placement.h"
 #include "image/retire.h"
-
-const char *call_spec(const struct call *call)
-{
-	return json_get_string(call->params, "spec");
-}
 
 bool call_options(struct call *call, const struct served *served,
 		  struct image_options *options)
@@ -80,6 +76,53 @@ static void remove_image(struct call *call, void *context)
 		     call_done, call);
 }
 
+static const char *first_name(u64 features)
+{
+	return feature_name(__builtin_ctzll(features)) ?: "unknown";
+}
+
+static int check_toggle(u64 has, u64 features, bool enable, struct error *error)
+{
+	const u64 fixed = features & (FEATURE_LAYERING | FEATURE_STRIPING |
+				      (enable ? FEATURE_DEEP_FLATTEN : 0));
+	const u64 already = features & (enable ? has : ~has);
+
+	if (fixed)
+		return fail(
+			error, -EINVAL,
+			"the feature '%s' cannot be %s once an image exists",
+			first_name(fixed), enable ? "enabled" : "disabled");
+	if (already)
+		return fail(error, -EINVAL, "the feature '%s' is already %s",
+			    first_name(already),
+			    enable ? "enabled" : "disabled");
+	return 0;
+}
+
+static void set_features(struct call *call, void *context)
+{
+	/* rbd turns these on and off together. */
+	const u64 pair = FEATURE_OBJECT_MAP | FEATURE_FAST_DIFF;
+	const bool enable = json_get_bool(call->params, "enable");
+	u64 features = json_get_u64(call->params, "features");
+	const struct served *served = context;
+	const struct image_info *info;
+	int err = catalog_find(served->catalog, call_spec(call), &info,
+			       &call->error);
+
+	err = err   ?:
+		      check_toggle(info->features, features, enable,
+				   &call->error);
+	if (err) {
+		call_finish(call, err);
+		return;
+	}
+	features |= features & pair ? pair : 0;
+	image_change_features(served->catalog, call_spec(call),
+			      enable ? features : 0, enable ? 0 : features,
+			      &call->error, call_done, call);
+}
+
 static void get(struct call *call, void *context)
 {
 	const struct served *served = context;
@@ -110,6 +153,9 @@ const struct method image_methods[] = {
 	{ "urbd.image.Resize", resize,
 	  PARAMS(SPEC_PARAM, { "size", PARAM_U64, true },
 		 { "allow_shrink", PARAM_BOOL, false }) },
+	{ "urbd.image.SetFeatures", set_features,
+	  PARAMS(SPEC_PARAM, { "features", PARAM_U64, true },
+		 { "enable", PARAM_BOOL, true }) },
 	{ "urbd.pool.Init", init_pool, PARAMS({ "pool", PARAM_STRING, true }) },
 	{ 0 },
 };

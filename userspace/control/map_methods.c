@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "control/points.h"
-#include "image/features.h"
 #include "image/geometry.h"
 #include "image/map.h"
 #include "image/sparsify.h"
@@ -88,21 +87,12 @@ refuse:
 /* A call that shows progress. */
 struct long_call {
 	struct call *call;
-	u32 percent;
 	struct opener opener;
 	union {
 		struct map_audit audit;
 		struct sparsify sparsify;
 	};
 };
-
-static bool show_progress(struct long_call *lc, u32 percent)
-{
-	if (percent != lc->percent)
-		call_percent(lc->call, percent);
-	lc->percent = percent;
-	return !call_abandoned(lc->call);
-}
 
 static void end_long_call(struct long_call *lc, int err)
 {
@@ -114,8 +104,8 @@ static void end_long_call(struct long_call *lc, int err)
 
 static bool audit_wanted(struct map_audit *audit, u32 percent)
 {
-	return show_progress(container_of(audit, struct long_call, audit),
-			     percent);
+	return call_proceed(container_of(audit, struct long_call, audit)->call,
+			    percent);
 }
 
 static void audited(struct map_audit *audit, int err)
@@ -149,8 +139,9 @@ static void check_map(struct call *call, void *context)
 
 static bool sparsify_wanted(struct sparsify *sparsify, u32 percent)
 {
-	return show_progress(container_of(sparsify, struct long_call, sparsify),
-			     percent);
+	return call_proceed(
+		container_of(sparsify, struct long_call, sparsify)->call,
+		percent);
 }
 
 static void sparsified(struct sparsify *sparsify, int err)
@@ -183,53 +174,6 @@ static void start_sparsify(struct call *call, void *context)
 	sparsify_start(&lc->sparsify, served->catalog);
 }
 
-static const char *first_name(u64 features)
-{
-	return feature_name(__builtin_ctzll(features)) ?: "unknown";
-}
-
-static int check_toggle(u64 has, u64 features, bool enable, struct error *error)
-{
-	const u64 fixed = features & (FEATURE_LAYERING | FEATURE_STRIPING |
-				      (enable ? FEATURE_DEEP_FLATTEN : 0));
-	const u64 already = features & (enable ? has : ~has);
-
-	if (fixed)
-		return fail(
-			error, -EINVAL,
-			"the feature '%s' cannot be %s once an image exists",
-			first_name(fixed), enable ? "enabled" : "disabled");
-	if (already)
-		return fail(error, -EINVAL, "the feature '%s' is already %s",
-			    first_name(already),
-			    enable ? "enabled" : "disabled");
-	return 0;
-}
-
-static void set_features(struct call *call, void *context)
-{
-	/* rbd turns these on and off together. */
-	const u64 pair = FEATURE_OBJECT_MAP | FEATURE_FAST_DIFF;
-	const bool enable = json_get_bool(call->params, "enable");
-	u64 features = json_get_u64(call->params, "features");
-	const struct served *served = context;
-	const struct image_info *info;
-	int err = catalog_find(served->catalog, call_spec(call), &info,
-			       &call->error);
-
-	err = err   ?:
-		      check_toggle(info->features, features, enable,
-				   &call->error);
-	if (err) {
-		call_finish(call, err);
-		return;
-	}
-	features |= features & pair ? pair : 0;
-	image_change_features(served->catalog, call_spec(call),
-			      enable ? features : 0, enable ? 0 : features,
-			      &call->error, call_done, call);
-}
-
 const struct method map_methods[] = {
 	{ "urbd.image.ReadMap", read_map,
 	  PARAMS(SPEC_PARAM, { "offset", PARAM_U64, false },
@@ -238,8 +182,5 @@ const struct method map_methods[] = {
 	  PARAMS(SPEC_PARAM, { "mend", PARAM_BOOL, false }) },
 	{ "urbd.image.Sparsify", start_sparsify,
 	  PARAMS(SPEC_PARAM, { "sparse_size", PARAM_U64, true }) },
-	{ "urbd.image.SetFeatures", set_features,
-	  PARAMS(SPEC_PARAM, { "features", PARAM_U64, true },
-		 { "enable", PARAM_BOOL, true }) },
 	{ 0 },
 };

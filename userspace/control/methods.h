@@ -36,6 +36,7 @@ extern const struct method compact_methods[];
 extern const struct method defrag_methods[];
 extern const struct method diff_methods[];
 extern const struct method group_methods[];
+extern const struct method health_methods[];
 extern const struct method image_methods[];
 extern const struct method name_methods[];
 extern const struct method place_methods[];
@@ -58,7 +59,6 @@ extern const struct method store_methods[];
 	{                                  \
 		"pool", PARAM_STRING, true \
 	}
-const char *call_spec(const struct call *call);
 
 #define CREATE_PARAMS                                   \
 	PARAMS(SPEC_PARAM, { "size", PARAM_U64, true }, \

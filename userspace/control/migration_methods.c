@@ -4,11 +4,12 @@
 #include <string.h>
 
 #include "control/methods.h"
+#include "control/vigil.h"
 #include "image/spec.h"
 #include "migration/migration.h"
 #include "migration/task.h"
 
-#define POLL (100 * MSEC)
+#define FIRST_LOOK (100 * MSEC)
 #define LIST_PAGE 100
 
 struct preparing {
@@ -77,9 +78,8 @@ static void prepare(struct call *call, void *context)
 /* The call only watches: the work goes on without it. */
 struct watch {
 	struct migration_run run;
-	struct call *call;
+	struct vigil vigil;
 	struct served *served;
-	struct timer timer;
 	void (*then)(struct call *call, void *context); /* or NULL */
 };
 
@@ -87,28 +87,27 @@ static void end_watch(struct migration_run *run, int err)
 {
 	struct watch *watch = container_of(run, struct watch, run);
 
-	timer_cancel(&watch->timer);
+	vigil_cancel(&watch->vigil);
 	if (err || !watch->then)
-		call_finish(watch->call, err);
+		call_finish(watch->vigil.call, err);
 	else
-		watch->then(watch->call, watch->served);
+		watch->then(watch->vigil.call, watch->served);
 	free(watch);
 }
 
-static void look(struct timer *timer)
+static int look(struct vigil *vigil, u32 *percent)
 {
-	struct watch *watch = container_of(timer, struct watch, timer);
+	*percent = migration_percent(
+		&container_of(vigil, struct watch, vigil)->run);
+	return -EINPROGRESS;
+}
 
-	if (!call_abandoned(watch->call)) {
-		call_percent(watch->call, migration_percent(&watch->run));
-		sched_timer(watch->served->sched, timer, POLL);
-		return;
-	}
+static void leave(struct vigil *vigil, int err)
+{
+	struct watch *watch = container_of(vigil, struct watch, vigil);
+
 	migration_leave(&watch->run);
-	end_watch(
-		&watch->run,
-		fail(&watch->call->error, -EINTR,
-		     "the daemon is stopping; the migration goes on when it next starts"));
+	end_watch(&watch->run, err);
 }
 
 static struct watch *watch_new(struct call *call, struct served *served,
@@ -119,10 +118,16 @@ static struct watch *watch_new(struct call *call, struct served *served,
 	watch->run = (struct migration_run){ .step = step,
 					     .error = &call->error,
 					     .done = end_watch };
-	watch->call = call;
 	watch->served = served;
-	watch->timer.fire = look;
-	sched_timer(served->sched, &watch->timer, POLL);
+	watch->vigil = (struct vigil){
+		.call = call,
+		.sched = served->sched,
+		.work = "the migration",
+		.resumes = true,
+		.look = look,
+		.done = leave,
+	};
+	vigil_start(&watch->vigil, FIRST_LOOK);
 	return watch;
 }
 

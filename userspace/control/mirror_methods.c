@@ -6,14 +6,12 @@
 #include <time.h>
 
 #include "control/methods.h"
+#include "control/vigil.h"
 #include "image/replica.h"
 #include "image/spec.h"
 #include "mirror/peer.h"
 #include "mirror/role.h"
 #include "mirror/status.h"
-
-#define FIRST_POLL MSEC
-#define LAST_POLL (50 * MSEC)
 
 /* A call about one image. It may outlast the call as a lock on that. */
 struct matter {
@@ -27,19 +25,13 @@ struct matter {
 	char site[SITE_ID_BYTES];
 
 	struct mirror_watch watch;
-	struct timer timer;
-	u64 delay;
+	struct vigil vigil;
 };
 
 /*
  * One visit at a time between two sites, or each would undo the other's holds.
  */
 static struct list visits = { &visits, &visits };
-
-static const char *param(const struct call *call, const char *name)
-{
-	return json_get_string(call->params, name);
-}
 
 /* Gives NULL after it has refused the call. */
 static struct matter *begin(struct call *call, struct served *served)
@@ -112,22 +104,23 @@ static void changed(void *arg, int err)
 	if (!err)
 		tell_state(matter);
 	/* A stage is followed under its own name, once it has one. */
-	if (!err && !param(matter->call, "global_id"))
+	if (!err && !call_string(matter->call, "global_id"))
 		mirrors_follow(matter->served->mirrors, matter->spec);
 	end(matter, err);
 }
 
 static int read_hold(struct call *call, struct mirror_request *request)
 {
-	const char *peer = param(call, "peer"), *id = param(call, "global_id");
+	const char *peer = call_string(call, "peer"),
+		   *id = call_string(call, "global_id");
 
-	if (label_check(param(call, "site_name"), "site", &call->error))
+	if (label_check(call_string(call, "site_name"), "site", &call->error))
 		return -EINVAL;
-	name_copy(request->site_name, param(call, "site_name"));
+	name_copy(request->site_name, call_string(call, "site_name"));
 	request->resynced = json_get_bool(call->params, "resynced");
-	if (take_site_id(request->site, param(call, "site")) &&
-	    take_mirror_name(request->base, param(call, "base")) &&
-	    take_mirror_name(request->target, param(call, "target")) &&
+	if (take_site_id(request->site, call_string(call, "site")) &&
+	    take_mirror_name(request->base, call_string(call, "base")) &&
+	    take_mirror_name(request->target, call_string(call, "target")) &&
 	    (!peer || take_mirror_id(request->peer, peer)) &&
 	    (!id || take_mirror_id(request->id, id)))
 		return 0;
@@ -207,7 +200,7 @@ static int check_visit(struct matter *matter)
 	struct call *call = matter->call;
 	const struct matter *other;
 
-	if (!take_site_id(matter->site, param(call, "site")))
+	if (!take_site_id(matter->site, call_string(call, "site")))
 		return fail(&call->error, -EINVAL, "the site is malformed");
 	if (!strcmp(matter->site, matter->own_site))
 		return fail(
@@ -251,26 +244,19 @@ static int refuse_unmirrored(const struct matter *matter)
 			    &matter->call->error);
 }
 
-static void look(struct timer *timer)
+static int look(struct vigil *vigil, u32 *percent)
 {
-	struct matter *matter = container_of(timer, struct matter, timer);
-	struct call *call = matter->call;
-	u32 percent = 0;
-	int err = mirror_watch_state(&matter->watch, &percent, &call->error);
+	return mirror_watch_state(
+		&container_of(vigil, struct matter, vigil)->watch, percent,
+		&vigil->call->error);
+}
 
-	if (err && call_abandoned(call))
-		err = fail(
-			&call->error, -EINTR,
-			"the daemon is stopping; mirroring goes on when it next starts");
-	if (err != -EINPROGRESS) {
-		mirror_watch_end(&matter->watch);
-		end(matter, err);
-		return;
-	}
-	call_percent(call, percent);
-	matter->delay =
-		CLAMP(matter->delay + matter->delay / 8, FIRST_POLL, LAST_POLL);
-	sched_timer(matter->served->sched, timer, matter->delay);
+static void synced(struct vigil *vigil, int err)
+{
+	struct matter *matter = container_of(vigil, struct matter, vigil);
+
+	mirror_watch_end(&matter->watch);
+	end(matter, err);
 }
 
 static void sync_now(struct call *call, void *served)
@@ -287,8 +273,15 @@ static void sync_now(struct call *call, void *served)
 	mirror_watch_begin(matter->served->mirrors, matter->spec,
 			   json_get_bool(call->params, "joins"),
 			   &matter->watch);
-	matter->timer.fire = look;
-	look(&matter->timer);
+	matter->vigil = (struct vigil){
+		.call = call,
+		.sched = matter->served->sched,
+		.work = "mirroring",
+		.resumes = true,
+		.look = look,
+		.done = synced,
+	};
+	vigil_start(&matter->vigil, 0);
 }
 
 static void status(struct call *call, void *served)

@@ -14,11 +14,6 @@
 /* A page is built on the I/O thread, so it must be short. */
 #define PAGE_ROWS 100
 
-static const char *param(const struct call *call, const char *name)
-{
-	return json_get_string(call->params, name);
-}
-
 /* A change of a peer, which every mirrored image may have to follow. */
 struct peering {
 	struct call *call;
@@ -56,21 +51,23 @@ static int check_namespace(const struct catalog *catalog, const char *name,
 
 static void enable(struct call *call, void *served)
 {
-	if (strchr(param(call, "pool"), '/') && !param(call, "site_name"))
-		call_finish(call,
-			    check_namespace(served_catalog(served),
-					    param(call, "pool"), &call->error));
+	if (strchr(call_string(call, "pool"), '/') &&
+	    !call_string(call, "site_name"))
+		call_finish(call, check_namespace(served_catalog(served),
+						  call_string(call, "pool"),
+						  &call->error));
 	else
 		pool_enable_mirroring(served_catalog(served),
-				      param(call, "pool"),
-				      param(call, "site_name"), &call->error,
-				      call_done, call);
+				      call_string(call, "pool"),
+				      call_string(call, "site_name"),
+				      &call->error, call_done, call);
 }
 
 static void disable(struct call *call, void *served)
 {
-	pool_disable_mirroring(served_catalog(served), param(call, "pool"),
-			       &call->error, call_done, call);
+	pool_disable_mirroring(served_catalog(served),
+			       call_string(call, "pool"), &call->error,
+			       call_done, call);
 }
 
 static void describe_pool(struct call *call, const struct catalog *catalog,
@@ -92,9 +89,9 @@ static void describe_pool(struct call *call, const struct catalog *catalog,
 static void info(struct call *call, void *served)
 {
 	u64 pool;
-	const int err =
-		find_mirror_pool(served_catalog(served), param(call, "pool"),
-				 &pool, &call->error);
+	const int err = find_mirror_pool(served_catalog(served),
+					 call_string(call, "pool"), &pool,
+					 &call->error);
 
 	if (!err)
 		describe_pool(call, served_catalog(served), pool);
@@ -103,21 +100,21 @@ static void info(struct call *call, void *served)
 
 static void set_peer(struct call *call, void *served)
 {
-	const char *name = param(call, "peer");
+	const char *name = call_string(call, "peer");
 	char uuid[UUID_STR_LEN];
 
 	mirror_new_id(uuid);
 	json_set_string(call->result, "uuid", name ? NULL : uuid);
-	peer_change(served_catalog(served), param(call, "pool"), name ?: uuid,
-		    !name, call->params, &call->error, changed,
+	peer_change(served_catalog(served), call_string(call, "pool"),
+		    name ?: uuid, !name, call->params, &call->error, changed,
 		    expect(call, served));
 }
 
 static void remove_peer(struct call *call, void *served)
 {
-	peer_change(served_catalog(served), param(call, "pool"),
-		    param(call, "peer"), false, NULL, &call->error, changed,
-		    expect(call, served));
+	peer_change(served_catalog(served), call_string(call, "pool"),
+		    call_string(call, "peer"), false, NULL, &call->error,
+		    changed, expect(call, served));
 }
 
 static int by_spec(const void *one, const void *other)
@@ -132,11 +129,12 @@ static void list(struct call *call, void *context)
 	const struct served *served = context;
 	json_object *rows = json_object_new_array();
 	struct mirrored **found = NULL, *image = NULL;
-	size_t count = 0, room = 0;
+	size_t count = 0, room = 0, i;
 
 	while ((image = mirrors_next(served->mirrors, image))) {
-		if (!has_prefix(image->spec, param(call, "prefix") ?: "") ||
-		    strcmp(image->spec, param(call, "after") ?: "") <= 0)
+		if (!has_prefix(image->spec,
+				call_string(call, "prefix") ?: "") ||
+		    strcmp(image->spec, call_string(call, "after") ?: "") <= 0)
 			continue;
 		if (count == room) {
 			room = 2 * room + PAGE_ROWS;
@@ -147,7 +145,8 @@ static void list(struct call *call, void *context)
 	}
 	if (count)
 		qsort((void *)found, count, sizeof(void *), by_spec);
-	for (size_t i = 0; i < MIN(count, PAGE_ROWS); i++) {
+	/* The next page goes on from the last row, so this must have one. */
+	for (i = 0; i < count && !json_item(rows, PAGE_ROWS - 1); i++) {
 		const struct image_info *head;
 
 		if (!catalog_find(served->catalog, found[i]->spec, &head,
@@ -157,7 +156,7 @@ static void list(struct call *call, void *context)
 	}
 	free((void *)found);
 	json_set(call->result, "images", rows);
-	json_set_bool(call->result, "more", count > PAGE_ROWS);
+	json_set_bool(call->result, "more", i < count);
 	call_finish(call, 0);
 }
 

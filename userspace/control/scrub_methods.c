@@ -5,7 +5,6 @@
 #include "control/methods.h"
 #include "image/scrub.h"
 
-#define PROGRESS_INTERVAL (200 * MSEC)
 /* Further ranges are counted but not listed. */
 #define MAX_LISTED 10000
 
@@ -18,7 +17,6 @@ struct scrub_call {
 	json_object *last; /* the latest of them */
 	u64 bad_bytes;
 	u64 unlisted;
-	u64 next_progress;
 };
 
 static bool extend(json_object *range, const struct scrub_fault *fault)
@@ -70,14 +68,8 @@ static void found(struct scrub *scrub, const struct scrub_fault *fault)
 
 static bool proceed(struct scrub *scrub)
 {
-	struct scrub_call *sc = container_of(scrub, struct scrub_call, scrub);
-	const u64 now = sched_now(sc->served->sched);
-
-	if (now < sc->next_progress)
-		return true;
-	sc->next_progress = now + PROGRESS_INTERVAL;
-	call_percent(sc->call, scrub->percent);
-	return !call_abandoned(sc->call);
+	return call_proceed(container_of(scrub, struct scrub_call, scrub)->call,
+			    scrub->percent);
 }
 
 static void finished(struct scrub *scrub, int err)

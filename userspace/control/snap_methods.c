@@ -6,11 +6,9 @@
 #include "control/describe.h"
 #include "control/methods.h"
 #include "control/pager.h"
+#include "control/vigil.h"
 #include "image/snapshot.h"
 #include "image/spec.h"
-
-#define FLATTEN_FIRST_POLL MSEC
-#define FLATTEN_POLL (100 * MSEC)
 
 static void create(struct call *call, void *context)
 {
@@ -122,83 +120,79 @@ static void children(struct call *call, void *context)
 	call_finish(call, err);
 }
 
-/* The call only watches: the work goes on without it. */
-struct watch {
-	struct call *call;
-	struct served *served;
-	struct timer timer;
-	u64 delay;
+struct flattening {
+	struct vigil vigil;
+	struct catalog *catalog;
 	char *spec; /* by its id, as it may be renamed */
 };
 
-static int flatten_state(struct watch *watch, u32 *percent)
+static int look_at_flatten(struct vigil *vigil, u32 *percent)
 {
-	struct call *call = watch->call;
+	const struct flattening *flattening =
+		container_of(vigil, struct flattening, vigil);
+	struct error *error = &vigil->call->error;
 	const struct image_info *info;
-	int err = catalog_find(watch->served->catalog, watch->spec, &info,
-			       &call->error);
+	int err = catalog_find(flattening->catalog, flattening->spec, &info,
+			       error);
 
 	if (err)
 		return err;
 	err = image_flatten_state(info, percent);
-	if (err == -EINPROGRESS && call_abandoned(call))
-		return fail(
-			&call->error, -EINTR,
-			"the daemon is stopping; the flatten goes on when it next starts");
+	if (!err || err == -EINPROGRESS)
+		return err;
 	if (err == -ENOSPC)
 		return fail(
-			&call->error, err,
+			error, err,
 			"the store has no room for the parent's data or for metadata, so the clone stays as it was: see 'urbd df'");
 	return fail(
-		&call->error, err,
+		error, err,
 		"cannot flatten, so the clone stays as it was: %s; see 'urbd health'",
 		strerror(-err));
 }
 
-static void look(struct timer *timer)
+static void end_flatten(struct vigil *vigil, int err)
 {
-	struct watch *watch = container_of(timer, struct watch, timer);
-	u32 percent = 0;
-	const int err = flatten_state(watch, &percent);
+	struct flattening *flattening =
+		container_of(vigil, struct flattening, vigil);
 
-	if (err != -EINPROGRESS) {
-		call_finish(watch->call, err);
-		free(watch->spec);
-		free(watch);
-		return;
-	}
-	call_percent(watch->call, percent);
-	watch->delay = MIN(watch->delay + watch->delay / 4, FLATTEN_POLL);
-	sched_timer(watch->served->sched, timer, watch->delay);
+	call_finish(vigil->call, err);
+	free(flattening->spec);
+	free(flattening);
 }
 
 static void flatten_begun(void *arg, int err)
 {
-	struct watch *watch = arg;
+	struct flattening *flattening = arg;
+	struct call *call = flattening->vigil.call;
 	const struct image_info *info;
 
 	err = err   ?:
-		      catalog_find(watch->served->catalog,
-				   call_spec(watch->call), &info,
-				   &watch->call->error);
-	if (!err) {
-		watch->spec = info_id_spec(info);
-		look(&watch->timer);
+		      catalog_find(flattening->catalog, call_spec(call), &info,
+				   &call->error);
+	if (err) {
+		end_flatten(&flattening->vigil, err);
 		return;
 	}
-	call_finish(watch->call, err);
-	free(watch);
+	flattening->spec = info_id_spec(info);
+	vigil_start(&flattening->vigil, 0);
 }
 
 static void flatten(struct call *call, void *context)
 {
-	struct watch *watch = xzalloc(sizeof(*watch));
+	struct flattening *flattening = xzalloc(sizeof(*flattening));
+	const struct served *served = context;
 
-	*watch = (struct watch){
-		call, context, { .fire = look }, FLATTEN_FIRST_POLL, NULL
+	flattening->catalog = served->catalog;
+	flattening->vigil = (struct vigil){
+		.call = call,
+		.sched = served->sched,
+		.work = "the flatten",
+		.resumes = true,
+		.look = look_at_flatten,
+		.done = end_flatten,
 	};
-	image_flatten(served_catalog(context), call_spec(call), &call->error,
-		      flatten_begun, watch);
+	image_flatten(served->catalog, call_spec(call), &call->error,
+		      flatten_begun, flattening);
 }
 
 const struct method snap_methods[] = {

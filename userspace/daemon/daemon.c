@@ -41,7 +41,7 @@ static const struct method *const own_methods[] = {
 	scrub_methods,	   snap_methods,	stage_methods,
 	migration_methods, store_methods,	cache_methods,
 	mirror_methods,	   mirror_pool_methods, schedule_methods,
-	defrag_methods,
+	defrag_methods,	   health_methods,
 };
 
 struct daemon {
