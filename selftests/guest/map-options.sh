@@ -10,6 +10,20 @@ queue() {
 	echo "$(<"/sys/block/${1##*/}/queue/$2")"
 }
 
+test_noudev_does_not_wait_for_udev() {
+	serve
+	mkdir -p bin /run/udev
+	touch /run/udev/control
+	defer rm -r /run/udev
+	# shellcheck disable=SC2016 # the script expands it
+	printf '#!/bin/sh\necho "$1" >>asked\n' >bin/udevadm
+	chmod +x bin/udevadm
+	PATH=$PWD/bin:$PATH urbd map null:1M -o noudev
+	[ ! -e asked ]
+	PATH=$PWD/bin:$PATH urbd map null:1M
+	assert_eq "$(<asked)" settle
+}
+
 test_each_option_of_krbd_has_its_effect() {
 	local dev
 	serve disk

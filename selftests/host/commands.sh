@@ -22,6 +22,7 @@ test_help_covers_every_command() {
 }
 
 test_a_garbled_command_line_exits_with_1() {
+	exits 1 'no command was given' urbd --pool rbd
 	exits 1 "unknown command 'bogus'" urbd bogus
 	exits 1 "'store' is not a whole command" urbd store
 	exits 1 "unrecognised option '--bogus'" urbd create a --bogus

@@ -60,6 +60,12 @@ test_a_removal_is_retried_and_follows_its_image_not_its_name() {
 	assert_eq "$(urbd ls)" disk
 }
 
+test_json_is_the_default_and_can_be_indented() {
+	serve_clone 4
+	assert_eq "$(urbd task list)" '[]'
+	assert_match "$(urbd task add flatten vm --pretty-format)" $'\n    "sequence": 1,\n'
+}
+
 test_a_cancelled_removal_never_happens() {
 	serve
 	urbd create disk --size 8

@@ -49,6 +49,8 @@ test_an_image_stays_until_it_expires() {
 	urbd create week -s 1
 	urbd create later -s 1
 	exits 22 'is no date' urbd trash mv now --expires-at soon
+	exits 22 'is no date' urbd trash mv now --expires-at ''
+	exits 22 'is no date' urbd trash mv now --expires-at $' \r'
 	exits 22 'before the year 10000' urbd trash mv now --expires-at '9000 years'
 	urbd trash mv now
 	urbd trash mv week --expires-at '1 week'

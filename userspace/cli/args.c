@@ -38,6 +38,15 @@ int args_size(const struct args *args, const char *name, u64 unit, u64 *out,
 	return 0;
 }
 
+int args_store_size(const struct args *args, u64 *size, struct error *error)
+{
+	const int err = args_size(args, "size", MiB, size, error);
+
+	if (!err && !*size && args_value(args, "size"))
+		return fail(error, -EINVAL, "a store's size cannot be 0");
+	return err;
+}
+
 int args_spec(const struct args *args, char **out, struct error *error)
 {
 	const char *name = args_value(args, "image") ?: args->operands[0];

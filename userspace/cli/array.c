@@ -231,7 +231,6 @@ static int add(const struct args *args, struct error *error)
 
 static int remove_store(const struct args *args, struct error *error)
 {
-	struct progress progress = new_progress(args, "Removing store");
 	const bool force = args_value(args, "force");
 	json_object *params;
 	int err = need_operand(args, "store", error);
@@ -244,10 +243,9 @@ static int remove_store(const struct args *args, struct error *error)
 	if (force)
 		err = client_call("urbd.store.GiveUp", params, NULL, error);
 	else
-		err = progress_end(&progress,
-				   client_stream("urbd.store.Remove", params,
-						 progress_update, &progress,
-						 NULL, error));
+		err = call_with_progress(args, "Removing store",
+					 "urbd.store.Remove", params, NULL,
+					 error);
 	for (u32 i = 0; !err && i < args->nr_operands; i++)
 		advise("Now take", args->operands[i], "out of");
 	return err;
@@ -264,6 +262,12 @@ static int grow(const struct args *args, struct error *error)
 		return err;
 	json_set_u64(params, "size", size);
 	return client_call("urbd.store.Grow", params, NULL, error);
+}
+
+static int compact(const struct args *args, struct error *error)
+{
+	return call_with_progress(args, "Compacting metadata",
+				  "urbd.store.Compact", NULL, NULL, error);
 }
 
 static int set_pool_stores(const struct args *args, struct error *error)
@@ -304,6 +308,13 @@ const struct command array_commands[] = {
 		.summary = "Have the daemon serve a new, empty store too",
 		.example = "urbd store add /dev/nvme1n1",
 		.run = add,
+	},
+	{
+		.name = "store compact",
+		.summary = "Rewrite the served metadata without what is dead",
+		.example = "urbd store compact",
+		.flags = FLAGS(PROGRESS_FLAG),
+		.run = compact,
 	},
 	{
 		.name = "store grow",

@@ -80,7 +80,6 @@ static int enable(const struct args *args, struct error *error)
 static int drain(const struct args *args, const char *method, bool force,
 		 struct error *error)
 {
-	struct progress progress = new_progress(args, "Flushing the cache");
 	json_object *params;
 	const int err = spec_params(args, &params, error);
 
@@ -88,9 +87,8 @@ static int drain(const struct args *args, const char *method, bool force,
 		return err;
 	if (force)
 		json_set_bool(params, "force", true);
-	return progress_end(&progress,
-			    client_stream(method, params, progress_update,
-					  &progress, NULL, error));
+	return call_with_progress(args, "Flushing the cache", method, params,
+				  NULL, error);
 }
 
 static int disable(const struct args *args, struct error *error)

@@ -7,10 +7,10 @@
 #include "cli/defaults.h"
 #include "cli/image.h"
 #include "cli/names.h"
+#include "cli/operands.h"
 #include "cli/output.h"
 #include "cli/shape.h"
 #include "cli/snap_id.h"
-#include "cli/transfer.h"
 #include "control/client.h"
 
 static int clone_as(const struct args *args, const char *parent,
@@ -56,14 +56,12 @@ static int clone_snap(const struct args *args, struct error *error)
 
 static int flatten(const struct args *args, struct error *error)
 {
-	struct progress progress = new_progress(args, "Image flatten");
 	json_object *params;
-	int err = spec_params(args, &params, error);
 
-	err = err   ?:
-		      client_stream("urbd.image.Flatten", params,
-				    progress_update, &progress, NULL, error);
-	return progress_end(&progress, err);
+	return spec_params(args, &params, error) ?:
+		       call_with_progress(args, "Image flatten",
+					  "urbd.image.Flatten", params, NULL,
+					  error);
 }
 
 /* Takes over @params. */

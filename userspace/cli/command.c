@@ -230,7 +230,7 @@ static bool recognise(const struct command *command, int argc, char **argv,
 
 static int check_format(const struct args *args, struct error *error)
 {
-	const char *format = args_value(args, "format") ?: "plain";
+	const char *format = args_format(args);
 
 	if (wants_json(args))
 		return 0;

@@ -67,6 +67,7 @@ struct command {
 	const char *summary;
 	const char *example; /* a whole command line */
 	const struct flag *flags;
+	const char *format; /* without --format; NULL for plain */
 	bool takes_ceph_flags; /* even if no spec says ceph: */
 	/*
 	 * Gives 0, or a negative errno whose number is the exit code. The text
@@ -78,6 +79,7 @@ struct command {
 extern const struct command create_commands[];
 extern const struct command info_commands[];
 extern const struct command image_commands[];
+extern const struct command upkeep_commands[];
 extern const struct command pool_commands[];
 extern const struct command trash_commands[];
 extern const struct command group_commands[];
@@ -91,6 +93,7 @@ extern const struct command feature_commands[];
 extern const struct command transfer_commands[];
 extern const struct command device_commands[];
 extern const struct command bench_commands[];
+extern const struct command health_commands[];
 extern const struct command store_commands[];
 extern const struct command array_commands[];
 extern const struct command migration_commands[];

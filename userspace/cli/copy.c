@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdlib.h>
 
+#include "cli/draft.h"
 #include "cli/image.h"
 #include "cli/metadata.h"
+#include "cli/operands.h"
 #include "cli/origin.h"
-#include "cli/draft.h"
 #include "cli/output.h"
 #include "cli/transfer.h"
 

@@ -57,7 +57,7 @@ int args_date(const struct args *args, const char *name, u64 *out,
 	if (!text)
 		return 0;
 	/* date(1) would take a blank text for the last midnight. */
-	err = text[strspn(text, " \t\n")] ?
+	err = text[strspn(text, " \t\n\v\f\r")] ?
 		      ask_date(text, answer, sizeof(answer)) :
 		      0;
 	if (err)

@@ -3,10 +3,11 @@
 #include <stdlib.h>
 
 #include "cli/metadata.h"
+#include "cli/operands.h"
 #include "cli/origin.h"
 #include "cli/outfile.h"
-#include "cli/shape.h"
 #include "cli/output.h"
+#include "cli/shape.h"
 #include "cli/transfer.h"
 #include "stream/writer.h"
 

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "cli/names.h"
+#include "cli/operands.h"
 #include "cli/output.h"
 #include "cli/quiesce.h"
-#include "cli/transfer.h"
 #include "control/client.h"
 #include "image/spec.h"
 

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/progress.h"
-#include "base/text.h"
 #include "cli/defaults.h"
 #include "cli/image.h"
+#include "cli/operands.h"
 #include "cli/output.h"
 #include "control/client.h"
+#include "image/spec.h"
 
 int args_image_size(const struct args *args, u64 *size, struct error *error)
 {
@@ -99,111 +97,50 @@ static int remove_image(const struct args *args, struct error *error)
 	return progress_end(&progress, err);
 }
 
-static bool has_kind(json_object *fault, const char *kind)
+/* As in rbd, the new name is in the old one's place by default. */
+static int take_new_spec(struct operands *operands, const char *old,
+			 json_object *params)
 {
-	return !strcmp(json_get_string(fault, "kind"), kind);
+	const struct args *args = operands->args;
+	struct error *error = operands->error;
+	struct spec from, to;
+	const struct spec_defaults place = {
+		.pool = args_value(args, "dest-pool") ?: from.pool,
+		.namespace =
+			args_value(args, "dest-namespace") ?: from.namespace,
+	};
+	const char *text;
+	char *whole;
+	int err = take_path(operands, "dest", "destination image name", &text);
+
+	err = err ?: spec_parse(old, NULL, &from, error);
+	err = err ?: spec_parse(text, &place, &to, error);
+	if (err)
+		return err;
+	if (!same_place(&from, &to))
+		return fail(
+			error, -EINVAL,
+			"rename keeps an image in its pool and namespace: to move it, see 'urbd help migration prepare'");
+	whole = spec_text(&to);
+	json_set_string(params, "dest", whole);
+	free(whole);
+	return 0;
 }
 
-static void print_fault(json_object *fault)
+static int rename_image(const struct args *args, struct error *error)
 {
-	const u64 offset = json_get_u64(fault, "offset");
-	char *store = escape_text(json_get_string(fault, "store") ?: "");
+	struct operands operands = { args, error, 0 };
+	char *spec = NULL;
+	int err = take_image(&operands, &spec);
+	json_object *params = params_about(spec);
 
-	printf("%s: ", json_get_string(fault, "image"));
-	if (has_kind(fault, "missing_store"))
-		printf("not checked, since the store %s is missing\n", store);
-	else if (has_kind(fault, "lost_store"))
-		puts("not checked, since it has objects on a store that was given up");
-	else if (has_kind(fault, "index"))
-		printf("offset %llu: the index is unreadable, so the rest was not checked\n",
-		       offset);
-	else
-		printf("offset %llu: %llu bytes are damaged\n", offset,
-		       json_get_u64(fault, "length"));
-	free(store);
-}
-
-/* What to do about the first fault. */
-static const char *scrub_advice(json_object *fault)
-{
-	if (has_kind(fault, "missing_store"))
-		return "a store is missing: bring it back and restart urbdd, or give it up with 'urbd store rm --force'";
-	if (has_kind(fault, "lost_store"))
-		return "objects are lost: copy what is left of those images, and remove them";
-	return "found damage: rewrite or discard the damaged ranges; for a damaged index, run 'urbd store check'";
-}
-
-static void print_scrub(json_object *result)
-{
-	const u64 images = json_get_u64(result, "images");
-	json_object *fault;
-
-	json_for_each(fault, json_get(result, "errors"))
-		print_fault(fault);
-	if (json_get_u64(result, "unlisted_errors"))
-		printf("and %llu more\n",
-		       json_get_u64(result, "unlisted_errors"));
-	printf("checked %s in %llu image%s: %s damaged\n",
-	       size_text(json_get_u64(result, "checked_bytes")).text, images,
-	       images == 1 ? "" : "s",
-	       size_text(json_get_u64(result, "bad_bytes")).text);
-}
-
-/* Calls @method for the image that is named, or else for all. */
-static int call_for_any(const struct args *args, const char *method,
-			const char *activity, json_object **result,
-			struct error *error)
-{
-	struct progress progress = new_progress(args, activity);
-	json_object *params = NULL;
-	int err = 0;
-
-	if (args->nr_operands || args_value(args, "image") ||
-	    args_value(args, "pool") || args_value(args, "namespace"))
-		err = spec_params(args, &params, error);
+	err = err ?: take_new_spec(&operands, spec, params);
+	err = err ?: take_no_more(&operands);
 	err = err   ?:
-		      client_stream(method, params, progress_update, &progress,
-				    result, error);
-	return progress_end(&progress, err);
-}
-
-static int scrub(const struct args *args, struct error *error)
-{
-	json_object *result = NULL, *fault;
-	int err = call_for_any(args, "urbd.image.Scrub", "Scrubbing", &result,
-			       error);
-
-	if (err)
-		return err;
-	if (!print_json(args, result))
-		print_scrub(result);
-	fault = json_item(json_get(result, "errors"), 0);
-	if (fault)
-		err = fail(error, -EIO, "%s", scrub_advice(fault));
-	json_object_put(result);
-	return err;
-}
-
-static int defrag(const struct args *args, struct error *error)
-{
-	json_object *result = NULL;
-	int err = call_for_any(args, "urbd.image.Defrag", "Defragmenting",
-			       &result, error);
-
-	if (err)
-		return err;
-	if (!print_json(args, result))
-		printf("moved %s; %s in %llu pieces, from %llu\n",
-		       size_text(json_get_u64(result, "moved_bytes")).text,
-		       size_text(json_get_u64(result, "data_bytes")).text,
-		       json_get_u64(result, "pieces_after"),
-		       json_get_u64(result, "pieces_before"));
-	if (json_get_u64(result, "bad_bytes"))
-		err = fail(
-			error, -EIO,
-			"%s is damaged, and stays where it is; 'urbd scrub' names the images",
-			size_text(json_get_u64(result, "bad_bytes")).text);
-	json_object_put(result);
+		      client_call("urbd.image.Rename", json_object_get(params),
+				  NULL, error);
+	json_object_put(params);
+	free(spec);
 	return err;
 }
 
@@ -221,6 +158,16 @@ const struct command image_commands[] = {
 		.run = resize,
 	},
 	{
+		.name = "rename",
+		.aliases = { "mv" },
+		.operands = "SPEC DEST",
+		.max_operands = 2,
+		.summary = "Rename an image, even while it is in use",
+		.example = "urbd rename disk old-disk",
+		.flags = FLAGS(IMAGE_FLAGS, DEST_FLAGS),
+		.run = rename_image,
+	},
+	{
 		.name = "remove",
 		.aliases = { "rm" },
 		.operands = "SPEC",
@@ -229,27 +176,6 @@ const struct command image_commands[] = {
 		.example = "urbd rm disk",
 		.flags = FLAGS(IMAGE_FLAGS, PROGRESS_FLAG),
 		.run = remove_image,
-	},
-	{
-		.name = "scrub",
-		.operands = "[SPEC]",
-		.max_operands = 1,
-		.summary = "Verify the checksums of one image, or of all",
-		.example = "urbd scrub",
-		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG, FORMAT_FLAGS,
-			       PROGRESS_FLAG),
-		.run = scrub,
-	},
-	{
-		.name = "defrag",
-		.operands = "[SPEC]",
-		.max_operands = 1,
-		.summary =
-			"Put the blocks of one image, or of all, in order on the disk",
-		.example = "urbd defrag disk",
-		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG, FORMAT_FLAGS,
-			       PROGRESS_FLAG),
-		.run = defrag,
 	},
 	{ 0 },
 };

@@ -3,11 +3,12 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/draft.h"
 #include "cli/drift.h"
 #include "cli/image.h"
 #include "cli/infile.h"
-#include "cli/draft.h"
 #include "cli/metadata.h"
+#include "cli/operands.h"
 #include "cli/output.h"
 #include "cli/transfer.h"
 #include "image/features.h"

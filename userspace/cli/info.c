@@ -83,9 +83,7 @@ static json_object *feature_names(u64 features)
 
 	for (u32 bit = 0; feature_name(bit); bit++) {
 		if (features >> bit & 1)
-			json_object_array_add(
-				names,
-				json_object_new_string(feature_name(bit)));
+			json_append_string(names, feature_name(bit));
 	}
 	return names;
 }
@@ -146,17 +144,13 @@ static json_object *make_info(json_object *image)
 	json_set_u64(info, "format", 2);
 	json_set(info, "features", feature_names(features));
 	if (json_get(image, "data_pool"))
-		json_object_array_add(json_get(info, "features"),
-				      json_object_new_string("data-pool"));
+		json_append_string(json_get(info, "features"), "data-pool");
 	if (json_item(json_get(image, "op_features"), 0))
-		json_object_array_add(json_get(info, "features"),
-				      json_object_new_string("operations"));
+		json_append_string(json_get(info, "features"), "operations");
 	if (features & FEATURE_DIRTY_CACHE)
-		json_object_array_add(json_get(info, "features"),
-				      json_object_new_string("dirty-cache"));
+		json_append_string(json_get(info, "features"), "dirty-cache");
 	if (json_get(image, "migration"))
-		json_object_array_add(json_get(info, "features"),
-				      json_object_new_string("migrating"));
+		json_append_string(json_get(info, "features"), "migrating");
 	copy_field(info, image, "op_features");
 	json_set(info, "flags", json_object_new_array());
 	copy_field(info, image, "group");
@@ -247,10 +241,8 @@ static void print_info(json_object *info)
 	       json_get_u64(info, "objects"));
 	printf("\torder %llu (%s objects)\n", json_get_u64(info, "order"),
 	       size_text(json_get_u64(info, "object_size")).text);
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-		if (json_get(info, fields[i]))
-			print_field(info, fields[i]);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		print_field(info, fields[i]);
 	print_family(info);
 	print_mirroring(json_get(info, "mirroring"));
 	if (json_get(info, "stripe_unit"))

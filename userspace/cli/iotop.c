@@ -71,11 +71,6 @@ static void draw(const struct screen *screen)
 	fflush(stdout);
 }
 
-static bool starts_with(const char *keys, const char *key)
-{
-	return !strncmp(keys, key, strlen(key));
-}
-
 static void take_keys(struct screen *screen)
 {
 	char keys[64] = "";
@@ -83,9 +78,9 @@ static void take_keys(struct screen *screen)
 	screen->quit = read(STDIN_FILENO, keys, sizeof(keys) - 1) <= 0;
 	for (const char *key = keys; *key; key++) {
 		screen->quit |= *key == 'q' || *key == 'Q';
-		if (*key == '<' || starts_with(key, LEFT_KEY))
+		if (*key == '<' || has_prefix(key, LEFT_KEY))
 			screen->order -= screen->order > 0;
-		if (*key == '>' || starts_with(key, RIGHT_KEY))
+		if (*key == '>' || has_prefix(key, RIGHT_KEY))
 			screen->order += screen->order < METRICS - 1;
 	}
 }

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/operands.h"
 #include "cli/output.h"
-#include "cli/transfer.h"
 #include "control/client.h"
 
 #define LOCKER_PREFIX "client."

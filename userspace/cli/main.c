@@ -18,6 +18,7 @@ static const struct command *const tables[] = {
 	create_commands,
 	info_commands,
 	image_commands,
+	upkeep_commands,
 	pool_commands,
 	purge_schedule_commands, /* or `trash purge` would take them */
 	trash_commands,
@@ -33,6 +34,7 @@ static const struct command *const tables[] = {
 	device_commands,
 	map_file_commands,
 	bench_commands,
+	health_commands,
 	store_commands,
 	array_commands,
 	migration_commands,

@@ -140,8 +140,6 @@ static int map_dump(const struct args *args, struct error *error)
 
 static int audit(const struct args *args, bool mend, struct error *error)
 {
-	struct progress progress = new_progress(
-		args, mend ? "Object Map Rebuild" : "Object Map Check");
 	json_object *params, *result = NULL;
 	int err = spec_params(args, &params, error);
 	u64 faults;
@@ -149,9 +147,9 @@ static int audit(const struct args *args, bool mend, struct error *error)
 	if (err)
 		return err;
 	json_set_bool(params, "mend", mend);
-	err = client_stream("urbd.image.CheckMap", params, progress_update,
-			    &progress, &result, error);
-	progress_end(&progress, err);
+	err = call_with_progress(
+		args, mend ? "Object Map Rebuild" : "Object Map Check",
+		"urbd.image.CheckMap", params, &result, error);
 	faults = json_get_u64(result, "faults");
 	if (faults && mend)
 		printf("put %llu object%s back in the map\n", faults,
@@ -174,22 +172,6 @@ static int map_check(const struct args *args, struct error *error)
 static int map_rebuild(const struct args *args, struct error *error)
 {
 	return audit(args, true, error);
-}
-
-static int sparsify(const struct args *args, struct error *error)
-{
-	struct progress progress = new_progress(args, "Image sparsify");
-	u64 size = BLOCK_BYTES;
-	json_object *params;
-	int err = args_size(args, "sparse-size", 1, &size, error);
-
-	err = err ?: spec_params(args, &params, error);
-	if (err)
-		return err;
-	json_set_u64(params, "sparse_size", size);
-	err = client_stream("urbd.image.Sparsify", params, progress_update,
-			    &progress, NULL, error);
-	return progress_end(&progress, err);
 }
 
 const struct command map_commands[] = {
@@ -222,19 +204,6 @@ const struct command map_commands[] = {
 		.example = "urbd object-map rebuild disk",
 		.flags = FLAGS(IMAGE_FLAGS, SNAP_FLAG, PROGRESS_FLAG),
 		.run = map_rebuild,
-	},
-	{
-		.name = "sparsify",
-		.operands = "SPEC",
-		.max_operands = 1,
-		.summary = "Discard the objects that hold only zeros",
-		.example = "urbd sparsify disk",
-		.flags = FLAGS(
-			IMAGE_FLAGS,
-			FLAG("sparse-size", 0, "SIZE",
-			     "checked as rbd does; runs of 4K are always freed"),
-			PROGRESS_FLAG),
-		.run = sparsify,
 	},
 	{ 0 },
 };

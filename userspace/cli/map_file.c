@@ -54,7 +54,7 @@ int map_file_split(char *line, size_t len, char *words[MAP_FILE_WORDS],
 	word = line + strcspn(line, "\r");
 	if (word[strspn(word, BLANKS)])
 		return fail(error, -EINVAL, "lines must end in LF or CR LF");
-	if (!strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+	if (has_prefix(line, BYTE_ORDER_MARK))
 		line += strlen(BYTE_ORDER_MARK);
 	while ((word = strsep(&line, BLANKS)) && *word != '#') {
 		if (!*word)
@@ -93,7 +93,9 @@ static int map_line(char *line, size_t len, enum wanted wanted,
 	static const struct command *const tables[] = { device_commands, NULL };
 	char *argv[MAP_FILE_WORDS + 3] = { "urbd", "map" };
 	const int count = map_file_split(line, len, argv + 2, error);
+	const char *const usual_pool = default_pool;
 	struct spec spec;
+	int err;
 
 	if (!(wanted & (is_ceph_spec(argv[2]) ? WANT_CEPH : WANT_LOCAL)))
 		return 0;
@@ -104,9 +106,13 @@ static int map_line(char *line, size_t len, enum wanted wanted,
 			    "the line must start with POOL/IMAGE");
 	if (spec_parse(argv[2], NULL, &spec, error))
 		return -EINVAL;
+	if (is_mapped(&spec))
+		return 0;
+	/* What a line chooses is not for the next. */
 	cluster_forget();
-	return is_mapped(&spec) ? 0 :
-				  command_run(tables, count + 2, argv, error);
+	err = command_run(tables, count + 2, argv, error);
+	default_pool = usual_pool;
+	return err;
 }
 
 /* Goes on past a line that fails, and gives the first failure. */

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/infile.h"
+#include "cli/operands.h"
 #include "cli/outfile.h"
 #include "cli/output.h"
 #include "cli/transfer.h"

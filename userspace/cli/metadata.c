@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "cli/image.h"
 #include "cli/metadata.h"
+#include "cli/operands.h"
 #include "cli/output.h"
-#include "cli/transfer.h"
 #include "image/config.h"
 
 #define KEY_SHOWN 200

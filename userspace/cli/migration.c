@@ -8,10 +8,10 @@
 #include "base/text.h"
 #include "cli/image.h"
 #include "cli/migration.h"
+#include "cli/operands.h"
 #include "cli/output.h"
 #include "cli/shape.h"
 #include "cli/source_spec.h"
-#include "cli/transfer.h"
 #include "control/client.h"
 #include "image/features.h"
 #include "image/spec.h"
@@ -202,7 +202,6 @@ static int prepare(const struct args *args, struct error *error)
 static int step(const struct args *args, const char *method, const char *what,
 		bool force, struct error *error)
 {
-	struct progress progress = new_progress(args, what);
 	json_object *params;
 	const int err = spec_params(args, &params, error);
 
@@ -210,9 +209,7 @@ static int step(const struct args *args, const char *method, const char *what,
 		return err;
 	if (force)
 		json_set_bool(params, "force", true);
-	return progress_end(&progress,
-			    client_stream(method, params, progress_update,
-					  &progress, NULL, error));
+	return call_with_progress(args, what, method, params, NULL, error);
 }
 
 static int execute(const struct args *args, struct error *error)

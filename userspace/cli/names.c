@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/image.h"
 #include "cli/names.h"
 #include "cli/output.h"
 #include "control/client.h"
@@ -55,8 +56,7 @@ int trashed_params(const struct args *args, json_object **params,
 	if (err)
 		return err;
 	whole = spec_text(&spec);
-	*params = json_object_new_object();
-	json_set_string(*params, "spec", whole);
+	*params = params_about(whole);
 	free(whole);
 	return 0;
 }

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/xml.h"
+#include "control/client.h"
 
 void json_set_time(json_object *object, const char *key, u64 seconds)
 {
@@ -21,15 +22,19 @@ void json_set_time(json_object *object, const char *key, u64 seconds)
 	json_set_string(object, key, text);
 }
 
+const char *args_format(const struct args *args)
+{
+	return args_value(args, "format") ?: args->command->format ?: "plain";
+}
+
 bool wants_xml(const struct args *args)
 {
-	return !strcasecmp(args_value(args, "format") ?: "", "xml");
+	return !strcasecmp(args_format(args), "xml");
 }
 
 bool wants_json(const struct args *args)
 {
-	return !strcasecmp(args_value(args, "format") ?: "", "json") ||
-	       wants_xml(args);
+	return !strcasecmp(args_format(args), "json") || wants_xml(args);
 }
 
 /* rbd indents by four spaces, and keeps what is empty on one line. */
@@ -145,7 +150,18 @@ struct progress new_progress(const struct args *args, const char *what)
 				  .quiet = args_value(args, "no-progress") };
 }
 
-void progress_update(void *progress, json_object *report)
+static void progress_update(void *progress, json_object *report)
 {
 	progress_set(progress, json_get_u64(report, "percent"));
+}
+
+int call_with_progress(const struct args *args, const char *what,
+		       const char *method, json_object *params,
+		       json_object **result, struct error *error)
+{
+	struct progress progress = new_progress(args, what);
+
+	return progress_end(&progress,
+			    client_stream(method, params, progress_update,
+					  &progress, result, error));
 }

@@ -7,6 +7,8 @@
 #include "cli/command.h"
 #include "control/message.h"
 
+/* As it was typed, or else the command's default. */
+const char *args_format(const struct args *args);
 /* XML is made from the JSON, so a command that wants it wants both. */
 bool wants_xml(const struct args *args);
 bool wants_json(const struct args *args);
@@ -38,7 +40,9 @@ void print_table(const struct column *columns, json_object *rows);
 
 /* Quiet with PROGRESS_FLAG. */
 struct progress new_progress(const struct args *args, const char *what);
-/* For client_stream(): @report has "percent". */
-void progress_update(void *progress, json_object *report);
+/* As client_call(), and shows how far @what has come. */
+int call_with_progress(const struct args *args, const char *what,
+		       const char *method, json_object *params,
+		       json_object **result, struct error *error);
 
 #endif

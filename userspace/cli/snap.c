@@ -5,10 +5,10 @@
 #include "base/text.h"
 #include "cli/image.h"
 #include "cli/names.h"
+#include "cli/operands.h"
 #include "cli/output.h"
 #include "cli/quiesce.h"
 #include "cli/snap_id.h"
-#include "cli/transfer.h"
 #include "control/client.h"
 #include "image/spec.h"
 
@@ -45,10 +45,9 @@ static int create(const struct args *args, struct error *error)
 
 static int flatten_clone(json_object *child, struct error *error)
 {
-	json_object *params = json_object_new_object();
 	char *spec = entry_id_spec(child);
+	json_object *params = params_about(spec);
 
-	json_set_string(params, "spec", spec);
 	free(spec);
 	return client_call("urbd.image.Flatten", params, NULL, error);
 }
@@ -351,10 +350,9 @@ static int remove_each(struct client *client, const char *image,
 			       "snapshot '%s' is protected, and stays", name);
 			continue;
 		}
-		params = json_object_new_object();
-		spec = format_text("%s@%s", image, name);
 		progress_set(progress, 100 * i / count);
-		json_set_string(params, "spec", spec);
+		spec = format_text("%s@%s", image, name);
+		params = params_about(spec);
 		free(spec);
 		err = client_ask(client, "urbd.snap.Remove", params, NULL,
 				 first ? &later : error);

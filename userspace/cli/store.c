@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The commands for stores that no daemon serves. */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,8 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/output.h"
-#include "control/client.h"
+#include "cli/command.h"
 
 /*
  * Offline work needs RocksDB, which would slow the start of every command, so
@@ -49,15 +49,6 @@ static int hand_over(const struct args *args, u32 stores, const char *mode,
 	return fail(error, -errno,
 		    "cannot run urbdd, which belongs next to urbd: %s",
 		    strerror(errno));
-}
-
-int args_store_size(const struct args *args, u64 *size, struct error *error)
-{
-	const int err = args_size(args, "size", MiB, size, error);
-
-	if (!err && !*size && args_value(args, "size"))
-		return fail(error, -EINVAL, "a store's size cannot be 0");
-	return err;
 }
 
 static int create(const struct args *args, struct error *error)
@@ -104,72 +95,6 @@ static int export_db(const struct args *args, struct error *error)
 	return err;
 }
 
-static int compact(const struct args *args, struct error *error)
-{
-	struct progress progress = new_progress(args, "Compacting metadata");
-
-	return progress_end(&progress, client_stream("urbd.store.Compact", NULL,
-						     progress_update, &progress,
-						     NULL, error));
-}
-
-static void print_space(json_object *space)
-{
-	const struct column columns[] = {
-		{ .title = "SIZE", .key = "total_bytes", .size = true },
-		{ .title = "USED", .key = "used_bytes", .size = true },
-		{ .title = "AVAIL", .key = "avail_bytes", .size = true },
-		{ .title = "%USED", .key = "percent", .number = true },
-		{ .title = "DATA", .key = "data_bytes", .size = true },
-		{ .title = "METADATA", .key = "metadata_bytes", .size = true },
-		{ .title = "RESERVE", .key = "reserve_bytes", .size = true },
-		{ .title = json_get_u64(space, "thick_bytes") ? "THICK" : NULL,
-		  .key = "thick_bytes",
-		  .size = true },
-		{ 0 },
-	};
-	json_object *rows = json_object_new_array();
-
-	json_set_u64(space, "percent",
-		     100 * json_get_u64(space, "used_bytes") /
-			     json_get_u64(space, "total_bytes"));
-	json_object_array_add(rows, json_object_get(space));
-	print_table(columns, rows);
-	json_object_put(rows);
-	if (json_get_bool(space, "reclaiming"))
-		puts("The space of removed images is still coming back.");
-}
-
-static int df(const struct args *args, struct error *error)
-{
-	json_object *space;
-	const int err = client_call("urbd.store.Space", NULL, &space, error);
-
-	if (err)
-		return err;
-	if (!print_json(args, space))
-		print_space(space);
-	json_object_put(space);
-	return 0;
-}
-
-static int health(const struct args *args, struct error *error)
-{
-	json_object *result, *check;
-	const int err = client_call("urbd.store.Health", NULL, &result, error);
-
-	if (err)
-		return err;
-	if (!print_json(args, result)) {
-		puts(json_get_string(result, "status"));
-		json_for_each(check, json_get(result, "checks"))
-			printf("%s: %s\n", json_get_string(check, "code"),
-			       json_get_string(check, "message"));
-	}
-	json_object_put(result);
-	return 0;
-}
-
 /* clang-format off */
 #define SIDE_FLAGS                                                              \
 	FLAG("db", 0, "PATH", "a faster file or device for the metadata"),      \
@@ -179,20 +104,6 @@ static int health(const struct args *args, struct error *error)
 /* clang-format on */
 
 const struct command store_commands[] = {
-	{
-		.name = "df",
-		.summary = "Show how the store's space is used",
-		.example = "urbd df --format json",
-		.flags = FLAGS(FORMAT_FLAGS),
-		.run = df,
-	},
-	{
-		.name = "health",
-		.summary = "Report lack of space, damage and failures",
-		.example = "urbd health",
-		.flags = FLAGS(FORMAT_FLAGS),
-		.run = health,
-	},
 	{
 		.name = "store create",
 		.operands = "PATH",
@@ -222,13 +133,6 @@ const struct command store_commands[] = {
 				    "free data that belongs to no image"),
 			       PROGRESS_FLAG),
 		.run = check,
-	},
-	{
-		.name = "store compact",
-		.summary = "Rewrite the served metadata without what is dead",
-		.example = "urbd store compact",
-		.flags = FLAGS(PROGRESS_FLAG),
-		.run = compact,
 	},
 	{
 		.name = "store export-db",

@@ -30,18 +30,12 @@ static void add_row(json_object *rows, json_object *task)
 	free(state);
 }
 
-/* As in Ceph, JSON is the default. Takes over @value: one task, or a list. */
+/* Takes over @value: one task, or a list. */
 static void print_tasks(const struct args *args, json_object *value)
 {
 	json_object *rows = json_object_new_array(), *task;
 
-	if (!args_value(args, "format")) {
-		puts(json_object_to_json_string_ext(
-			value, JSON_C_TO_STRING_NOSLASHESCAPE |
-				       (args_value(args, "pretty-format") ?
-						JSON_C_TO_STRING_PRETTY :
-						0)));
-	} else if (!print_json(args, value)) {
+	if (!print_json(args, value)) {
 		if (json_object_is_type(value, json_type_object))
 			add_row(rows, value);
 		else
@@ -148,6 +142,7 @@ static int cancel(const struct args *args, struct error *error)
 	return client_call("urbd.task.Cancel", id_params(args), NULL, error);
 }
 
+/* As in Ceph, JSON is the default. */
 /* clang-format off */
 #define TASK_FORMAT_FLAGS                                           \
 	FLAG("format", 0, "FORMAT", "json (the default), xml or plain"), \
@@ -160,6 +155,7 @@ static int cancel(const struct args *args, struct error *error)
 		.summary = summary_ " in the background",      \
 		.example = "urbd task add " what " vm1",       \
 		.flags = FLAGS(IMAGE_FLAGS, TASK_FORMAT_FLAGS), \
+		.format = "json",                              \
 		.run = add,                                    \
 	}
 /* clang-format on */
@@ -177,6 +173,7 @@ const struct command task_commands[] = {
 		.summary = "Remove an image from the trash in the background",
 		.example = "urbd task add trash remove rbd/3f9c2a61d07e4b58",
 		.flags = FLAGS(POOL_FLAGS, IMAGE_ID_FLAG, TASK_FORMAT_FLAGS),
+		.format = "json",
 		.run = add_trash_remove,
 	},
 	{
@@ -187,6 +184,7 @@ const struct command task_commands[] = {
 		.summary = "Show the tasks that have not ended",
 		.example = "urbd task list --format plain",
 		.flags = FLAGS(TASK_FORMAT_FLAGS),
+		.format = "json",
 		.run = list,
 	},
 	{

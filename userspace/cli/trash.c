@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Renaming images, and the trash. */
+/* The commands for the trash. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,56 +10,7 @@
 #include "cli/image.h"
 #include "cli/names.h"
 #include "cli/output.h"
-#include "cli/transfer.h"
 #include "control/client.h"
-#include "image/spec.h"
-
-/* As in rbd, the new name is in the old one's place by default. */
-static int take_new_spec(struct operands *operands, const char *old,
-			 json_object *params)
-{
-	const struct args *args = operands->args;
-	struct error *error = operands->error;
-	struct spec from, to;
-	const struct spec_defaults place = {
-		.pool = args_value(args, "dest-pool") ?: from.pool,
-		.namespace =
-			args_value(args, "dest-namespace") ?: from.namespace,
-	};
-	const char *text;
-	char *whole;
-	int err = take_path(operands, "dest", "destination image name", &text);
-
-	err = err ?: spec_parse(old, NULL, &from, error);
-	err = err ?: spec_parse(text, &place, &to, error);
-	if (err)
-		return err;
-	if (!same_place(&from, &to))
-		return fail(
-			error, -EINVAL,
-			"rename keeps an image in its pool and namespace: to move it, see 'urbd help migration prepare'");
-	whole = spec_text(&to);
-	json_set_string(params, "dest", whole);
-	free(whole);
-	return 0;
-}
-
-static int rename_image(const struct args *args, struct error *error)
-{
-	struct operands operands = { args, error, 0 };
-	char *spec = NULL;
-	int err = take_image(&operands, &spec);
-	json_object *params = params_about(spec);
-
-	err = err ?: take_new_spec(&operands, spec, params);
-	err = err ?: take_no_more(&operands);
-	err = err   ?:
-		      client_call("urbd.image.Rename", json_object_get(params),
-				  NULL, error);
-	json_object_put(params);
-	free(spec);
-	return err;
-}
 
 static int move(const struct args *args, struct error *error)
 {
@@ -336,16 +287,6 @@ static int purge_trash(const struct args *args, struct error *error)
 #define ON_PLACE .operands = "[POOL]", .max_operands = 1
 
 const struct command trash_commands[] = {
-	{
-		.name = "rename",
-		.aliases = { "mv" },
-		.operands = "SPEC DEST",
-		.max_operands = 2,
-		.summary = "Rename an image, even while it is in use",
-		.example = "urbd rename disk old-disk",
-		.flags = FLAGS(IMAGE_FLAGS, DEST_FLAGS),
-		.run = rename_image,
-	},
 	{
 		.name = "trash move",
 		.aliases = { "trash mv" },

@@ -75,6 +75,9 @@ int refuse_unknown(const struct command *const *tables, int argc, char **argv,
 	size_t known = 0; /* words that some commands start with */
 
 	read_starts(&starts, argc, argv);
+	if (!starts.count)
+		return fail(error, -EUSAGE,
+			    "no command was given: 'urbd help' lists them");
 	for (; *tables; tables++) {
 		for (const struct command *c = *tables; c->name; c++) {
 			offer(&starts, c->name);

@@ -9,9 +9,9 @@
 #include "cli/mirror/ceph_site.h"
 #include "cli/mirror/commands.h"
 #include "cli/mirror/serve.h"
+#include "cli/operands.h"
 #include "cli/output.h"
 #include "cli/quiesce.h"
-#include "cli/transfer.h"
 #include "control/client.h"
 #include "control/cluster.h"
 #include "image/spec.h"
@@ -63,14 +63,12 @@ static int change_in_ceph(const char *spec, enum mirror_verb verb, bool force,
 static int await_visits(const struct args *args, const char *spec, bool joins,
 			struct error *error)
 {
-	struct progress progress = new_progress(args, "Mirroring image");
 	json_object *params = params_about(spec);
 
 	fflush(stdout);
 	json_set_bool(params, "joins", joins);
-	return progress_end(&progress, client_stream("urbd.mirror.Sync", params,
-						     progress_update, &progress,
-						     NULL, error));
+	return call_with_progress(args, "Mirroring image", "urbd.mirror.Sync",
+				  params, NULL, error);
 }
 
 /* Another site may have been promoted since this one last heard. */

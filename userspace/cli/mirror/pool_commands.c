@@ -7,8 +7,8 @@
 
 #include "base/text.h"
 #include "cli/mirror/commands.h"
+#include "cli/operands.h"
 #include "cli/output.h"
-#include "cli/transfer.h"
 #include "control/client.h"
 #include "control/cluster.h"
 #include "image/spec.h"
