@@ -5,6 +5,9 @@
 #include "base/counter.h"
 #include "base/mempool.h"
 #include "control/methods.h"
+#include "control/pager.h"
+#include "image/note.h"
+#include "image/traffic.h"
 #include "remote/ceph/ceph.h"
 
 /* clang-format off */
@@ -193,9 +196,51 @@ static void show_settings(struct call *call, void *context)
 	call_finish(call, 0);
 }
 
+static json_object *describe_flow(const struct flow *flow)
+{
+	json_object *counts = json_object_new_object();
+
+	json_set_u64(counts, "ops", flow->ops);
+	json_set_u64(counts, "bytes", flow->bytes);
+	json_set_u64(counts, "pieces", flow->pieces);
+	json_set_u64(counts, "nanoseconds", flow->nanoseconds);
+	return counts;
+}
+
+static bool add_traffic(void *rows, const char *spec,
+			const struct image_info *info, const struct flow *flows)
+{
+	json_object *row = json_object_new_object();
+
+	json_set_string(row, "spec", spec);
+	json_set_u64(row, "id", image_shelf(info->uuid, NOTE_METADATA).owner);
+	json_set_string(row, "pool", info->pool);
+	json_set_string(row, "pool_namespace", info->namespace);
+	json_set_string(row, "image", info->name);
+	json_set(row, "read", describe_flow(&flows[DIRECTION_READ]));
+	json_set(row, "write", describe_flow(&flows[DIRECTION_WRITE]));
+	json_object_array_add(rows, row);
+	return json_object_array_length(rows) < PAGE_ROWS;
+}
+
+static void list_traffic(struct call *call, void *context)
+{
+	const struct served *served = context;
+	json_object *rows = json_object_new_array();
+
+	traffic_for_each(served->catalog, call_string(call, "after"),
+			 add_traffic, rows);
+	json_set(call->result, "images", rows);
+	json_set_bool(call->result, "more",
+		      json_object_array_length(rows) == PAGE_ROWS);
+	call_finish(call, 0);
+}
+
 const struct method perf_methods[] = {
 	{ "urbd.daemon.Counters", counters, NULL },
 	{ "urbd.daemon.Memory", memory, NULL },
 	{ "urbd.daemon.Settings", show_settings, NULL },
+	{ "urbd.traffic.List", list_traffic,
+	  PARAMS({ "after", PARAM_STRING, false }) },
 	{ 0 },
 };
