@@ -216,7 +216,8 @@ struct run alloc_take_near(struct alloc *alloc, u64 addr, u64 reach, u64 most)
 			run = (struct run){ run.addr - 1, run.count + 1 };
 	}
 	run.count = MIN(run.count, most);
-	flip_run(alloc, run, true);
+	if (run.count)
+		alloc_claim(alloc, run);
 	return run;
 }
 

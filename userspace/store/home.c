@@ -3,14 +3,19 @@
 
 /* How far from its neighbours a block is still at home. */
 #define REACH 128ULL
+/* With less than one block in so many free, empty segments last too briefly. */
+#define NEARLY_FULL 6
 #define SAMPLES 8
 /* Coprime with PAGE_SLOTS, so that all of a page's blocks stay together. */
 #define STRIDE 7
 
 static bool seeks_home(const struct request *request)
 {
+	const struct alloc *alloc = &request->volume->store->alloc;
+
 	return request->end - request->block < LARGE_WRITE &&
-	       !alloc_is_roomy(&request->volume->store->alloc);
+	       (alloc->free < alloc->blocks / NEARLY_FULL ||
+		!alloc_is_roomy(alloc));
 }
 
 bool home_prepare(struct request *request)

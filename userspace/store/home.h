@@ -4,6 +4,7 @@
  * in order, which costs the fewest device writes. Once only gaps are left, each
  * small write is a device write wherever it goes. It then takes a gap among its
  * neighbours in the image, so that a sequential read still finds them together.
+ * In a nearly full store it prefers such a gap to an empty segment.
  */
 #ifndef STORE_HOME_H
 #define STORE_HOME_H

@@ -71,7 +71,7 @@ def small_daemon(args: argparse.Namespace, work: Path, data: int,
     """Gives the daemon, and a filled image whose index it can cache."""
     chosen = argparse.Namespace(
         set=[f"memory_target={MEMORY}", *settings, *args.set])
-    with fresh_store(chosen, work, data + 3 * GIB) as urbd:
+    with fresh_store(chosen, work, data * 4 // 3 + 3 * GIB) as urbd:
         small = urbd.create("small", GIB)
         fill(small)
         yield urbd, small
