@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
@@ -233,4 +234,14 @@ bool setting_is(const char *name, const char *typed)
 bool has_prefix(const char *text, const char *prefix)
 {
 	return !strncmp(text, prefix, strlen(prefix));
+}
+
+char *absolute_path(const char *path)
+{
+	char *here = *path == '/' ? NULL : get_current_dir_name();
+	char *absolute =
+		format_text("%s%s%s", here ?: "", here ? "/" : "", path);
+
+	free(here);
+	return absolute;
 }

@@ -5,6 +5,9 @@
 
 #include "base/report.h"
 
+/* Some editors put this before UTF-8. */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* A whole decimal number. Gives -EINVAL or -ERANGE. */
 int parse_number(const char *text, u64 *out, struct error *error);
 
@@ -51,6 +54,9 @@ bool guess_is_near(const struct guess *guess);
 bool setting_is(const char *name, const char *typed);
 
 bool has_prefix(const char *text, const char *prefix);
+
+/* A copy to free(), for the daemon, which has another working folder. */
+char *absolute_path(const char *path);
 
 /* Formats into a new string to free(). */
 char *format_text(const char *format, ...) __printf(1, 2);

@@ -12,7 +12,6 @@
 
 #define DEFAULT_FILE "/etc/urbd/urbdmap"
 #define BLANKS " \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum wanted {
 	WANT_LOCAL = 1,

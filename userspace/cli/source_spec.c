@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "cli/source_spec.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SOCKET_KEY "socket="
 
 static bool is_uri(const char *word)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "control/cluster.h"
@@ -16,22 +15,13 @@ static void choose(const char *key, char *value)
 	free(value);
 }
 
-/* The daemon has another working directory. */
-static void choose_path(const char *key, const char *path)
-{
-	char *here = *path == '/' ? NULL : get_current_dir_name();
-
-	choose(key, format_text("%s%s%s", here ?: "", here ? "/" : "", path));
-	free(here);
-}
-
 int cluster_choose(const char *flag, const char *value, struct error *error)
 {
 	if (!*value)
 		return fail(error, -EINVAL, "--%s needs a value", flag);
 	if (!strcmp(flag, "conf") || !strcmp(flag, "keyring") ||
 	    !strcmp(flag, "keyfile"))
-		choose_path(flag, value);
+		choose(flag, absolute_path(value));
 	else if (!strcmp(flag, "id") || !strcmp(flag, "user"))
 		choose("name", format_text("client.%s", value));
 	else
@@ -50,7 +40,7 @@ static void choose_variable(const char *key, const char *variable)
 	const char *path = getenv(variable);
 
 	if (path && *path && !json_get(chosen, key))
-		choose_path(key, path);
+		choose(key, absolute_path(path));
 }
 
 void cluster_attach(json_object *call)

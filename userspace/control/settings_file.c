@@ -76,7 +76,7 @@ static char *read_line(char *line, int room, void *arg)
 	while ((c = next_char(loader->file)) > 0 && c != '\n') {
 		if (len + 1 < room && (len || !isspace(c)))
 			line[len++] = (char)c;
-		if (len == 3 && !memcmp(line, "\xef\xbb\xbf", 3))
+		if (len == 3 && !memcmp(line, BYTE_ORDER_MARK, 3))
 			len = 0;
 	}
 	line[len] = '\0';

@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import json
-import time
 from pathlib import Path
 from statistics import median
 
@@ -11,7 +10,7 @@ from fio import ROWS, Options, fio, timed
 from measure import fill
 from peers import Site, Urbd
 from report import against_target, markdown, number, with_spread
-from system import GIB, MIB, progress
+from system import GIB, MIB, progress, stopwatch
 from tables import TABLES
 
 FULL = 0.85
@@ -76,9 +75,7 @@ def aged(args: argparse.Namespace, work: Path) -> str:
             lines.append(compare("r1M, MB/s", "r1M", "r1M", read))
         if "defrag" in args.rows:
             old.select()
-            started = time.monotonic()
-            old.command("defrag", "--no-progress")
-            took = number(time.monotonic() - started)
+            took = number(stopwatch(old.command, "defrag") / 1000)
             lines.append(compare(f"r1M after a `defrag` of {took} s, MB/s",
                                  "defrag", "r1M", read))
     return markdown(["", "Aged", "New", "Ratio (target)"], lines)

@@ -2,14 +2,13 @@
 """Each kind of migration from prepare to commit, beside rbd's own."""
 import argparse
 import os
-import time
 from pathlib import Path
 from statistics import median
 
 from peers import Ceph, Site, Urbd
 from report import markdown, number
 from scenarios import fresh_store
-from system import GIB, MIB, progress
+from system import GIB, MIB, progress, stopwatch
 
 # An image's size, and the data that is spread evenly over it.
 MOVED = {"small": (16 * MIB, 16 * MIB), "dense": (GIB, GIB),
@@ -29,11 +28,9 @@ def make_source(path: Path, size: int, data: int) -> None:
 
 def migrate(system: Urbd | Ceph, *ends: object) -> float:
     """In milliseconds. The last of `ends` is the destination."""
-    started = time.monotonic()
-    system.command("migration", "prepare", *ends)
-    for step in "execute", "commit":
-        system.command("migration", step, ends[-1])
-    return (time.monotonic() - started) * 1000
+    return stopwatch(system.command, "migration", "prepare", *ends) + sum(
+        stopwatch(system.command, "migration", step, ends[-1])
+        for step in ("execute", "commit"))
 
 
 def round_trip(urbd: Urbd, ceph: Ceph | None,

@@ -2,7 +2,6 @@
 """A mirror's cycle after 1% has changed, beside its first, full copy."""
 import argparse
 import shlex
-import time
 from pathlib import Path
 from statistics import median
 
@@ -11,7 +10,7 @@ from measure import fill
 from peers import Ceph, Site, Urbd
 from report import against_target, markdown, number
 from scenarios import fresh_store
-from system import GIB, TOP, progress, run
+from system import GIB, TOP, progress, run, stopwatch
 
 # The size of the pieces in which the changes are scattered.
 PIECES = {"1M": 1 << 20, "64k": 64 << 10, "4k": 4 << 10}
@@ -43,9 +42,7 @@ PEERS = {"urbd": ("Another urbd, through a pipe", add_urbd),
 
 def clock(urbd: Urbd, verb: str) -> float:
     """In milliseconds, until the peer has the snapshot."""
-    started = time.monotonic()
-    urbd.command("mirror", "image", verb, "disk", "--wait")
-    return (time.monotonic() - started) * 1000
+    return stopwatch(urbd.command, "mirror", "image", verb, "disk", "--wait")
 
 
 def measure(args: argparse.Namespace, work: Path, peer: str) -> list[str]:

@@ -19,7 +19,7 @@ from commands import fill_urbd, in_parallel
 from peers import Site, Urbd, end_process
 from report import markdown, number
 from system import (GIB, MIB, cpu_seconds, peak_memory, proc_field, progress,
-                    run)
+                    run, stopwatch)
 
 TIB = 1 << 40
 BYSTANDER_PAUSE = 0.01
@@ -123,9 +123,7 @@ class Trial:
 
     def offline(self, label: str, work: int,
                 action: Callable[[], object]) -> None:
-        started = time.monotonic()
-        action()
-        self.note(label, Cost(work, (time.monotonic() - started) * 1000))
+        self.note(label, Cost(work, stopwatch(action)))
 
     def restarts(self, work: int) -> None:
         urbd = self.urbd

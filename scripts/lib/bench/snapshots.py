@@ -16,7 +16,7 @@ from measure import fill
 from peers import Ceph, Site, Urbd, end_process
 from report import against_target, markdown, number, with_spread
 from scenarios import fresh_store
-from system import GIB, MIB, progress, run
+from system import GIB, MIB, progress, run, stopwatch
 
 CHAIN_DEPTH = 64
 SNAPSHOTS = 1000
@@ -26,9 +26,7 @@ Lines = Iterator[list[str]]
 
 
 def milliseconds(*command: object) -> float:
-    started = time.monotonic()
-    run(*command, stdout=subprocess.DEVNULL)
-    return (time.monotonic() - started) * 1000
+    return stopwatch(lambda: run(*command, stdout=subprocess.DEVNULL))
 
 
 def iops(job: Options) -> float:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Callable
 
 TOP = Path(__file__).resolve().parents[3]
 MIB = 1 << 20
@@ -37,6 +38,13 @@ def run(*command: object, stdin: str = "",
         raise Failure(f"{shlex.join(words)} exited with {done.returncode}:\n"
                       f"{output[-2000:]}{done.stderr}")
     return output
+
+
+def stopwatch(action: Callable[..., object], *arguments: object) -> float:
+    """How many milliseconds the call takes."""
+    started = time.monotonic()
+    action(*arguments)
+    return (time.monotonic() - started) * 1000
 
 
 def prewrite(path: Path, size: int) -> None:

@@ -86,23 +86,20 @@ static int disable(const struct args *args, struct error *error)
 static int set_attribute(json_object *params, const struct attribute *attribute,
 			 const char *value, struct error *error)
 {
-	char *here, *text;
+	char *text;
 
 	if (attribute->is_path && *value && access(value, R_OK))
 		return fail(error, -errno,
 			    "the peer's %s must be the path of a file: %s",
 			    attribute->word, strerror(errno));
-	here = attribute->is_path && *value && *value != '/' ?
-		       get_current_dir_name() :
-		       NULL;
 	if (!strcmp(attribute->word, "client") && *value && !strchr(value, '.'))
 		text = format_text("client.%s", value);
+	else if (attribute->is_path && *value)
+		text = absolute_path(value);
 	else
-		text = format_text("%s%s%s", here ?: "", here ? "/" : "",
-				   value);
+		text = xstrdup(value);
 	json_set_string(params, attribute->key, text);
 	free(text);
-	free(here);
 	return 0;
 }
 
