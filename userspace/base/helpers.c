@@ -44,6 +44,8 @@ static void *serve(void *arg)
 	struct crew *crew = arg;
 	struct helpers *helpers = crew->helpers;
 
+	if (crew == &helpers->crews[LANE_CHECKPOINT])
+		thread_stand_back();
 	pthread_mutex_lock(&helpers->lock);
 	while (!helpers->stopping) {
 		struct job *job = list_pop(&crew->jobs, struct job, link);

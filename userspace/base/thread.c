@@ -23,3 +23,9 @@ int thread_start(pthread_t *id, const char *name, void *(*run)(void *arg),
 		pthread_setname_np(*id, name);
 	return -err;
 }
+
+void thread_stand_back(void)
+{
+	pthread_setschedparam(pthread_self(), SCHED_BATCH,
+			      &(struct sched_param){ 0 });
+}

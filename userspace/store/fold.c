@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <sched.h>
+
 #include "store/edit.h"
 #include "store/fold.h"
 #include "store/parts.h"
@@ -141,9 +143,12 @@ int fold_changes(struct kv *kv, const struct changes *changes,
 	int err = 0;
 
 	edit->pledges = pledges;
-	for (size_t i = 0; i < count && !err; i += EDIT_GROUP)
+	for (size_t i = 0; i < count && !err; i += EDIT_GROUP) {
 		err = fold_group(edit, sorted + i, MIN(count - i, EDIT_GROUP),
 				 &spare);
+		/* Or whoever shares this CPU waits for a whole time slice. */
+		sched_yield();
+	}
 	free(sorted);
 	state_put_position(edit->batch, position);
 	if (count)

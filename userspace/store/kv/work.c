@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/list.h"
+#include "base/thread.h"
 
 struct item {
 	struct list link;
@@ -44,6 +45,7 @@ static void *serve(void *arg)
 	struct work_queue *const queue = arg;
 
 	pthread_setname_np(pthread_self(), "urbd-rocksdb");
+	thread_stand_back();
 	pthread_mutex_lock(&queue->lock);
 	while (!queue->stopping) {
 		if (list_empty(&queue->items))
