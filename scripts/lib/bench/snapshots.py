@@ -214,7 +214,9 @@ MEASUREMENTS = {row.__name__: row
 
 def snapshots(args: argparse.Namespace, work: Path) -> str:
     lines: list[list[str]] = []
-    with fresh_store(args, work, max(args.large + 3, 7) * GIB) as urbd:
+    # Never nearly full, where writes would speed up as the space came back.
+    size = max(args.large * 3 // 2 + 3, 7) * GIB
+    with fresh_store(args, work, size) as urbd:
         bench = Bench(args, urbd)
         for row in args.rows:
             progress(f"Measuring {row}")
