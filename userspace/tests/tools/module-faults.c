@@ -131,13 +131,18 @@ static bool attempt_connect(u32 nth)
 	return fired;
 }
 
+/* The kernel closes the disk a moment after it has looked for partitions. */
 static void check_added(int index)
 {
+	int result = -EBUSY;
+
 	CHECK_EQ(count_devices(), index >= 0);
-	if (index >= 0)
-		CHECK_EQ(fake_call(&fake,
-				   fake_remove_message(&fake, index, false)),
-			 index);
+	if (index < 0)
+		return;
+	while (result == -EBUSY)
+		result = fake_call(&fake,
+				   fake_remove_message(&fake, index, false));
+	CHECK_EQ(result, index);
 }
 
 static bool attempt_add(u32 nth)
