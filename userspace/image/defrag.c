@@ -31,16 +31,6 @@ struct chain {
 	size_t count;
 };
 
-/* Whether @layer is in the chain of its only child. */
-static bool continues(const struct layer *layer)
-{
-	const struct layer *child =
-		list_first(&layer->children, struct layer, sibling);
-
-	return child && child->sibling.next == &layer->children &&
-	       child->image == layer->image;
-}
-
 /* Gives the layer below the chain. */
 static const struct layer *add_chain(struct defragment *job,
 				     const struct layer *top)
@@ -49,7 +39,7 @@ static const struct layer *add_chain(struct defragment *job,
 	const struct layer *end = top->parent;
 	size_t room = 1;
 
-	for (; end && continues(end); end = end->parent)
+	for (; end && layer_successor(end); end = end->parent)
 		room++;
 	chain.layers = xreallocarray(NULL, room, sizeof(u64));
 	for (const struct layer *layer = top; layer != end;
@@ -66,7 +56,7 @@ static void add_own_chains(struct defragment *job, const struct image *image)
 	const struct layer *layer;
 
 	list_for_each_entry(layer, &image->layers, member)
-		if (!continues(layer))
+		if (!layer_successor(layer))
 			add_chain(job, layer);
 }
 

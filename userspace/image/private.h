@@ -281,6 +281,8 @@ void layer_free(struct layer *layer);
 struct layer_record layer_record(const struct layer *layer);
 /* The next in a walk of @top and all that lies on it. */
 struct layer *layer_next(const struct layer *layer, const struct layer *top);
+/* Its only child, if it has just one and that is of its image; else NULL. */
+struct layer *layer_successor(const struct layer *layer);
 /* The layer of @image on which all its others lie. */
 struct layer *oldest_layer(const struct image *image);
 

@@ -11,17 +11,6 @@ struct reaping {
 	struct layer *layer;
 };
 
-/* The child that @layer can be merged with, or NULL. */
-static struct layer *partner(const struct layer *layer)
-{
-	struct layer *child =
-		list_first(&layer->children, struct layer, sibling);
-
-	if (!child || child->sibling.next != &layer->children)
-		return NULL;
-	return child->image == layer->image ? child : NULL;
-}
-
 static void file_under(struct list *list, struct layer *layer)
 {
 	if (list_linked(&layer->chore))
@@ -33,7 +22,7 @@ static void file_under(struct list *list, struct layer *layer)
 static void merged(void *arg, int err, u64 survivor)
 {
 	struct catalog *catalog = arg;
-	struct layer *lower = catalog->merging, *upper = partner(lower);
+	struct layer *lower = catalog->merging, *upper = layer_successor(lower);
 
 	/* One of the two is about to be freed, or the store has failed. */
 	if (err) {
@@ -57,7 +46,7 @@ static void merge_next(struct task *task)
 	       !list_empty(&catalog->mergeable)) {
 		struct layer *lower =
 			list_pop(&catalog->mergeable, struct layer, chore);
-		const struct layer *upper = partner(lower);
+		const struct layer *upper = layer_successor(lower);
 		struct layer_pair pair;
 
 		if (!upper)
@@ -99,7 +88,7 @@ static void taken_out(struct change *change, int err)
 {
 	struct layer *layer =
 		container_of(change, struct reaping, change)->layer;
-	struct layer *parent = layer->parent, *upper = partner(layer);
+	struct layer *parent = layer->parent, *upper = layer_successor(layer);
 
 	if (!err) {
 		if (upper) {
@@ -152,8 +141,8 @@ static void take_out(struct change *change)
 	container_of(change, struct reaping, change)->layer = layer;
 	txn = txn_begin();
 	delete_layer(txn, layer);
-	if (partner(layer))
-		put_survivor(txn, layer, partner(layer));
+	if (layer_successor(layer))
+		put_survivor(txn, layer, layer_successor(layer));
 	else
 		txn_drop_layer(txn, layer->id);
 	change_commit(change, txn, taken_out);
@@ -203,7 +192,7 @@ void layer_review(struct layer *layer)
 	if (layer->merged || list_empty(&layer->children)) {
 		file_under(&image->chores, layer);
 		reap_soon(image);
-	} else if (partner(layer) && image->catalog->merging != layer) {
+	} else if (layer_successor(layer) && image->catalog->merging != layer) {
 		file_under(&image->catalog->mergeable, layer);
 		merge_soon(image->catalog);
 	}

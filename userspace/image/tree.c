@@ -84,6 +84,16 @@ struct layer *layer_next(const struct layer *layer, const struct layer *top)
 	return next;
 }
 
+struct layer *layer_successor(const struct layer *layer)
+{
+	struct layer *child =
+		list_first(&layer->children, struct layer, sibling);
+
+	if (!child || child->sibling.next != &layer->children)
+		return NULL;
+	return child->image == layer->image ? child : NULL;
+}
+
 struct layer *oldest_layer(const struct image *image)
 {
 	struct layer *layer = image->head.layer;
